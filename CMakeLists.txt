@@ -19,6 +19,7 @@ find_package(Threads REQUIRED)
 include(cmake/layers.cmake)
 include(cmake/page.cmake)
 add_subdirectory(src)
+add_subdirectory(apps)
 
 if(CINTER_PYTHON)
   add_subdirectory(python)

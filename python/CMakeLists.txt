@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS src/*.cc)
 nanobind_add_module(_core NB_DOMAIN cinter NB_SUPPRESS_WARNINGS NOSTRIP ${bindings})
-target_link_libraries(_core PRIVATE cinter_cli Python::NumPy)
+target_link_libraries(_core PRIVATE cinter_cli conformer Python::NumPy)
 target_compile_definitions(_core PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
 # Other packages in the process bring their own protobuf and ONNX.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -7,6 +7,7 @@
 #include "cinter/dtype.h"
 #include "cinter/engine.h"
 #include "cinter/error.h"
+#include "cinter/files.h"
 #include "cinter/loop.h"
 #include "cinter/model.h"
 #include "cinter/ops.h"
@@ -19,4 +20,5 @@
 #include "cinter/shape.h"
 #include "cinter/te.h"
 #include "cinter/tensor.h"
+#include "cinter/weights.h"
 // IWYU pragma: end_exports

@@ -14,8 +14,6 @@
 
 namespace cinter {
 
-using NamedTensors = std::map<std::string, Tensor, std::less<>>;
-
 /// A variable for each value of a program. Set the inputs, give it to `Model::run`, and then read
 /// the outputs and whatever `Options::keep` named.
 class Scope {

@@ -168,15 +168,18 @@ struct Sort {
 struct Dot {
   int batch_rank = 0;
   DType accumulator = DType::kF32;
+  /// Makes each term. The compiler turns it into `kDotPairs` or `kDotQuads` for short integers.
+  ScalarOp multiply = ScalarOp::kMul;
   bool operator==(const Dot&) const = default;
 };
 
 /// Channels last: [n, space..., c] with weights [window..., c / groups, o] gives [n, space..., o].
-/// One window for each axis of space. Padding holds zeros. `accumulator` is as for `Dot`.
+/// One window for each axis of space. Padding holds zeros. The last two are as for `Dot`.
 struct Convolution {
   std::vector<Window> windows;
   int64_t groups = 1;
   DType accumulator = DType::kF32;
+  ScalarOp multiply = ScalarOp::kMul;
   bool operator==(const Convolution&) const = default;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -66,6 +67,12 @@ class Tensor {
   std::shared_ptr<Device> device_;
   std::shared_ptr<void> data_;
 };
+
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+
+/// A copy in host memory with each element cast, as `Scalar::cast` does. It is `tensor` itself if
+/// that lies there and has the dtype.
+[[nodiscard]] Tensor convert(const Tensor& tensor, DType dtype);
 
 /// One line, with the dtype, shape, sum, mean, range, count of NaNs, and the first and last values.
 /// NaNs are left out of the sum, mean and range.

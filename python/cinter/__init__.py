@@ -21,6 +21,7 @@ from cinter._core import (
     Module,
     Node,
     Plan,
+    PrecisionError,
     Program,
     Scope,
     Session,
@@ -55,6 +56,7 @@ from cinter._ort_options import (
 )
 from cinter._ort_values import IOBinding, OrtValue
 from cinter._registry import register_function, register_op, register_variable
+from cinter._weights import Quantized, dequantize, load_weights, quantize, save_weights
 
 __all__ = [
     "Builder",
@@ -82,7 +84,9 @@ __all__ = [
     "NodeArg",
     "OrtValue",
     "Plan",
+    "PrecisionError",
     "Program",
+    "Quantized",
     "RunOptions",
     "Scope",
     "Session",
@@ -95,21 +99,25 @@ __all__ = [
     "Value",
     "__version__",
     "compile",
+    "dequantize",
     "explain",
     "get_all_providers",
     "get_available_providers",
     "get_device",
     "load",
+    "load_weights",
     "open_device",
     "ops",
     "packed",
     "parse",
     "pass_names",
+    "quantize",
     "read",
     "register_function",
     "register_op",
     "register_variable",
     "rewrite",
+    "save_weights",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "summarize",

@@ -1,17 +1,26 @@
-"""The `cinter` command, which is written in C++."""
+"""The commands `cinter` and `cinter-conformer`, which are written in C++."""
 
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from cinter import _core
 
 
-def main() -> int:
+def _run(command: Callable[[list[bytes]], int]) -> int:
     # Python's own handling would hold Ctrl-C until the command is done, and ignore a closed pipe.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    return _core.main([os.fsencode(argument) for argument in sys.argv])
+    return command([os.fsencode(argument) for argument in sys.argv])
+
+
+def main() -> int:
+    return _run(_core.main)
+
+
+def conformer() -> int:
+    return _run(_core.conformer_main)
 
 
 if __name__ == "__main__":

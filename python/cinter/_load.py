@@ -33,6 +33,9 @@ class LoopPass(NamedTuple):
 class _Options(TypedDict, total=False):
     target: str
     threads: int | None
+    precision: str
+    keep_f32: Sequence[str] | None
+    verbose: bool
     tf32: bool
     check: bool | str | None
     dims: Mapping[str, int] | None
@@ -54,6 +57,9 @@ class _Options(TypedDict, total=False):
 _EXPECTED = {
     "target": "a str",
     "threads": "a positive int",
+    "precision": "a str",
+    "keep_f32": "a list of layer names",
+    "verbose": "a bool",
     "tf32": "a bool",
     "check": "a bool, or a str of settings",
     "dims": "a dict of dimension names to ints",
@@ -79,6 +85,9 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
     Keyword Args:
         target: "cpu", "c", "cuda", "opencl", or "reference" for the slow interpreter.
         threads: By default, as many as there are CPUs that the process may use.
+        precision: "f32", "f16", "bf16", "i16" or "i8", for the products with weights.
+        keep_f32: Layers that stay in f32, by their nodes or weights. A last `*` matches any end.
+        verbose: Prints a summary of each weight, before and after `precision`, to standard error.
         tf32: Lets a GPU's library round the f32 operands of large products to 11 bits.
         check: Has each run prove its kernels, as `Model.check` does, and raise a failure. By
             default, the environment variable CINTER_CHECK decides.

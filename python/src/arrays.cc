@@ -10,6 +10,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/mapping.h"
 #include "interpreter.h"
 
 namespace cinter::python {
@@ -124,7 +125,9 @@ Tensor host_tensor(nb::handle value, Access access) {
 }
 
 nb::object to_numpy(const Tensor& tensor) {
-  return array_over(tensor.dtype(), tensor.shape(), nullptr, tensor.data(), tensor);
+  nb::object array = array_over(tensor.dtype(), tensor.shape(), nullptr, tensor.data(), tensor);
+  if (Mapping::of(tensor)) PyArray_CLEARFLAGS(as_array(array), NPY_ARRAY_WRITEABLE);
+  return array;
 }
 
 nb::object to_numpy(DType dtype) {

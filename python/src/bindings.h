@@ -35,6 +35,7 @@ void bind_ops(nb::module_& ops);
 void bind_models(nb::module_& core);
 void bind_checks(nb::module_& core);
 void bind_loading(nb::module_& core);
+void bind_weights(nb::module_& core);
 void bind_kernels(nb::module_& te);
 void bind_functions(nb::module_& te);
 void bind_engine(nb::module_& core);

@@ -53,6 +53,15 @@ void bind_checks(nb::module_& core) {
             .format(group);
       });
 
+  nb::class_<PrecisionError>(core, "PrecisionError", "What a lower precision costs in one place.")
+      .def_prop_ro("name", [](const PrecisionError& e) { return to_str(e.name); })
+      .def_ro("rms", &PrecisionError::rms)
+      .def_ro("worst", &PrecisionError::worst)
+      .def("__repr__", [](nb::handle error) {
+        return nb::str("PrecisionError(name={0.name!r}, rms={0.rms:.3g}, worst={0.worst:.3g})")
+            .format(error);
+      });
+
   using R = const CheckReport&;
   nb::class_<CheckReport>(core, "CheckReport", "What a check found.")
       .def_prop_ro("ok", &CheckReport::ok)
@@ -61,6 +70,10 @@ void bind_checks(nb::module_& core) {
           "groups", [](R r) { return r.groups; }, nb::rv_policy::move)
       .def_prop_ro(
           "failures", [](R r) { return r.failures; }, nb::rv_policy::move)
+      .def_prop_ro(
+          "layers", [](R r) { return r.layers; }, nb::rv_policy::move)
+      .def_prop_ro(
+          "outputs", [](R r) { return r.outputs; }, nb::rv_policy::move)
       .def("__bool__", &CheckReport::ok)
       .def("__repr__", [](R r) {
         const std::string text = to_string(r);

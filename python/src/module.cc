@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "cli/cli.h"
+#include "conformer/command.h"
 
 namespace cinter::python {
 namespace {
@@ -37,11 +38,12 @@ nb::module_ add_module(nb::module_& core, const char* name, const char* doc) {
   return module;
 }
 
+template <int (*Main)(int, const char* const*)>
 int run_command(const std::vector<nb::bytes>& arguments) {
   std::vector<const char*> argv;
   argv.reserve(arguments.size());
   for (const nb::bytes& argument : arguments) argv.push_back(argument.c_str());
-  return without_gil([&] { return cli::main(static_cast<int>(argv.size()), argv.data()); });
+  return without_gil([&] { return Main(static_cast<int>(argv.size()), argv.data()); });
 }
 
 }  // namespace
@@ -67,6 +69,8 @@ NB_MODULE(_core, module) {
   bind_checks(module);
   bind_models(module);
   bind_loading(module);
-  module.def("main", run_command);
+  bind_weights(module);
+  module.def("main", run_command<cinter::cli::main>);
+  module.def("conformer_main", run_command<conformer::main>);
   module.attr("__version__") = CINTER_VERSION;
 }

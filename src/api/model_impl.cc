@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "check/checker.h"
+#include "check/precision.h"
 #include "driver/backend.h"
 #include "driver/pipeline.h"
 #include "passes/specialize.h"
@@ -87,6 +88,7 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     if (!describe_as_declared()) throw;
     // What is wrong with the options need not wait for a run.
     std::ignore = thread_count(options_.threads);
+    std::ignore = precision_of(options_);
     if (options_.target != "reference")
       options_.device = Backend::named(options_.target, options_.device).device;
   }
@@ -127,8 +129,11 @@ CheckReport Model::Impl::check(const NamedTensors& feeds, std::string_view setti
   const std::optional<check::Settings> chosen =
       settings.empty() ? check_.value_or(check::Settings()) : check::choose_settings(settings);
   if (!chosen) fail("a check can't be run with the settings '{}'", settings);
-  const Call call = arrange(feeds, {});
-  return check::run_check(program_for(feeds), options_, *chosen, call.inputs, repro_dir);
+  const Program program = program_for(feeds);
+  const std::vector<Tensor> tensors = in_order(program.ports(program.inputs), feeds);
+  CheckReport report = check::run_check(program, options_, *chosen, tensors, repro_dir);
+  if (report.ok()) check::measure_precision(program, options_, tensors, report);
+  return report;
 }
 
 Program Model::Impl::program_for(const NamedTensors& feeds) {
@@ -148,6 +153,7 @@ Program Model::Impl::program() const {
 }
 
 std::unique_ptr<Runner> Model::Impl::compile(const Program& program) const {
+  if (options_.verbose && stats().compilations == 0) check::print_weights(program, options_);
   return check_ ? check::make_checked_runner(program, options_, *check_)
                 : make_runner(program, options_);
 }

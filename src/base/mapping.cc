@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/error.h"
 
 namespace cinter {
 
-void Mapping::operator()(void* /*start*/) const {
-  munmap(start, status.st_size);
-  close(descriptor);
-}
+void Mapping::operator()(void* /*start*/) const { munmap(start, status.st_size); }
 
 const Mapping* Mapping::of(const std::shared_ptr<void>& data) {
   return std::get_deleter<Mapping>(data);
@@ -24,8 +20,9 @@ void Mapping::drop_pages() const { madvise(start, status.st_size, MADV_DONTNEED)
 
 void Mapping::expect_unchanged() const {
   struct stat now{};
-  if (fstat(descriptor, &now) != 0 || now.st_size != status.st_size ||
-      now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
+  if (stat(path.c_str(), &now) != 0 || now.st_dev != status.st_dev || now.st_ino != status.st_ino)
+    return;
+  if (now.st_size != status.st_size || now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
       now.st_mtim.tv_nsec != status.st_mtim.tv_nsec) {
     fail("'{}' has been written to or touched since its weights were loaded: load the model again",
          path);

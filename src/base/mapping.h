@@ -24,8 +24,8 @@ struct Mapping {
   void expect_unchanged() const;
 
   void* start;
+  /// Absolute. No descriptor is kept, since a folder of weights may have thousands of files.
   std::string path;
-  int descriptor;
   struct stat status;
 };
 

@@ -23,6 +23,8 @@ struct Target {
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
+  /// The most products of short integers that one instruction adds to an i32: 1, 2 or 4.
+  int word_terms = 1;
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{512} << 10;
   int64_t l3_bytes = int64_t{32} << 20;

@@ -91,6 +91,22 @@ Tensor aligned(Tensor tensor) {
   return tensor.clone();
 }
 
+Tensor with_plain_bools(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kBool) return tensor;
+  Tensor copy = tensor.clone();
+  for (std::uint8_t& flag : copy.elements<std::uint8_t>()) flag = flag != 0 ? 1 : 0;
+  return copy;
+}
+
+Tensor convert(const Tensor& tensor, DType dtype) {
+  Tensor here = tensor.to(nullptr);
+  if (here.dtype() == dtype) return here;
+  Tensor result(dtype, here.shape());
+  for (int64_t i = 0; i < here.size(); ++i)
+    element(here, i).cast(dtype).store(result.data() + i * size_of(dtype));
+  return result;
+}
+
 Tensor scalar_tensor(const Scalar& value) {
   Tensor tensor(value.dtype(), {});
   value.store(tensor.data());

@@ -26,6 +26,14 @@ inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 46;
 /// `tensor`, or a copy of it if its elements are not aligned, as those in a file need not be.
 [[nodiscard]] Tensor aligned(Tensor tensor);
 
+/// `tensor`, but a copy where it holds bools. To other programs any byte but 0 is true, and kernels
+/// count on 1.
+[[nodiscard]] Tensor with_plain_bools(const Tensor& tensor);
+
+[[nodiscard]] inline std::span<const std::byte> bytes_of(const Tensor& tensor) {
+  return {tensor.data(), static_cast<std::size_t>(tensor.bytes())};
+}
+
 /// A tensor of rank 0.
 [[nodiscard]] Tensor scalar_tensor(const Scalar& value);
 

@@ -34,7 +34,10 @@ class CheckedRunner : public Runner {
         listener_(std::move(listener)),
         history_(program) {
     if (settings.deep) {
-      options.dump = [this, theirs = options.dump](std::string_view pass, const Program& after) {
+      options.dump = [this, theirs = options.dump, lowers = options.precision != "f32"](
+                         std::string_view pass, const Program& after) {
+        // It is meant to change the results.
+        if (pass == passes::kLowerPrecision && lowers) history_ = History(after);
         // By then the program is in two parts, which come together below.
         if (pass != "fuse") history_.add(std::string(pass), after);
         if (theirs) theirs(pass, after);

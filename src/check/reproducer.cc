@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "formats/npy.h"
+#include "cinter/files.h"
 #include "graph/rewriter.h"
 #include "graph/text.h"
 #include "ops/ops.h"

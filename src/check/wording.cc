@@ -137,6 +137,15 @@ std::string to_string(const CheckReport& report) {
       text += fmt::format("  reproducer: {}\n", failure.reproducer.string());
     text += "\n";
   }
+  const auto add_table = [&](std::string_view title, const std::vector<PrecisionError>& rows) {
+    if (rows.empty()) return;
+    text += fmt::format("{:>9} {:>9}  {}\n", "rms", "worst", title);
+    for (const auto& [name, rms, worst] : rows)
+      text += fmt::format("{:9.2e} {:9.2e}  {}\n", rms, worst, name);
+    text += "\n";
+  };
+  add_table("error that each layer adds", report.layers);
+  add_table("error of each output", report.outputs);
   const auto count = [&](CheckedGroup::Verdict verdict) {
     return std::ranges::count(report.groups, verdict, &CheckedGroup::verdict);
   };

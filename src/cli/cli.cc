@@ -17,11 +17,6 @@
 namespace cinter::cli {
 namespace {
 
-constexpr int kSuccess = 0;
-constexpr int kMismatch = 1;
-constexpr int kBadInput = 2;
-constexpr int kOurFault = 3;
-
 /// Each use of the flag takes one value, so that a path may follow it.
 CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std::string& form,
                           std::vector<std::string>& values, const std::string& help) {
@@ -53,6 +48,14 @@ void add_compile_flags(CLI::App& command, Request& request) {
   command.add_option("--threads", request.threads, "By default, one for each CPU")
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
+  command
+      .add_option("--precision", request.precision, "Of the products with weights. By default, f32")
+      ->type_name("f32|f16|bf16|i16|i8");
+  add_repeated(command, "--keep-f32", "LAYER,LAYER", request.keep_f32,
+               "Layers to leave in f32. A last * matches any end")
+      ->delimiter(',');
+  command.add_flag("--verbose", request.verbose,
+                   "Summarise each weight, before and after --precision");
   command.add_flag("--no-fusion", request.no_fusion, "Make each op a kernel of its own");
   command.add_flag("--no-tuning", request.no_tuning, "Leave out what `cinter tune` has found");
   add_repeated(command, "--skip", "PASS,PASS", request.skip, "Leave out these graph passes")
@@ -88,6 +91,13 @@ Outcome execute(int argc, const char* const* argv) {
   CLI::App& run_app = add_command("run", "Run a model, and write NAME.npy for each output", run);
   add_compile_flags(run_app, request);
   add_input_flags(run_app, request);
+  CLI::Option* input_dir = add_file_flag(run_app, "--input-dir", "DIR", request.input_dir,
+                                         "Run each sample N, whose inputs are N_NAME.npy")
+                               ->excludes("--random-inputs");
+  run_app
+      .add_flag("--skip-finished", request.skip_finished,
+                "Leave out samples that have their outputs")
+      ->needs(input_dir);
   run_app.add_option("--output-dir", request.output_dir, "By default, the current folder")
       ->type_name("DIR");
 
@@ -125,8 +135,11 @@ Outcome execute(int argc, const char* const* argv) {
     explain_app.get_option(flag)->needs(html);
 
   CLI::App& inspect_app =
-      add_command("inspect", "Show a model's signature, or a .npy file's tensor", inspect);
-  inspect_app.add_option("PATH", request.path, "An .onnx, .cir or .npy file")->required();
+      add_command("inspect", "Show a model's signature, or the tensors of a file", inspect);
+  inspect_app
+      .add_option("PATH", request.path,
+                  "A model, a .npy or .safetensors file, or a folder of weights")
+      ->required();
   inspect_app.add_flag("--full", request.full, "Print every element of a tensor");
   add_signature_flags(inspect_app, request);
 
@@ -153,15 +166,14 @@ int report(std::string_view message, int status) {
 
 int main(int argc, const char* const* argv) {
   try {
-    const auto [result, is_mismatch] = execute(argc, argv);
+    const auto [result, status] = execute(argc, argv);
     if (std::fwrite(result.data(), 1, result.size(), stdout) != result.size() ||
         std::fflush(stdout) != 0) {
       fail("can't write to standard output");
     }
-    return is_mismatch ? kMismatch : kSuccess;
+    return status;
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::kMismatch) return report(error.what(), kMismatch);
-    return report(error.what(), error.kind() == Error::Kind::kInternal ? kOurFault : kBadInput);
+    return report(error.what(), status_of(error));
   } catch (const std::bad_alloc&) {
     return report("out of memory", kBadInput);
   } catch (const std::exception& error) {

@@ -10,12 +10,14 @@
 #include "api/load.h"
 #include "base/error.h"
 #include "check/settings.h"
+#include "cinter/files.h"
+#include "cinter/weights.h"
 #include "cli/html.h"
 #include "cli/output_files.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "driver/source.h"
-#include "formats/npy.h"
+#include "formats/weight_files.h"
 #include "report/profile_text.h"
 
 namespace cinter::cli {
@@ -37,9 +39,17 @@ std::vector<double> time_runs(const Model& model, const NamedTensors& inputs) {
   return seconds;
 }
 
+/// Nothing for a model.
+std::optional<Weights> tensors_at(const std::filesystem::path& path) {
+  if (path.extension() == ".npy") return NamedTensors{{path.stem().string(), read_npy(path)}};
+  if (holds_weights(path)) return load_weights(path);
+  return std::nullopt;
+}
+
 }  // namespace
 
 Outcome run(const Request& request) {
+  if (!request.input_dir.empty()) return run_samples(request);
   Trial trial(request, options_of(request));
   const Model model = trial.model();
   std::vector<Tensor> outputs;
@@ -72,7 +82,7 @@ Outcome check(const Request& request) {
   Summary summary;
   summary.add_inputs(trial.inputs());
   summary.add_check(report);
-  return {summary.print(request.json), !report.ok() && !settings.only_warning};
+  return {summary.print(request.json), report.ok() || settings.only_warning ? kSuccess : kMismatch};
 }
 
 Outcome bench(const Request& request) {
@@ -106,6 +116,8 @@ Outcome explain(const Request& request) {
   const Options options = options_of(request);
   const Options how{.target = options.target,
                     .threads = options.threads,
+                    .precision = options.precision,
+                    .keep_f32 = options.keep_f32,
                     .fuse = options.fuse,
                     .tuning = options.tuning,
                     .skip = options.skip};
@@ -121,9 +133,9 @@ Outcome explain(const Request& request) {
 Outcome inspect(const Request& request) {
   const std::filesystem::path path = request.path;
   Summary summary;
-  if (path.extension() == ".npy") {
+  if (const std::optional<Weights> tensors = tensors_at(path)) {
     summary.start_list("tensors");
-    summary.add_values(path.stem().string(), read_npy(path), request.full);
+    for (const auto& [name, tensor] : *tensors) summary.add_values(name, tensor, request.full);
     return summary.print(request.json);
   }
   if (request.full) fail("--full prints a tensor, and {} is no .npy file", request.path);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "check/settings.h"
-#include "cli/output_files.h"
+#include "cinter/files.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "driver/backend.h"
@@ -53,8 +53,9 @@ Outcome explain_in_html(const Request& request) {
   summary.add_text("html", request.html);
   if (!findings.profile) summary.add_text("no_profile", findings.why_no_profile);
   if (findings.check) summary.add_check(*findings.check);
-  return {summary.print(request.json),
-          findings.check && !findings.check->ok() && !settings->only_warning};
+  return {
+      summary.print(request.json),
+      findings.check && !findings.check->ok() && !settings->only_warning ? kMismatch : kSuccess};
 }
 
 }  // namespace cinter::cli

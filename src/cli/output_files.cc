@@ -8,29 +8,12 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "formats/mapped_file.h"
-#include "formats/npy.h"
+#include "cinter/files.h"
 
 namespace cinter::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Escapes as a URL does, which keeps distinct names distinct. A name too long for a file is cut,
-/// and marked with the output's `position` in a way that no escape spells.
-std::string file_name(std::string_view name, std::size_t position) {
-  constexpr std::size_t kLongest = 230;
-  std::string stem;
-  for (const unsigned char c : name) {
-    const bool inside_character = (c & 0xC0) == 0x80 && stem.size() < kLongest + 4;
-    if (stem.size() >= kLongest && !inside_character) {
-      return fmt::format("{}%~{}.npy", stem, position);
-    }
-    const bool special = c == '/' || c == '%' || c < ' ' || (c == '.' && stem.empty());
-    stem += special ? fmt::format("%{:02X}", c) : std::string(1, static_cast<char>(c));
-  }
-  return stem + ".npy";
-}
 
 /// A new folder inside another, which goes away with all that it still holds.
 class Drafts {
@@ -54,11 +37,26 @@ class Drafts {
 
 }  // namespace
 
+std::string file_name(std::string_view name, std::size_t position) {
+  constexpr std::size_t kLongest = 230;
+  std::string stem;
+  for (const unsigned char c : name) {
+    const bool inside_character = (c & 0xC0) == 0x80 && stem.size() < kLongest + 4;
+    if (stem.size() >= kLongest && !inside_character) {
+      return fmt::format("{}%~{}.npy", stem, position);
+    }
+    const bool special = c == '/' || c == '%' || c < ' ' || (c == '.' && stem.empty());
+    stem += special ? fmt::format("%{:02X}", c) : std::string(1, static_cast<char>(c));
+  }
+  return stem + ".npy";
+}
+
 std::vector<fs::path> write_outputs(const fs::path& folder, std::span<const TensorInfo> ports,
-                                    std::span<const Tensor> tensors) try {
+                                    std::span<const Tensor> tensors,
+                                    const std::string& prefix) try {
   std::vector<fs::path> files;
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    files.push_back(folder / file_name(ports[i].name, i));
+    files.push_back(folder / (prefix + file_name(ports[i].name, i)));
     if (!is_in_numpy(ports[i].dtype)) {
       fail("output '{}': a .npy file can't hold {}; leave it out with --outputs", ports[i].name,
            name_of(ports[i].dtype));
@@ -72,10 +70,6 @@ std::vector<fs::path> write_outputs(const fs::path& folder, std::span<const Tens
   return files;
 } catch (const std::system_error& error) {
   fail("{}: can't write in this folder: {}", folder.string(), error.code().message());
-}
-
-void write_text(const fs::path& file, std::string_view text) {
-  write_file_atomically(file, {std::as_bytes(std::span(text))});
 }
 
 }  // namespace cinter::cli

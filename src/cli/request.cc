@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "formats/npy.h"
+#include "cinter/files.h"
 
 namespace cinter::cli {
 namespace {
@@ -74,6 +74,9 @@ Options options_of(const Request& request) {
   Options options;
   options.target = request.target;
   options.threads = request.threads;
+  options.precision = request.precision;
+  options.keep_f32 = request.keep_f32;
+  options.verbose = request.verbose;
   options.fuse = !request.no_fusion;
   options.tuning = !request.no_tuning;
   options.tf32 = request.tf32;

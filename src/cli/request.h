@@ -12,6 +12,9 @@ struct Request {
   std::string path;
   std::string target = Options().target;
   int threads = 0;
+  std::string precision = Options().precision;
+  std::vector<std::string> keep_f32;
+  bool verbose = false;
   bool no_fusion = false;
   bool no_tuning = false;
   bool tf32 = false;
@@ -21,7 +24,9 @@ struct Request {
   std::vector<std::string> outputs;
   std::vector<std::string> inputs;  ///< NAME=FILE.npy
   bool random_inputs = false;
+  std::string input_dir;
   std::string output_dir = ".";
+  bool skip_finished = false;
   std::string stage = "groups";
   std::string check;
   std::string repro_dir;

@@ -35,6 +35,16 @@ void Summary::add_count(const std::string& key, int64_t count) {
   add_line(key, fmt::to_string(count));
 }
 
+void Summary::add_names(const std::string& key, const std::vector<std::string>& names) {
+  object_[key] = names;
+  if (!names.empty()) add_line(key, fmt::format("{}", fmt::join(names, ", ")));
+}
+
+void Summary::add_rate(const std::string& key, double rate) {
+  object_[key + "_per_second"] = rate;
+  add_line("throughput", fmt::format("{:.4g} {}/s", rate, key));
+}
+
 void Summary::add_seconds(const std::string& key, double seconds) {
   object_[key + "_seconds"] = seconds;
   add_line(key, report::duration(seconds));
@@ -100,6 +110,11 @@ void Summary::add_check(const CheckReport& report) {
     if (!f.pass.empty()) entry["pass"] = f.pass;
     if (!f.reproducer.empty()) entry["reproducer"] = f.reproducer.string();
     failures.push_back(std::move(entry));
+  }
+  for (const auto& [key, errors] :
+       {std::pair("layers", &report.layers), {"output_errors", &report.outputs}}) {
+    for (const auto& [name, rms, worst] : *errors)
+      object_[key].push_back({{"name", name}, {"rms", rms}, {"worst", worst}});
   }
   Json& groups = object_["groups"] = Json::array();
   for (const auto& [id, kernel, nodes, verdict] : report.groups) {

@@ -16,7 +16,9 @@ namespace cinter::cli {
 class Summary {
  public:
   void add_text(const std::string& key, const std::string& text);
+  void add_names(const std::string& key, const std::vector<std::string>& names);
   void add_count(const std::string& key, std::int64_t count);
+  void add_rate(const std::string& key, double rate);
   /// The JSON key is `key` followed by "_seconds".
   void add_seconds(const std::string& key, double seconds);
 

@@ -1,28 +1,16 @@
-#include <cstdio>
-
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "driver/backend.h"
 #include "driver/tuning_file.h"
+#include "formats/mapped_file.h"
 #include "tune/search.h"
 
 namespace cinter::cli {
-namespace {
-
-void draw_progress(double share) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  constexpr int kWidth = 40;
-  const std::string done(static_cast<std::size_t>(share * kWidth), '#');
-  fmt::print(stderr, "\rtuning [{:<{}}] {:3.0f}%{}", done, kWidth, 100 * share,
-             share < 1 ? "" : "\n");
-}
-
-}  // namespace
 
 Outcome tune(const Request& request) {
   Options options = options_of(request);
@@ -31,15 +19,14 @@ Outcome tune(const Request& request) {
   const Target cpu = Backend::chosen_by(options).target;
   const std::filesystem::path path = tuning_path(cpu);
   if (path.empty()) fail("there is no home folder for the results: set CINTER_TUNING_DIR");
-  std::error_code problem;
-  std::filesystem::create_directories(path.parent_path(), problem);
-  if (problem) fail("{}: can't make it: {}", path.parent_path().string(), problem.message());
+  make_folder(path.parent_path());
 
   Trial trial(request, options);
   tune::Result result;
   trial.with_inputs(/*random=*/true, [&] {
     result = tune::search(trial.program(), options, cpu, trial.call().inputs,
-                          std::chrono::duration<double>(request.seconds), draw_progress);
+                          std::chrono::duration<double>(request.seconds),
+                          [](double share) { draw_progress("tuning", share); });
   });
   if (!result.winners.empty()) save_tuning(path, thread_count(options.threads), result.winners);
 

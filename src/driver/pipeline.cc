@@ -6,13 +6,16 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "driver/backend.h"
 #include "driver/pass_runner.h"
 #include "passes/caches.h"
 #include "passes/cleanup.h"
 #include "passes/fuse.h"
 #include "passes/given_groups.h"
 #include "passes/gpu.h"
+#include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/packing.h"
 #include "passes/sorts.h"
 #include "passes/winograd.h"
 
@@ -24,8 +27,15 @@ using namespace passes;
 Program optimize(Program p, const Options& options, PassRunner& run) {
   // First, while the ops are still the ones that the caller knows.
   p = run.after("", form_groups(p, options.groups));
-  p = run("simplify", simplify, remove_dead_code(p));
+  // Next, so that all later passes have one result to keep.
+  const Precision precision = precision_of(options);
+  expect_known_layers(p, precision);
+  p = run(
+      kLowerPrecision, [&](const Program& q) { return lower_precision(q, precision); },
+      remove_dead_code(p));
+  p = run("simplify", simplify, std::move(p));
   p = run("fold-constants", fold_constants, std::move(p));
+  p = run("multiply-as-integers", multiply_as_integers, std::move(p));
   p = run("keep-channels-last", keep_channels_last, std::move(p));
   // Cancels the transposes that have now met, and leaves each scale as one broadcast constant.
   p = run("simplify", simplify, std::move(p));
@@ -54,7 +64,8 @@ Phases group(Program p, const Target& target, const Options& options, PassRunner
           std::move(p));
   p = run(kWinograd, when(!is_gpu && folds, use_winograd), std::move(p));
   p = run("pad-before-convolutions", when(!is_gpu, pad_before_convolutions), std::move(p));
-  p = run("pack-weights", when(!is_gpu && folds, for_target(pack_weights)), std::move(p));
+  p = run("multiply-words", for_target(multiply_words), std::move(p));
+  p = run("pack-weights", when(folds, for_target(pack_weights)), std::move(p));
   p = run("hoist-weights", when(folds, hoist_weights), std::move(p));
   // Weights that two products share are then packed once.
   p = run("merge-duplicates", merge_duplicates, std::move(p));
@@ -83,6 +94,14 @@ void check_pass_names(const Options& options) {
 }
 
 }  // namespace
+
+Precision precision_of(const Options& options) {
+  constexpr std::array kChoices = {DType::kF32, DType::kF16, DType::kBF16, DType::kI16, DType::kI8};
+  const std::optional<DType> dtype = dtype_named(options.precision);
+  if (std::ranges::count(kChoices, dtype) == 0)
+    fail("there is no precision '{}': choose f32, f16, bf16, i16 or i8", options.precision);
+  return {dtype.value(), options.device || typical_gpu(options.target), options.keep_f32};
+}
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;

@@ -5,6 +5,7 @@
 #include "graph/program.h"
 #include "lower/planner.h"
 #include "passes/fuse.h"
+#include "passes/precision.h"
 #include "passes/weights.h"
 
 namespace cinter {
@@ -21,6 +22,8 @@ struct Compilation {
 /// A last pass over the fused programs.
 using Instrument =
     std::function<passes::Phases(const passes::Phases&, const Target&, const lower::KernelNames&)>;
+
+[[nodiscard]] passes::Precision precision_of(const Options& options);
 
 [[nodiscard]] Program optimize(Program program, const Options& options = {});
 

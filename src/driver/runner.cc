@@ -98,10 +98,11 @@ std::unique_ptr<Runner> make_runner(const Program& program, const Options& optio
   const int threads = thread_count(options.threads);
   if (options.target == "reference" && !options.device) {
     if (!options.loop_passes.empty()) fail("the reference target has no loops to run a pass on");
-    // It judges the compiler's passes, so it takes only the caller's own.
+    // It judges the compiler's passes, so it takes only those that the caller asks for.
     Options own = options;
     for (std::string& name : pass_names()) own.skip.insert(std::move(name));
     own.skip.erase("fuse");
+    if (!options.skip.contains(passes::kLowerPrecision)) own.skip.erase(passes::kLowerPrecision);
     return std::make_unique<ReferenceRunner>(optimize(program, own));
   }
   return std::make_unique<CompiledRunner>(program, Backend::chosen_by(options), options, threads,

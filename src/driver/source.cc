@@ -83,8 +83,7 @@ Source Source::open(const std::filesystem::path& path) {
   if (strcasecmp(path.extension().c_str(), ".cir") != 0)
     return Source(onnx_import::File::open(path));
   const MappedFile file = map_file(path);
-  const std::string_view text(static_cast<const char*>(file.data.get()), file.size);
-  return with_context(path.string(), [&] { return Source(parse(text)); });
+  return with_context(path.string(), [&] { return Source(parse(file.text())); });
 }
 
 Source Source::from_onnx(std::span<const std::byte> bytes) {

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/tensor.h"
 
 namespace cinter {
 namespace {
@@ -47,7 +48,7 @@ bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
 
 MappedFile map_file(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (file.number < 0 || fstat(file.number, &status) != 0) fail_to("open", path);
   if (S_ISDIR(status.st_mode)) fail("{}: this is a folder, not a file", path.string());
@@ -57,12 +58,26 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (start == MAP_FAILED) fail_to("map", path);
-  const Mapping mapping{start, path.string(), std::exchange(file.number, -1), status};
+  const Mapping mapping{start, std::filesystem::absolute(path).string(), status};
   return {std::shared_ptr<void>(start, mapping), size};
 }
 
+Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,
+                 std::vector<std::int64_t> shape) {
+  constexpr std::int64_t kSmall = 64 << 10;
+  const Tensor tensor(dtype, std::move(shape),
+                      {file.data, static_cast<std::byte*>(file.data.get()) + offset});
+  return with_plain_bools(tensor.bytes() < kSmall ? tensor.clone() : aligned(tensor));
+}
+
+void make_folder(const std::filesystem::path& path) {
+  std::error_code problem;
+  std::filesystem::create_directories(path, problem);
+  if (problem) fail("{}: can't make it: {}", path.string(), problem.message());
+}
+
 void write_file_atomically(const std::filesystem::path& path,
-                           std::initializer_list<std::span<const std::byte>> parts) {
+                           const std::vector<std::span<const std::byte>>& parts) {
   // In the same folder, since a rename can't cross file systems.
   const auto draft = path.parent_path() / fmt::format(".cinter-{:x}.tmp", std::random_device()());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));

@@ -3,9 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <vector>
+
+#include "cinter/tensor.h"
 
 namespace cinter {
 
@@ -17,14 +20,24 @@ struct MappedFile {
   [[nodiscard]] std::span<const std::byte> bytes() const {
     return {static_cast<const std::byte*>(data.get()), static_cast<std::size_t>(size)};
   }
+  [[nodiscard]] std::string_view text() const {
+    return {static_cast<const char*>(data.get()), static_cast<std::size_t>(size)};
+  }
 };
 
 /// Maps a regular file. An error starts with its name.
 [[nodiscard]] MappedFile map_file(const std::filesystem::path& path);
 
+/// The tensor whose elements lie in `file` from `offset` on. A small one is a copy.
+[[nodiscard]] Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,
+                               std::vector<std::int64_t> shape);
+
+/// Makes it and its parents, unless they exist.
+void make_folder(const std::filesystem::path& path);
+
 /// Writes `parts` one after another to a new file, and renames it to `path`. A reader, or whoever
 /// has the old file mapped, never sees half of it, and a failure leaves the old one as it was.
 void write_file_atomically(const std::filesystem::path& path,
-                           std::initializer_list<std::span<const std::byte>> parts);
+                           const std::vector<std::span<const std::byte>>& parts);
 
 }  // namespace cinter

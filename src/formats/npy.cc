@@ -1,10 +1,7 @@
 // A .npy file is a magic string, a version, a length, a Python dict literal of that length, and
 // then the elements.
 
-#include "formats/npy.h"
-
 #include <algorithm>
-#include <charconv>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,8 +10,9 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "base/type.h"
+#include "cinter/files.h"
 #include "formats/mapped_file.h"
+#include "formats/text.h"
 
 namespace cinter {
 namespace {
@@ -62,19 +60,6 @@ std::string_view value_of(std::string_view dict, std::string_view key) {
   return skip(dict.substr(colon + 1), " ");
 }
 
-std::vector<int64_t> parse_shape(std::string_view text) {
-  if (!text.starts_with('(')) fail("the header's shape is not a tuple");
-  std::vector<int64_t> shape;
-  // Python 2 put an L after long integers.
-  for (text = skip(text.substr(1), " "); !text.starts_with(')'); text = skip(text, "L, ")) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), shape.emplace_back());
-    if (error != std::errc()) fail("the header's shape is not a tuple of sizes");
-    if (shape.size() > kMaxRank) fail("the rank is past the limit of {}", kMaxRank);
-    text = {end, text.end()};
-  }
-  return shape;
-}
-
 Header parse_dict(std::string_view dict) {
   std::string_view descr = value_of(dict, "descr");
   if (descr.starts_with('[')) fail("structured dtypes are not supported: save each field alone");
@@ -84,8 +69,8 @@ Header parse_dict(std::string_view dict) {
   if (!order.starts_with("True") && !order.starts_with("False")) {
     fail("the header's fortran_order is neither True nor False");
   }
-  return {dtype_of(descr), descr.starts_with('>'), order.starts_with("True"),
-          parse_shape(value_of(dict, "shape"))};
+  std::string_view shape = value_of(dict, "shape");
+  return {dtype_of(descr), descr.starts_with('>'), order.starts_with("True"), take_tuple(shape)};
 }
 
 /// Leaves the elements in `file`.
@@ -136,19 +121,14 @@ Tensor parse_npy(std::string_view file) {
   for (int64_t offset = 0; header.big_endian && offset < bytes; offset += width) {
     std::reverse(tensor.data() + offset, tensor.data() + offset + width);
   }
-  if (header.dtype == DType::kBool) {
-    // To numpy any other byte is true too, but kernels count on 1.
-    for (std::uint8_t& flag : tensor.elements<std::uint8_t>()) flag = flag != 0 ? 1 : 0;
-  }
-  return tensor;
+  return with_plain_bools(tensor);
 }
 
 }  // namespace
 
 Tensor read_npy(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  const std::string_view text(static_cast<const char*>(file.data.get()), file.size);
-  return with_context(path.string(), [&] { return parse_npy(text); });
+  return with_context(path.string(), [&] { return parse_npy(file.text()); });
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
@@ -156,18 +136,16 @@ void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
     fail("{}: the .npy format has no {}: cast the tensor to {}", path.string(),
          name_of(tensor.dtype()), name_of(arithmetic_type(tensor.dtype())));
   }
-  std::string dict =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
-                  fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
+  std::string dict = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                                 size_of(tensor.dtype()) == 1 ? '|' : '<',
+                                 type_code(tensor.dtype()), as_tuple(tensor.shape()));
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
   const std::size_t preamble = kMagic.size() + 4;
   dict.append(63 - (preamble + dict.size()) % 64, ' ').push_back('\n');
   const std::string header =
       fmt::format("{}\x01{}{}{}{}", kMagic, '\0', static_cast<char>(dict.size() & 0xff),
                   static_cast<char>(dict.size() >> 8), dict);
-  write_file_atomically(path, {std::as_bytes(std::span(header)),
-                               {tensor.data(), static_cast<std::size_t>(tensor.bytes())}});
+  write_file_atomically(path, {std::as_bytes(std::span(header)), bytes_of(tensor.to(nullptr))});
 }
 
 }  // namespace cinter

@@ -212,7 +212,7 @@ class Inference {
   }
 
   Types operator()(const op::Dot& o) {
-    expect_factors(o.accumulator);
+    expect_factors(o.accumulator, o.multiply);
     if (o.batch_rank < 0 || in(0).rank() <= o.batch_rank || in(1).rank() != o.batch_rank + 2) {
       reject(fmt::format("the ranks don't fit a product with {} batch axes", o.batch_rank));
     }
@@ -226,7 +226,7 @@ class Inference {
   }
 
   Types operator()(const op::Convolution& o) {
-    expect_factors(o.accumulator);
+    expect_factors(o.accumulator, o.multiply);
     const int space = static_cast<int>(o.windows.size());
     if (in(0).rank() != space + 2 || in(1).rank() != space + 2) {
       reject(fmt::format("the ranks don't fit a window of {} axes", space));
@@ -464,7 +464,10 @@ class Inference {
     if (!identity_of(op, in(0).dtype)) reject(fmt::format("{} can't reduce", info(op).name));
     expect_accepts(op, in(0).dtype);
   }
-  void expect_factors(DType accumulator) const {
+  void expect_factors(DType accumulator, ScalarOp multiply) const {
+    const bool takes_words = info(multiply).domain == ScalarOpInfo::kWords;
+    if (multiply != ScalarOp::kMul && !(takes_words && accumulator == DType::kI32))
+      reject(fmt::format("can't multiply {} by {}", name_of(accumulator), info(multiply).name));
     expect_operands(2);
     expect_dtype(1, in(0).dtype);
     expect_accepts(ScalarOp::kMul, in(0).dtype);

@@ -64,9 +64,9 @@ CINTER_OP(Reduce, "reduce", kReduction, FIELD(combiner), FIELD(axes));
 CINTER_OP(ReduceWindow, "reduce_window", kReduction, FIELD(combiner), FIELD(windows));
 CINTER_OP(Scan, "scan", kOpaque, FIELD(combiner), FIELD(axis));
 CINTER_OP(Sort, "sort", kOpaque, FIELD(descending));
-CINTER_OP(Dot, "dot", kContraction, FIELD(batch_rank), FIELD(accumulator));
+CINTER_OP(Dot, "dot", kContraction, FIELD(batch_rank), FIELD(accumulator), FIELD(multiply));
 CINTER_OP(Convolution, "convolution", kContraction, FIELD(windows), FIELD(groups),
-          FIELD(accumulator));
+          FIELD(accumulator), FIELD(multiply));
 CINTER_OP(If, "if", kOpaque, FIELD(then_region), FIELD(else_region), FIELD(varying));
 CINTER_OP(While, "while", kOpaque, FIELD(body), FIELD(varying), FIELD(stacked));
 CINTER_OP(Append, "append", kOpaque, FIELD(axis), FIELD(length), FIELD(spare));

@@ -241,7 +241,8 @@ class Parser {
     for_each_field(record, [&]<class T>(std::string_view label, T& value) {
       // These have no default that means anything.
       constexpr bool kRequired = std::is_same_v<T, Tensor> || std::is_same_v<T, Symbol> ||
-                                 std::is_same_v<T, ScalarOp> || std::is_same_v<Record, op::Cast> ||
+                                 (std::is_same_v<T, ScalarOp> && !requires { record.multiply; }) ||
+                                 std::is_same_v<Record, op::Cast> ||
                                  std::is_same_v<Record, op::Bitcast>;
       slots.push_back({label, [this, &value] { read(value); }, kRequired});
     });

@@ -6,6 +6,19 @@
 #include "graph/verify.h"
 
 namespace cinter {
+namespace {
+
+/// `values` has what each old value has become.
+void emit_again(const Node& node, std::vector<Value>& values, Builder& builder) {
+  std::vector<Value> operands;
+  operands.reserve(node.operands.size());
+  for (const ValueId operand : node.operands) operands.push_back(values[operand]);
+  builder.set_source(node.source);
+  const std::vector<Value> results = builder.emit_all(node.op, operands);
+  for (std::size_t i = 0; i < results.size(); ++i) values[node.results[i]] = results[i];
+}
+
+}  // namespace
 
 Rewriter::Rewriter(const Program& old) : old_(old), values_(old.values.size()) {
   for (const auto& [name, value] : old.inputs)
@@ -20,11 +33,7 @@ std::vector<Value> Rewriter::operands_of(const Node& node) {
   return operands;
 }
 
-void Rewriter::keep(const Node& node) {
-  builder_.set_source(node.source);
-  const std::vector<Value> results = builder_.emit_all(node.op, operands_of(node));
-  for (std::size_t i = 0; i < results.size(); ++i) values_[node.results[i]] = results[i];
-}
+void Rewriter::keep(const Node& node) { emit_again(node, values_, builder_); }
 
 Program Rewriter::finish() {
   for (const auto& [name, value] : old_.outputs) builder_.output(name, values_[value]);
@@ -56,12 +65,15 @@ std::vector<Value> splice(const Program& program, std::span<const Value> argumen
                           Builder& builder) {
   std::vector<Value> values(program.values.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) values[program.inputs[i].value] = arguments[i];
+  for (const Node& node : program.nodes) emit_again(node, values, builder);
+  return values;
+}
+
+std::vector<Value> splice_fixed(const Program& program, const std::vector<bool>& fixed,
+                                Builder& builder) {
+  std::vector<Value> values(program.values.size());
   for (const Node& node : program.nodes) {
-    std::vector<Value> operands;
-    for (const ValueId operand : node.operands) operands.push_back(values[operand]);
-    builder.set_source(node.source);
-    const std::vector<Value> results = builder.emit_all(node.op, operands);
-    for (std::size_t i = 0; i < results.size(); ++i) values[node.results[i]] = results[i];
+    if (!node.results.empty() && fixed[node.results[0]]) emit_again(node, values, builder);
   }
   return values;
 }

@@ -39,6 +39,10 @@ using Rule = std::function<Value(const Node& node, Rewriter& rewriter)>;
 std::vector<Value> splice(const Program& program, std::span<const Value> arguments,
                           Builder& builder);
 
+/// The same for just the nodes whose results are `fixed`.
+std::vector<Value> splice_fixed(const Program& program, const std::vector<bool>& fixed,
+                                Builder& builder);
+
 /// For each value, whether it follows from constants alone, with no symbol.
 [[nodiscard]] std::vector<bool> find_fixed_values(const Program& program);
 

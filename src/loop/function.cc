@@ -128,7 +128,8 @@ std::vector<Buffer> outputs_past(const Function& function, int64_t bytes) {
   });
   std::vector<Buffer> outputs = function.buffers;
   std::erase_if(outputs, [&](const Buffer& buffer) {
-    return !written.contains(buffer) || read.contains(buffer) || least_bytes(buffer) < bytes / 3;
+    return !written.contains(buffer) || read.contains(buffer) ||
+           least_bytes(buffer) < least_streamed(bytes);
   });
   return outputs;
 }

@@ -42,6 +42,9 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add);
 
 [[nodiscard]] std::set<Buffer> arrays_written_in(Block block);
 
+/// The bytes of the smallest buffer that is worth writing past a cache of `bytes`.
+constexpr int64_t least_streamed(int64_t bytes) { return bytes / 3; }
+
 /// The large buffers that `function` writes and never reads, if it moves so much that none would be
 /// left in a cache of `bytes`. Fetching their old contents would be a waste.
 [[nodiscard]] std::vector<Buffer> outputs_past(const Function& function, int64_t bytes);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
+#include "loop/function.h"
 #include "lower/frame.h"
 #include "lower/storing.h"
 #include "lower/tile_shape.h"
@@ -233,7 +234,8 @@ class Formulator {
       return std::ranges::count(loop::loads_in(other.tensor->body), step.tensor,
                                 &loop::Load::buffer) > 0;
     };
-    return !target_.gpu && provably_le(target_.l3_bytes / 3, step.tensor->type.bytes()) &&
+    return !target_.gpu &&
+           provably_le(loop::least_streamed(target_.l3_bytes), step.tensor->type.bytes()) &&
            std::ranges::none_of(formulas_.steps, reduces) &&
            std::ranges::any_of(formulas_.steps, reads);
   }
@@ -352,11 +354,13 @@ class Formulator {
       const Symbol columns = as_symbol(matrix.columns).value();
       const std::optional<Symbol> rows = as_symbol(matrix.rows);
       const int64_t width = panel_width(target_, dtype);
+      // Narrow weights are widened in the tile's registers.
+      const Expr& stored = right.as<loop::Cast>() ? right.operand(0) : right;
       if (target_.gpu) {
         constexpr int64_t kBlockColumns = 64;
         product = {rows, columns, {}, kBlockColumns, true};
-      } else if (is_packed(right, columns, depth.back(), width)) {
-        product = {rows, columns, *right.as<loop::Load>(), width, true};
+      } else if (is_packed(stored, columns, depth.back(), width)) {
+        product = {rows, columns, *stored.as<loop::Load>(), width, true};
       } else if (rows) {
         std::vector<Symbol> axes = matrix.frame.axes;
         std::erase(axes, *rows);
@@ -367,7 +371,8 @@ class Formulator {
         product = {rows, columns, *right.as<loop::Load>(), width, false};
       }
     }
-    const Expr term = loop::cast(left, dtype) * loop::cast(right, dtype);
+    const Expr term =
+        loop::apply(multiply_of(node), {loop::cast(left, dtype), loop::cast(right, dtype)});
     add_step(node, matrix.frame, term, te::Reduction{ScalarOp::kAdd, depth, true}).product =
         product;
   }

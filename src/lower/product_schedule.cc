@@ -83,7 +83,7 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   const int64_t weight_bytes = estimate(product.panels.buffer->type.bytes());
   int64_t block = 0;
   if (row_bytes > 0) {
-    // Enough rows to pay for packing, few enough to stay cached, and enough blocks for the threads.
+    // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
     block = std::clamp<int64_t>(2 * target.l2_bytes / row_bytes, 48, 132);
     if (rows.is_constant())
       block = std::min(block, std::max<int64_t>(rows.value() * batches / 4, 12));

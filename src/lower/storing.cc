@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/views.h"
+#include "lower/widening.h"
 
 namespace cinter::lower {
 namespace {
@@ -35,7 +36,7 @@ struct Effort {
 int own_cost(const Program& program, const Node& node) {
   if (const auto* elementwise = node.as<op::Elementwise>()) return info(elementwise->op).cost;
   if (const auto* cast = node.as<op::Cast>()) {
-    // Most CPUs convert to integers, and from 64-bit ones, a lane at a time.
+    // A cast to integers saturates, and most CPUs convert 64-bit ones a lane at a time.
     const bool slow = size_of(program.type(node.operands[0]).dtype) == 8 || is_integer(cast->dtype);
     return slow ? kCheap : 1;
   }
@@ -116,12 +117,14 @@ class Chooser {
     }
   }
 
-  /// Whether `node` may read one element of an operand many times.
+  /// Whether `node` may read one element of an operand so often that it is better stored.
   [[nodiscard]] bool rereads(const Node& node, std::size_t operand) const {
     const OpKind kind = kind_of(node.op);
     if (kind == OpKind::kElementwise || kind == OpKind::kReduction || kind == OpKind::kOpaque)
       return false;
     if (node.as<op::Pad>()) return operand == 1;
+    if (can_widen(program_, node, operand) && is_widened(program_, node.operands[operand]))
+      return false;
     return kind != OpKind::kInjective || node.as<op::Gather>();
   }
 

@@ -18,6 +18,12 @@ namespace cinter::lower {
   return convolution ? convolution->groups : 1;
 }
 
+/// What makes each term of a dot or convolution.
+[[nodiscard]] inline ScalarOp multiply_of(const Node& contraction) {
+  const auto* dot = contraction.as<op::Dot>();
+  return dot ? dot->multiply : contraction.as<op::Convolution>()->multiply;
+}
+
 /// Whether a dot or convolution has enough columns in a group to run on register tiles. Any other,
 /// such as a depthwise convolution, is an ordinary reduction.
 [[nodiscard]] inline bool has_panels(const Program& program, const Node& contraction) {

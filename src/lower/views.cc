@@ -64,16 +64,28 @@ ValueId behind_views(const Program& program, ValueId value) {
   return value;
 }
 
-bool has_contiguous_rows(const Program& program, ValueId value) {
-  const std::vector<Symbol> axes = te::axes_over(program.type(value).shape);
-  Indices indices = te::as_indices(axes);
+Dim position_behind_views(const Program& program, ValueId value, Indices indices) {
   for (const ValueId base = behind_views(program, value); value != base;) {
     const Node& view = *program.producer(value);
     indices = operand_indices(program, view, indices);
     value = view.operands[0];
   }
-  const Dim position = te::flatten(indices, program.type(value).shape);
+  return te::flatten(indices, program.type(value).shape);
+}
+
+bool has_contiguous_rows(const Program& program, ValueId value) {
+  const std::vector<Symbol> axes = te::axes_over(program.type(value).shape);
+  const Dim position = position_behind_views(program, value, te::as_indices(axes));
   return axes.back().extent() == 1 || stride_in(position, axes.back()) == Dim(1);
+}
+
+bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run) {
+  const Shape& shape = program.type(value).shape;
+  Indices indices = te::as_indices(te::axes_over(shape));
+  const Symbol within = Symbol::index("within", run);
+  indices[axis] = within;
+  if (run != shape[axis]) indices[axis] += run * Symbol::index("run", ceil_div(shape[axis], run));
+  return run == 1 || !depends_on(position_behind_views(program, value, indices), within);
 }
 
 }  // namespace cinter::lower

@@ -22,6 +22,12 @@ using Indices = std::vector<Dim>;
 /// The first value behind `value` that is no view.
 [[nodiscard]] ValueId behind_views(const Program& program, ValueId value);
 
+/// Where the element at `indices` of `value` lies in the value behind its views.
+[[nodiscard]] Dim position_behind_views(const Program& program, ValueId value, Indices indices);
+
+/// Whether the views of `value` repeat one element in each stretch of `run` places along `axis`.
+[[nodiscard]] bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run);
+
 /// Whether the last axis of `value` is contiguous in the value behind its views.
 [[nodiscard]] bool has_contiguous_rows(const Program& program, ValueId value);
 

@@ -35,6 +35,9 @@ Value size_vector(Builder& builder, const Shape& sizes);
 /// Each element's position along `axis`, in a shape that broadcasts to `shape`.
 Value positions(Builder& builder, const Shape& shape, int64_t axis);
 
+/// Each place of `axis` so many times in a row, up to a `length` in all.
+Value repeat(Value x, int64_t axis, const Dim& times, const Dim& length);
+
 /// The value of a constant with one element, also through casts, reshapes and broadcasts.
 [[nodiscard]] std::optional<Scalar> uniform_value(Value x);
 

@@ -219,6 +219,16 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
   return parts.size() == 1 ? parts.front() : parts.front().builder().emit(join, parts);
 }
 
+Value repeat(Value x, int64_t axis, const Dim& times, const Dim& length) {
+  const int along = normalize_axis(axis, x.rank());
+  Shape apart = x.shape();
+  Shape merged = apart;
+  apart.insert(apart.begin() + along + 1, times);
+  merged[along] *= times;
+  const Value each = reshape(broadcast_to(unsqueeze(x, {along + 1}), apart), merged);
+  return merged[along] == length ? each : slice(each, along, 0, length);
+}
+
 Value tile(Value x, const std::vector<Dim>& repeats) {
   expect_one_for_each_axis(x, repeats.size(), "repeats");
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -3,6 +3,7 @@
 #include "base/dim_bounds.h"
 #include "base/registry.h"
 #include "graph/rewriter.h"
+#include "lower/widening.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -55,7 +56,7 @@ Program call_library(const Program& program) {
     const Value w = rewriter[node.operands[1]];
     const Dim rows = product(std::span(x.shape()).first(x.rank() - 1));
     if (arithmetic_type(x.dtype()) != DType::kF32 || !provably_le(kManyWeights, w.type().size()) ||
-        estimate(rows) < kManyRows) {
+        estimate(rows) < kManyRows || lower::is_widened(program, node.operands[1])) {
       return {};
     }
     const op::CustomCall call{std::string(kLibraryProduct), {{DType::kF32, {rows, w.shape()[1]}}}};

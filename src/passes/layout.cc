@@ -1,7 +1,6 @@
 #include "passes/layout.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/overloaded.h"
@@ -57,24 +56,6 @@ Axes without(const Axes& permutation, const Axes& dropped) {
       kept.push_back(axis - static_cast<int>(later - dropped.begin()));
   }
   return kept;
-}
-
-/// [batch..., depth..., groups * width] as [batch, groups, panels, depth, columns], and back.
-Value through_panels(Value weights, int batch_rank, int64_t groups, int64_t columns) {
-  const std::span<const Dim> shape = weights.shape();
-  const Dim batch = product(shape.first(batch_rank));
-  const Dim depth = product(shape.subspan(batch_rank, shape.size() - batch_rank - 1));
-  const Dim width = floor_div(shape.back(), groups);
-  const Dim panels = ceil_div(width, columns);
-  Builder& builder = weights.builder();
-
-  const op::Pad pad{{0, 0, 0, 0}, {0, 0, 0, panels * columns - width}, {0, 0, 0, 0}};
-  Value x = ops::reshape(weights, {batch, depth, groups, width});
-  if (pad.high.back() != 0) x = builder.emit(pad, {x, ops::scalar_like(x, 0)});
-  x = ops::transpose(ops::reshape(x, {batch, depth, groups, panels, columns}), {0, 2, 3, 1, 4});
-  x = builder.emit(op::Materialize{}, {x});
-  x = ops::reshape(ops::transpose(x, {0, 3, 1, 2, 4}), {batch, depth, groups, panels * columns});
-  return ops::reshape(ops::slice(x, 3, 0, width), weights.shape());
 }
 
 }  // namespace
@@ -158,37 +139,6 @@ Program split_wide_concats(const Program& program) {
       parts = std::move(joined);
     }
     return builder.emit(node.op, parts);
-  });
-}
-
-Program pack_weights(const Program& program, const Target& target) {
-  const std::vector<bool> fixed = find_fixed_values(program);
-  const auto is_packable = [&](const Node& node) {
-    return kind_of(node.op) == OpKind::kContraction && lower::has_panels(program, node) &&
-           fixed[node.operands[1]] && !fixed[node.operands[0]] &&
-           program.type(node.operands[1]).size() != 0;
-  };
-  const auto packed = [&](const Node& node, Value weights) {
-    const auto* dot = node.as<op::Dot>();
-    return through_panels(weights, dot ? dot->batch_rank : 0, lower::groups_of(node),
-                          lower::panel_width(target, program.type(node.results[0]).dtype));
-  };
-  std::map<ValueId, const Node*> tied;  // The product that takes each table's transpose.
-  for (const Node& node : program.nodes) {
-    const Node* turn = is_packable(node) ? program.producer(node.operands[1]) : nullptr;
-    if (turn && turn->op == Op(op::Transpose{{1, 0}})) tied.emplace(turn->operands[0], &node);
-  }
-  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
-    std::vector<Value> x = rewriter.operands_of(node);
-    if (is_packable(node)) {
-      x[1] = packed(node, x[1]);
-    } else if (node.as<op::Gather>() && tied.contains(node.operands[0])) {
-      x[0] =
-          ops::transpose(packed(*tied.at(node.operands[0]), ops::transpose(x[0], {1, 0})), {1, 0});
-    } else {
-      return {};
-    }
-    return rewriter.builder().emit(node.op, x);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "base/tensor.h"
 #include "graph/rewriter.h"
 #include "lower/views.h"
+#include "lower/widening.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 
@@ -34,12 +35,19 @@ Value channel_scale(Value value) {
 }
 
 Phases split_off(const Program& program, const std::vector<bool>& fixed) {
+  // What only undoes a layout that was chosen on purpose.
+  std::vector<bool> unpacks(program.values.size());
+  for (const Node& node : program.nodes) {
+    if (!lower::is_view(node) && kind_of(node.op) != OpKind::kElementwise) continue;
+    unpacks[node.results[0]] = std::ranges::any_of(node.operands, [&](ValueId x) {
+      return unpacks[x] || (fixed[x] && program.producer(x)->as<op::Materialize>());
+    });
+  }
   const auto is_prepared = [&](const Node& node) {
-    if (node.results.empty() || !fixed[node.results[0]]) return false;
-    if (!lower::is_view(node)) return kind_of(node.op) != OpKind::kSource;
-    // Reading through a transpose is not free, unless it only undoes a layout chosen on purpose.
-    const Node* stored = program.producer(lower::behind_views(program, node.results[0]));
-    return node.as<op::Transpose>() && !stored->as<op::Materialize>();
+    if (node.results.empty() || !fixed[node.results[0]] || unpacks[node.results[0]]) return false;
+    // Reading through a transpose is not free.
+    if (lower::is_view(node)) return node.as<op::Transpose>() != nullptr;
+    return kind_of(node.op) != OpKind::kSource;
   };
   std::vector<bool> needed(program.values.size());
   const auto is_needed = [&](const Node& node) {
@@ -54,15 +62,8 @@ Phases split_off(const Program& program, const std::vector<bool>& fixed) {
 
   Rewriter main(program);
   Builder prepare;
-  std::vector<Value> prepared(program.values.size());
+  const std::vector<Value> prepared = splice_fixed(program, fixed, prepare);
   for (const Node& node : program.nodes) {
-    if (!node.results.empty() && fixed[node.results[0]]) {
-      std::vector<Value> operands;
-      for (const ValueId operand : node.operands) operands.push_back(prepared[operand]);
-      prepare.set_source(node.source);
-      const std::vector<Value> results = prepare.emit_all(node.op, operands);
-      for (std::size_t i = 0; i < results.size(); ++i) prepared[node.results[i]] = results[i];
-    }
     if (!is_needed(node)) continue;
     if (!is_prepared(node)) {
       main.keep(node);
@@ -112,7 +113,9 @@ Program fold_scale_into_convolution(const Program& program) {
       bias = rewriter[conv->operands[1]];
       conv = only_producer(conv->operands[0]);
     }
-    if (!conv || !conv->as<op::Convolution>() || !fixed[conv->operands[1]]) return {};
+    if (!conv || !conv->as<op::Convolution>() || !fixed[conv->operands[1]] ||
+        lower::is_widened(program, conv->operands[1]))
+      return {};
     const Value weights = rewriter[conv->operands[1]];
     const Value scale = channel_scale(rewriter[node.operands[side]]);
     if (!scale || !is_float(scale.dtype()) || scale.dtype() != weights.dtype()) return {};

@@ -20,7 +20,8 @@ struct Phases {
 };
 
 /// Moves arithmetic and transposes on constants alone into a program that runs once. Other views of
-/// its results, such as the broadcast of a bias, stay where they are free.
+/// its results, such as the broadcast of a bias, stay where they are free. So does the elementwise
+/// arithmetic on what has been materialized.
 [[nodiscard]] Phases split_off_weights(const Program& program);
 
 }  // namespace cinter::passes

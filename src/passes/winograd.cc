@@ -9,6 +9,7 @@
 #include "base/dim_bounds.h"
 #include "graph/rewriter.h"
 #include "lower/views.h"
+#include "lower/widening.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -191,7 +192,7 @@ Program use_winograd(const Program& program) {
     const Value w = rewriter[node.operands[1]];
     const auto& [dtype, shape] = program.type(node.results[0]);
     if (!fixed[node.operands[1]] || fixed[node.operands[0]] || dtype != DType::kF32 ||
-        x.dtype() != dtype || w.dtype() != dtype)
+        x.dtype() != dtype || w.dtype() != dtype || lower::is_widened(program, node.operands[1]))
       return {};
     const Scheme* scheme = choose_scheme(shape, w.shape());
     if (scheme == nullptr) return {};

@@ -92,12 +92,12 @@ class Evaluator {
   Tensors operator()(const op::Sort& o) { return sort(in_, o.descending); }
 
   Tensors operator()(const op::Dot& o) {
-    return {dot(cast(in_[0], dtype()), cast(in_[1], dtype()), o.batch_rank, shape())};
+    return {dot(cast(in_[0], dtype()), cast(in_[1], dtype()), o, shape())};
   }
 
-  Tensors operator()(const op::Convolution& o) {
-    return {convolution(cast(in_[0], dtype()), cast(in_[1], dtype()), concrete(o.windows), o.groups,
-                        shape())};
+  Tensors operator()(op::Convolution o) {
+    o.windows = concrete(o.windows);
+    return {convolution(cast(in_[0], dtype()), cast(in_[1], dtype()), o, shape())};
   }
 
   Tensors operator()(const op::If& o) {

@@ -123,7 +123,7 @@ class Probe::Evaluator {
     const int64_t column = position_of(corner, shape(1));
     Scalar total = zero();
     for (int64_t k = 0; k < depth; ++k)
-      add_product(total, in(0, row + k), in(1, column + k * width));
+      add_product(o.multiply, total, in(0, row + k), in(1, column + k * width));
     return total;
   }
 
@@ -136,7 +136,7 @@ class Probe::Evaluator {
     for_each_tap(o.windows, 1, [&](Index source, bool is_inside) {
       for (int64_t k = 0; k < depth; ++k, weight += outputs) {
         source.back() = first_channel + k;
-        add_product(total, is_inside ? in(0, source) : zero(), in(1, weight));
+        add_product(o.multiply, total, is_inside ? in(0, source) : zero(), in(1, weight));
       }
     });
     return total;
@@ -182,8 +182,8 @@ class Probe::Evaluator {
     return in(operand, position_of(index, shape(operand)));
   }
 
-  void add_product(Scalar& total, const Scalar& a, const Scalar& b) const {
-    total = apply(ScalarOp::kAdd, total, apply(ScalarOp::kMul, a.cast(dtype_), b.cast(dtype_)));
+  void add_product(ScalarOp multiply, Scalar& total, const Scalar& a, const Scalar& b) const {
+    total = apply(ScalarOp::kAdd, total, apply(multiply, a.cast(dtype_), b.cast(dtype_)));
   }
 
   /// Takes a place on a spread and padded axis back to the original, unless it is in the padding.

@@ -78,17 +78,22 @@ Tensor tensor_of(const std::vector<T>& array, DType dtype, const Sizes& shape) {
 
 /// sums[0, width) += row[0, depth) x matrix[0, depth)[0, width), whose rows lie `stride` apart.
 template <class T>
-void add_product(T* sums, const T* row, const T* matrix, int64_t depth, int64_t width,
-                 int64_t stride) {
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t j = 0; j < width; ++j) sums[j] += row[k] * matrix[k * stride + j];
-  }
+void add_product(ScalarOp multiply, T* sums, const T* row, const T* matrix, int64_t depth,
+                 int64_t width, int64_t stride) {
+  const auto add = [&](auto times) {
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t j = 0; j < width; ++j) sums[j] += times(row[k], matrix[k * stride + j]);
+    }
+  };
+  if (multiply == ScalarOp::kMul) return add(std::multiplies());
+  const auto word = [](T x) { return Scalar::from_int(DType::kI32, static_cast<int64_t>(x)); };
+  add([&](T a, T b) { return apply(multiply, word(a), word(b)).bits(); });
 }
 
 template <class T>
-Tensor dot_as(const Tensor& a, const Tensor& b, int batch_rank, const Sizes& shape) {
+Tensor dot_as(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& shape) {
   const std::span<const int64_t> outer = std::span(shape).first(shape.size() - 1);
-  const int64_t rows_in_batch = count_of(outer.subspan(batch_rank));
+  const int64_t rows_in_batch = count_of(outer.subspan(o.batch_rank));
   const int64_t depth = a.shape().back();
   const int64_t width = shape.back();
   const std::vector<T> left = array_of<T>(a);
@@ -96,24 +101,25 @@ Tensor dot_as(const Tensor& a, const Tensor& b, int batch_rank, const Sizes& sha
   std::vector<T> sums(checked_size(a.dtype(), shape));
   for (int64_t row = 0; row < count_of(outer); ++row) {
     const T* matrix = right.data() + row / rows_in_batch * depth * width;
-    add_product(sums.data() + row * width, left.data() + row * depth, matrix, depth, width, width);
+    add_product(o.multiply, sums.data() + row * width, left.data() + row * depth, matrix, depth,
+                width, width);
   }
   return tensor_of(sums, a.dtype(), shape);
 }
 
 template <class T>
-Tensor convolution_as(const Tensor& x, const Tensor& weights, std::span<const op::Window> space,
-                      int64_t groups, const Sizes& shape) {
+Tensor convolution_as(const Tensor& x, const Tensor& weights, const op::Convolution& o,
+                      const Sizes& shape) {
   // With windows of one element on the batch and channel axes, a tap is a pixel's first channel.
   std::vector<op::Window> windows(x.rank());
-  std::ranges::copy(space, windows.begin() + 1);
+  std::ranges::copy(o.windows, windows.begin() + 1);
   const Windowed windowed(x, windows, Scalar::from_int(x.dtype(), 0));
   Sizes pixels = shape;
   pixels.back() = 1;
 
   const int64_t outputs = shape.back();
-  const int64_t depth = x.shape().back() / groups;
-  const int64_t width = outputs / groups;
+  const int64_t depth = x.shape().back() / o.groups;
+  const int64_t width = outputs / o.groups;
   const std::vector<T> input = array_of<T>(windowed.padded());
   const std::vector<T> filters = array_of<T>(weights);
   std::vector<T> sums(checked_size(x.dtype(), shape));
@@ -121,9 +127,9 @@ Tensor convolution_as(const Tensor& x, const Tensor& weights, std::span<const op
     T* sum = sums.data() + position_of(pixel, shape);
     const T* filter = filters.data();
     windowed.for_each_tap(pixel, [&](int64_t tap) {
-      for (int64_t g = 0; g < groups; ++g) {
-        add_product(sum + g * width, input.data() + tap + g * depth, filter + g * width, depth,
-                    width, outputs);
+      for (int64_t g = 0; g < o.groups; ++g) {
+        add_product(o.multiply, sum + g * width, input.data() + tap + g * depth, filter + g * width,
+                    depth, width, outputs);
       }
       filter += depth * outputs;
     });
@@ -171,14 +177,14 @@ Tensor scan(const Tensor& x, ScalarOp combiner, int axis) {
   return cast(totals, x.dtype());
 }
 
-Tensor dot(const Tensor& a, const Tensor& b, int batch_rank, const Sizes& shape) {
-  return (is_float(a.dtype()) ? dot_as<double> : dot_as<std::uint64_t>)(a, b, batch_rank, shape);
+Tensor dot(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& shape) {
+  return (is_float(a.dtype()) ? dot_as<double> : dot_as<std::uint64_t>)(a, b, o, shape);
 }
 
-Tensor convolution(const Tensor& x, const Tensor& weights, std::span<const op::Window> windows,
-                   int64_t groups, const Sizes& shape) {
+Tensor convolution(const Tensor& x, const Tensor& weights, const op::Convolution& o,
+                   const Sizes& shape) {
   const auto typed = is_float(x.dtype()) ? convolution_as<double> : convolution_as<std::uint64_t>;
-  return typed(x, weights, windows, groups, shape);
+  return typed(x, weights, o, shape);
 }
 
 }  // namespace cinter::reference

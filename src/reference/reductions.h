@@ -16,9 +16,8 @@ namespace cinter::reference {
 [[nodiscard]] Tensor scan(const Tensor& x, ScalarOp combiner, int axis);
 
 /// The operands of these two already have the accumulator's dtype.
-[[nodiscard]] Tensor dot(const Tensor& a, const Tensor& b, int batch_rank, const Sizes& shape);
-[[nodiscard]] Tensor convolution(const Tensor& x, const Tensor& weights,
-                                 std::span<const op::Window> windows, int64_t groups,
+[[nodiscard]] Tensor dot(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& shape);
+[[nodiscard]] Tensor convolution(const Tensor& x, const Tensor& weights, const op::Convolution& o,
                                  const Sizes& shape);
 
 }  // namespace cinter::reference

@@ -35,10 +35,10 @@ double flops_of(const Node& node, const Sizes& sizes) {
   const auto of_floats = [&](double count) { return is_float(first.dtype) ? count : 0; };
   const auto of_product = [&] { return 2 * results * sizes.of(first.shape.back()); };
   return match(
-      node.op, [&](const op::Dot&) { return of_product(); },
+      node.op, [&](const op::Dot& o) { return of_product() * terms_in(o.multiply); },
       [&](const op::CustomCall& o) { return o.name == kLibraryProduct ? of_product() : 0; },
       [&](const op::Convolution& o) {
-        double flops = of_product() / static_cast<double>(o.groups);
+        double flops = of_product() * terms_in(o.multiply) / static_cast<double>(o.groups);
         for (const op::Window& window : o.windows) flops *= static_cast<double>(window.size);
         return flops;
       },

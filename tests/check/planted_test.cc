@@ -9,7 +9,7 @@
 
 #include "base/dim_bounds.h"
 #include "check/layers.h"
-#include "formats/npy.h"
+#include "cinter/files.h"
 #include "loop/function.h"
 
 namespace cinter {

@@ -1,5 +1,3 @@
-#include "formats/npy.h"
-
 #include <fstream>
 #include <numeric>
 #include <string>
@@ -8,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "cinter/error.h"
+#include "cinter/files.h"
 #include "formats/mapped_file.h"
 
 namespace cinter {

@@ -79,6 +79,21 @@ Value* integer_op(Builder& b, ScalarOp op, bool sign, const std::vector<Value*>&
   }
 }
 
+/// As LLVM's saturating conversion, which goes a lane at a time. An i32 holds every `dtype` here.
+Value* to_short_integer(Builder& b, Value* x, DType dtype) {
+  llvm::Type* wide = value_type(b, DType::kI32, lanes_of(x));
+  Value* whole = b.CreateFPToSI(x, wide);
+  const auto instead = [&](llvm::CmpInst::Predicate test, int64_t bound) {
+    Value* limit = llvm::ConstantFP::get(x->getType(), static_cast<double>(bound));
+    whole = b.CreateSelect(b.CreateFCmp(test, x, limit), llvm::ConstantInt::getSigned(wide, bound),
+                           whole);
+  };
+  instead(llvm::CmpInst::FCMP_OGE, Scalar::highest(dtype).to_int());
+  instead(llvm::CmpInst::FCMP_OLE, Scalar::lowest(dtype).to_int());
+  instead(llvm::CmpInst::FCMP_UNO, 0);
+  return b.CreateTrunc(whole, value_type(b, dtype, lanes_of(x)));
+}
+
 }  // namespace
 
 int lanes_of(const Value* value) {
@@ -122,6 +137,7 @@ Value* emit_cast(Builder& b, Value* x, DType from, DType to) {
   if (to == DType::kBool)
     return emit_op(b, kNotEqual, from, {x, llvm::Constant::getNullValue(x->getType())});
   if (is_float(from) && is_float(to)) return b.CreateFPCast(x, type);
+  if (is_float(from) && (size_of(to) < 4 || to == DType::kI32)) return to_short_integer(b, x, to);
   if (is_float(from)) {
     const ID id = is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat;
     return b.CreateIntrinsic(id, {type, x->getType()}, {x});

@@ -71,61 +71,7 @@ void expect_compilable(const llvm::Module& module) {
   }
 }
 
-}  // namespace
-
-void set_up_llvm() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
-}
-
-Target host_target() {
-  const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
-  llvm::SubtargetFeatures features;
-  for (const auto& feature : has) features.AddFeature(feature.first(), feature.second);
-
-  Target target;
-  target.triple = llvm::sys::getProcessTriple();
-  target.cpu = llvm::sys::getHostCPUName().str();
-  target.features = features.getString();
-  if (has.lookup("avx2")) target.vector_bytes = 32;
-  if (has.lookup("avx512bw")) target.vector_bytes = 64;
-  if (has.lookup("avx512bw") || has.lookup("neon")) target.vector_registers = 32;
-  target.has_fma = has.lookup("fma") || has.lookup("neon");
-  if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
-  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
-  // Here `sysconf` may count the whole socket's, of which a core reaches only a part.
-  if (int64_t kib = 0; std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kib)
-    target.l3_bytes = kib << 10;
-  return target;
-}
-
-std::string compile(const loop::Function& function, const Target& target, Settings settings) {
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(settings.output != Output::kIR);
-  llvm::Module module(function.name, context);
-  emit_kernel(loop::legalize(function), target, module);
-  try {
-    return compile(module, target, settings);
-  } catch (const Error& error) {
-    internal_error(error.what());
-  }
-}
-
-std::string compile_ir(std::string_view text, const Target& target, Settings settings) {
-  llvm::LLVMContext context;
-  llvm::SMDiagnostic problem;
-  const auto module = llvm::parseAssemblyString(std::string(text), problem, context);
-  if (!module) {
-    fail("LLVM IR, line {}, column {}: {}", problem.getLineNo(), problem.getColumnNo() + 1,
-         problem.getMessage().str());
-  }
-  return compile(*module, target, settings);
-}
-
-std::string compile(llvm::Module& module, const Target& target, Settings settings) {
+std::string translate(llvm::Module& module, const Target& target, Settings settings) {
   const auto [output, optimization] = settings;
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target, optimization);
   module.setTargetTriple(machine->getTargetTriple());
@@ -133,7 +79,6 @@ std::string compile(llvm::Module& module, const Target& target, Settings setting
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   if (llvm::verifyModule(module, &stream)) fail("invalid LLVM IR: {}", bytes.str().str());
-  expect_compilable(module);
   // What the host defines may lie anywhere in memory.
   for (llvm::GlobalValue& value : module.global_values()) {
     if (value.isDeclaration()) value.setDSOLocal(false);
@@ -157,6 +102,67 @@ std::string compile(llvm::Module& module, const Target& target, Settings setting
   passes.run(module);
   if (output == Output::kIR) module.print(stream, nullptr);
   return bytes.str().str();
+}
+
+}  // namespace
+
+void set_up_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
+Target host_target() {
+  const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
+  llvm::SubtargetFeatures features;
+  for (const auto& feature : has) features.AddFeature(feature.first(), feature.second);
+
+  Target target;
+  target.triple = llvm::sys::getProcessTriple();
+  target.cpu = llvm::sys::getHostCPUName().str();
+  target.features = features.getString();
+  if (has.lookup("avx2")) target.vector_bytes = 32;
+  if (has.lookup("avx512bw")) target.vector_bytes = 64;
+  if (has.lookup("avx512bw") || has.lookup("neon")) target.vector_registers = 32;
+  target.has_fma = has.lookup("fma") || has.lookup("neon");
+  if (has.lookup("sse2")) target.word_terms = 2;
+  if (has.lookup(has.lookup("avx512bw") ? "avx512vnni" : "avxvnni")) target.word_terms = 4;
+  if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
+  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
+  // Here `sysconf` may count the whole socket's, of which a core reaches only a part.
+  if (int64_t kib = 0; std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kib)
+    target.l3_bytes = kib << 10;
+  return target;
+}
+
+std::string compile(const loop::Function& function, const Target& target, Settings settings) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(settings.output != Output::kIR);
+  llvm::Module module(function.name, context);
+  emit_kernel(loop::legalize(function, target.word_terms), target, module);
+  try {
+    return translate(module, target, settings);
+  } catch (const Error& error) {
+    internal_error(error.what());
+  }
+}
+
+std::string compile_ir(std::string_view text, const Target& target, Settings settings) {
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic problem;
+  const auto module = llvm::parseAssemblyString(std::string(text), problem, context);
+  if (!module) {
+    fail("LLVM IR, line {}, column {}: {}", problem.getLineNo(), problem.getColumnNo() + 1,
+         problem.getMessage().str());
+  }
+  return compile(*module, target, settings);
+}
+
+std::string compile(llvm::Module& module, const Target& target, Settings settings) {
+  expect_compilable(module);
+  return translate(module, target, settings);
 }
 
 }  // namespace cinter::llvm_backend

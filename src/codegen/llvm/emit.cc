@@ -15,6 +15,7 @@
 #include "base/kernel_abi.h"
 #include "base/overloaded.h"
 #include "codegen/llvm/access.h"
+#include "codegen/llvm/words.h"
 
 namespace cinter::llvm_backend {
 namespace {
@@ -288,6 +289,8 @@ class Emitter {
       operands.push_back(access_.load(buffer, index));
       return access_.store(buffer, index, emit_op(b_, kFma, dtype, operands));
     }
+    if (s.combiner == kAdd && root && terms_in(root->op) > 1 && !across_lanes)
+      return access_.store(buffer, index, add_words(s.value, access_.load(buffer, index)));
     Value* addend = value(s.value);
     if (across_lanes) {
       if (lanes_.mask) {
@@ -317,7 +320,10 @@ class Emitter {
         expr.form(), [&](const loop::Constant& e) { return emit_constant(b_, e.value); },
         [&](const loop::IndexValue& e) { return indices_.value(here(e.index)); },
         [&](const loop::NonNegative& e) { return non_negative(e.index); },
-        [&](const loop::Apply& e) { return emit_op(b_, e.op, x.back().dtype(), values(x)); },
+        [&](const loop::Apply& e) {
+          if (terms_in(e.op) > 1) return add_words(expr, b_.getInt32(0));
+          return emit_op(b_, e.op, x.back().dtype(), values(x));
+        },
         [&](const loop::Cast&) { return emit_cast(b_, value(x[0]), x[0].dtype(), dtype); },
         [&](const loop::Bitcast&) {
           Value* bits = value(x[0]);
@@ -339,6 +345,11 @@ class Emitter {
           return body;
         });
     return values_[expr.identity()] = result;
+  }
+
+  Value* add_words(const Expr& product, Value* sum) {
+    const std::vector<Value*> x = values(product.operands());
+    return add_word_product(b_, target_, product.as<loop::Apply>()->op, x[0], x[1], sum);
   }
 
   /// Where lanes are far apart but the iterations of an unrolled loop are neighbours, those

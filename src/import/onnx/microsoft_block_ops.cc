@@ -31,33 +31,37 @@ Packing packing_of(Call& call, std::optional<int64_t> block) {
 Value unpack(Value bytes, int64_t bits, const Dim& count) {
   if (bytes.dtype() != DType::kU8)
     fail("packed fields must be u8, not {}", to_string(bytes.type()));
+  const Value words = cast(unsqueeze(bytes, {-1}), DType::kI32);
   const Value shifts =
-      cast(arange(bytes.builder(), 8 / bits), DType::kU8) * static_cast<double>(bits);
-  const Value fields = apply(ScalarOp::kShiftRight, {unsqueeze(bytes, {-1}), shifts}) &
-                       scalar_like(bytes, (1 << bits) - 1);
+      cast(arange(bytes.builder(), 8 / bits), DType::kI32) * static_cast<double>(bits);
+  const Value fields =
+      apply(ScalarOp::kShiftRight, {words, shifts}) & scalar_like(words, (1 << bits) - 1);
   Shape shape = bytes.shape();
   shape.back() *= 8 / bits;
   return slice(reshape(fields, shape), -1, 0, count);
 }
 
-/// `(levels - zeros) * scales`, where `blocks` says which zero and scale each column takes. The
-/// zeros are floats, or packed, or absent and then in the middle of the levels.
-Value dequantize(Value levels, Value scales, Value zeros, Value blocks, int64_t bits) {
+/// `(levels - zeros) * scales`, with a zero and a scale for each block of columns, or for those
+/// that `order` gives the same number. The zeros are floats, or packed, or absent and then in the
+/// middle of the levels.
+Value dequantize(Value levels, Value scales, Value zeros, const Packing& packing,
+                 Value order = {}) {
+  const int64_t bits = packing.bits;
+  const auto for_each_column = [&](Value x) {
+    x = cast(x, arithmetic_type(scales.dtype()));
+    return order ? take(x, order, -1) : repeat(x, -1, packing.block, levels.shape().back());
+  };
   if (!is_float(scales.dtype())) fail("scales must be floats, not {}", to_string(scales.type()));
-  const Value scale = widen(take(scales, blocks, -1));
+  const Value scale = for_each_column(scales);
   Value zero = scalar_like(scale, 1 << (bits - 1));
   if (zeros) {
     Shape shape = scales.shape();
     const bool packed = !is_float(zeros.dtype());
     if (packed) shape.back() = ceil_div(shape.back() * bits, 8);
     zeros = reshape(zeros, shape);
-    zero = take(packed ? unpack(zeros, bits, scales.shape().back()) : zeros, blocks, -1);
+    zero = for_each_column(packed ? unpack(zeros, bits, scales.shape().back()) : zeros);
   }
-  return cast((cast(levels, scale.dtype()) - cast(zero, scale.dtype())) * scale, scales.dtype());
-}
-
-Value consecutive_blocks(Builder& builder, const Dim& count, int64_t block) {
-  return arange(builder, count) / size_value(builder, block);
+  return cast((cast(levels, scale.dtype()) - zero) * scale, scales.dtype());
 }
 
 Outputs convert_mat_mul_n_bits(Call& call) {
@@ -70,10 +74,9 @@ Outputs convert_mat_mul_n_bits(Call& call) {
   const Value levels = unpack(reshape(call.input(1), {n, count * (block * bits / 8)}), bits, k);
   const Value order = call.optional_input(4);
   if (order) expect_rank(order, 1, "'g_idx'");
-  const Value blocks =
-      order ? in_range(slice(order, 0, 0, k), count) : consecutive_blocks(call.builder(), k, block);
   const Value weights =
-      dequantize(levels, reshape(call.input(2), {n, count}), call.optional_input(3), blocks, bits);
+      dequantize(levels, reshape(call.input(2), {n, count}), call.optional_input(3), {bits, block},
+                 order ? in_range(slice(order, 0, 0, k), count) : order);
   return linear(call.input(0), transpose(weights, {1, 0}), call.optional_input(5));
 }
 
@@ -95,9 +98,9 @@ Outputs convert_gather_block_quantized(Call& call) {
   const Value count = size_value(call.builder(), data.shape()[0], index.dtype());
   const Value inside = less(index, count) & greater_equal(index, -count);
   const auto rows = [&](Value x) { return x ? take(x, where(inside, index, 0), 0) : x; };
-  const Value y = dequantize(
-      unpack(rows(data), bits, width), rows(with_shape(call.input(2), per_block, "the scales")),
-      rows(call.optional_input(3)), consecutive_blocks(call.builder(), width, block), bits);
+  const Value y = dequantize(unpack(rows(data), bits, width),
+                             rows(with_shape(call.input(2), per_block, "the scales")),
+                             rows(call.optional_input(3)), {bits, block});
   return where(unsqueeze(inside, axes_from(index.rank(), y.rank())), y, 0);
 }
 

@@ -28,12 +28,7 @@ Value spread(Value parameter, Value x, int64_t axis, int64_t block = 0) {
   expect_rank(parameter, x.rank(), "a scale or a zero point for each block");
   x.builder().require({ceil_div(length, block), Guard::Relation::kEqual, parameter.shape()[along],
                        "the scales don't fit the blocks", ""});
-  Shape repeated = parameter.shape();
-  Shape merged = repeated;
-  repeated.insert(repeated.begin() + along + 1, block);
-  merged[along] *= block;
-  const Value each = reshape(broadcast_to(unsqueeze(parameter, {along + 1}), repeated), merged);
-  return broadcast_to(slice(each, along, 0, length), x.shape());
+  return broadcast_to(repeat(parameter, along, block, length), x.shape());
 }
 
 /// The scale, and then the zero point if there is one.

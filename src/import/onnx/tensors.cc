@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
-#include "base/memory.h"
 #include "base/narrow.h"
 #include "base/tensor.h"
+#include "formats/text.h"
 #include "import/onnx/large_weights.h"
 
 namespace cinter::onnx_import {
@@ -67,17 +67,6 @@ int64_t byte_count(const std::map<std::string, std::string>& entries, const std:
     fail("the {} of its external data, '{}', is not a count of bytes", key, text);
   }
   return count;
-}
-
-/// Judges the text alone. Symbolic links may lead anywhere, as those of a model cache do.
-void expect_inside_folder(const std::filesystem::path& location) {
-  if (location.empty() || location.native().find('\0') != std::string::npos) {
-    fail("its external data has no valid location");
-  }
-  if (location.is_absolute() || std::count(location.begin(), location.end(), "..") > 0) {
-    fail("its external data is at '{}', which is not a path inside the model's folder",
-         location.string());
-  }
 }
 
 Tensor unpack(DType dtype, const std::vector<int64_t>& shape, std::span<const std::byte> bytes) {
@@ -150,21 +139,15 @@ Tensor TensorLoader::load(const StoredTensor& stored) {
 MappedFile TensorLoader::find_external(const std::map<std::string, std::string>& entries,
                                        int64_t expected_bytes) {
   const std::string location = entries.contains("location") ? entries.at("location") : "";
-  expect_inside_folder(location);
+  if (location.empty() || location.find('\0') != std::string::npos)
+    fail("its external data has no valid location");
+  if (!stays_in_its_folder(location))
+    fail("its external data is at '{}', which is not a path inside the model's folder", location);
   if (folder_.empty()) {
     fail("its data is in the file '{}': load the model by its path, or give the data's folder",
          location);
   }
-  if (!files_.contains(location)) {
-    // A mapped file stays open, and some models have one for each tensor.
-    constexpr std::size_t kMostOpen = 16;
-    MappedFile& added = files_.emplace(location, map_file(folder_ / location)).first->second;
-    if (files_.size() > kMostOpen) {
-      std::shared_ptr<void> copy = allocate(added.size);
-      std::ranges::copy(added.bytes(), static_cast<std::byte*>(copy.get()));
-      added.data = std::move(copy);
-    }
-  }
+  if (!files_.contains(location)) files_.emplace(location, map_file(folder_ / location));
   const MappedFile& file = files_.at(location);
 
   const int64_t offset = byte_count(entries, "offset", 0);

@@ -1,0 +1,3 @@
+#include "conformer/command.h"
+
+int main(int argc, char** argv) { return conformer::main(argc, argv); }

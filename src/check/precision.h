@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "cinter/check.h"
+#include "cinter/options.h"
+
+/// What a lower precision does to a program.
+namespace cinter::check {
+
+/// Fills in the layers and the outputs of `report`, unless the precision is f32.
+void measure_precision(const Program& program, const Options& options,
+                       std::span<const Tensor> inputs, CheckReport& report);
+
+/// Prints a summary of each layer's weights to standard error, and of what they are rounded to.
+void print_weights(const Program& program, const Options& options);
+
+}  // namespace cinter::check

@@ -1,0 +1,147 @@
+#include "passes/packing.h"
+
+#include <bit>
+#include <functional>
+#include <map>
+
+#include "graph/rewriter.h"
+#include "lower/tile_shape.h"
+#include "lower/views.h"
+#include "lower/widening.h"
+#include "ops/ops.h"
+
+namespace cinter::passes {
+namespace {
+
+/// The same elements, by way of another layout in memory.
+using Layout = std::function<Value(Value)>;
+
+Value in_memory(Value x) { return x.builder().emit(op::Materialize{}, {x}); }
+
+/// [batch..., depth..., groups * width] as [batch, groups, panels, depth, columns], and back.
+Value through_panels(Value weights, int batch_rank, int64_t groups, int64_t columns) {
+  const std::span<const Dim> shape = weights.shape();
+  const Dim batch = product(shape.first(batch_rank));
+  const Dim depth = product(shape.subspan(batch_rank, shape.size() - batch_rank - 1));
+  const Dim width = floor_div(shape.back(), groups);
+  const Dim panels = ceil_div(width, columns);
+  Builder& builder = weights.builder();
+
+  const op::Pad pad{{0, 0, 0, 0}, {0, 0, 0, panels * columns - width}, {0, 0, 0, 0}};
+  Value x = ops::reshape(weights, {batch, depth, groups, width});
+  if (pad.high.back() != 0) x = builder.emit(pad, {x, ops::scalar_like(x, 0)});
+  x = ops::transpose(ops::reshape(x, {batch, depth, groups, panels, columns}), {0, 2, 3, 1, 4});
+  x = in_memory(x);
+  x = ops::reshape(ops::transpose(x, {0, 3, 1, 2, 4}), {batch, depth, groups, panels * columns});
+  return ops::reshape(ops::slice(x, 3, 0, width), weights.shape());
+}
+
+/// Lays out weights that are a broadcast, such as their scales, without the repeats.
+Value without_repeats(Value weights, const Layout& layout) {
+  const Dim& columns = weights.shape().back();
+  const Dim depth = floor_div(weights.type().size(), columns);
+  const Value matrix = ops::reshape(weights, {depth, columns});
+  const Program& program = weights.builder().program();
+  int64_t run = depth.value();
+  for (int64_t power = std::bit_floor<std::uint64_t>(run);
+       !lower::repeats_along(program, matrix.id(), 0, run); power /= 2)
+    run = power;
+  const bool by_row = lower::repeats_along(program, matrix.id(), 1, columns);
+  const op::Slice once{{0, 0}, {run, 1}, {ceil_div(depth, run), by_row ? 1 : columns}};
+  const Value few = (by_row ? in_memory : layout)(weights.builder().emit(once, {matrix}));
+  return ops::reshape(ops::broadcast_to(ops::repeat(few, 0, run, depth), matrix.shape()),
+                      weights.shape());
+}
+
+class Packer {
+ public:
+  Packer(const Program& program, const Target& target)
+      : program_(program), target_(target), fixed_(find_fixed_values(program)) {
+    for (const Node& node : program.nodes) {
+      if (target.gpu || !has_weights(node)) continue;
+      const Node* turn = program.producer(node.operands[1]);
+      if (lower::widens(program, *turn)) turn = program.producer(turn->operands[0]);
+      if (turn->op == Op(op::Transpose{{1, 0}})) tied_.emplace(turn->operands[0], &node);
+    }
+  }
+
+  Value operator()(const Node& node, Rewriter& rewriter) const {
+    const bool gathers =
+        node.as<op::Gather>() && fixed_[node.operands[0]] && !fixed_[node.results[0]];
+    if (!gathers && !has_weights(node)) return {};
+    const std::size_t place = gathers ? 0 : 1;
+    const ValueId weights = node.operands[place];
+    const bool is_widened =
+        lower::can_widen(program_, node, place) && lower::is_widened(program_, weights);
+    const Store store = [&](ValueId leaf, const Layout& view) {
+      const Value x = rewriter[leaf];
+      if (gathers)
+        return view(tied_.contains(leaf) ? as_tied(leaf, x) : is_widened ? in_memory(x) : x);
+      if (!is_widened) return target_.gpu ? x : layout_for(node)(x);
+      const auto* dot = node.as<op::Dot>();
+      if (dot && dot->batch_rank > 0) return layout_for(node)(view(x));
+      return without_repeats(view(x), layout_for(node));
+    };
+    std::vector<Value> x = rewriter.operands_of(node);
+    x[place] = is_widened
+                   ? remake(weights, std::identity(), program_.type(weights).shape, store, rewriter)
+                   : store(weights, std::identity());
+    return rewriter.builder().emit(node.op, x);
+  }
+
+ private:
+  /// Gives `view` of an old value that the weights are made from, and decides how that lies.
+  using Store = std::function<Value(ValueId, const Layout& view)>;
+
+  [[nodiscard]] bool has_weights(const Node& node) const {
+    return kind_of(node.op) == OpKind::kContraction && lower::has_panels(program_, node) &&
+           fixed_[node.operands[1]] && !fixed_[node.operands[0]] &&
+           program_.type(node.operands[1]).size() != 0;
+  }
+
+  [[nodiscard]] Layout layout_for(const Node& product) const {
+    if (target_.gpu) return in_memory;
+    const auto* dot = product.as<op::Dot>();
+    return [=, this, &product](Value weights) {
+      return through_panels(weights, dot ? dot->batch_rank : 0, lower::groups_of(product),
+                            lower::panel_width(target_, program_.type(product.results[0]).dtype));
+    };
+  }
+
+  [[nodiscard]] Value as_tied(ValueId old, Value table) const {
+    return ops::transpose(layout_for(*tied_.at(old))(ops::transpose(table, {1, 0})), {1, 0});
+  }
+
+  /// `view` of a part of widened weights, which has `shape`, with all views before any arithmetic.
+  Value remake(ValueId part, const Layout& view, const Shape& shape, const Store& store,
+               Rewriter& rewriter) const {
+    const Node& node = *program_.producer(part);
+    const Value base = rewriter[lower::behind_views(program_, part)];
+    if (base.type().size() == 1) return ops::broadcast_to(ops::reshape(base, {}), shape);
+    Builder& builder = rewriter.builder();
+    if (lower::is_view(node)) {
+      const Layout both = [&](Value x) { return view(builder.emit(node.op, {x})); };
+      return remake(node.operands[0], both, shape, store, rewriter);
+    }
+    if (!lower::is_widened_part(program_, part, product(shape).value())) return store(part, view);
+    if (lower::widens(program_, node))
+      return builder.emit(node.op, {store(node.operands[0], view)});
+    std::vector<Value> operands;
+    for (const ValueId operand : node.operands)
+      operands.push_back(remake(operand, view, shape, store, rewriter));
+    return builder.emit(node.op, operands);
+  }
+
+  const Program& program_;
+  const Target& target_;
+  std::vector<bool> fixed_;
+  std::map<ValueId, const Node*> tied_;  ///< The product that takes each table's transpose.
+};
+
+}  // namespace
+
+Program pack_weights(const Program& program, const Target& target) {
+  return rewrite(program, Rule(Packer(program, target)));
+}
+
+}  // namespace cinter::passes

@@ -1,0 +1,203 @@
+#include "passes/precision.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "graph/rewriter.h"
+#include "lower/tile_shape.h"
+#include "ops/ops.h"
+#include "passes/contraction.h"
+
+namespace cinter::passes {
+namespace {
+
+using namespace ops;
+using enum DType;
+
+/// `stored * unit`, about.
+struct Rounded {
+  Value stored;
+  Value unit;
+};
+
+// ---- 16-bit floats ----
+
+/// For f16 the unit is a power of two that puts the largest weight just inside its range, so that
+/// none overflows and few underflow.
+Rounded to_half(Value w, DType dtype) {
+  // A table that is also a product's weights then stays one value.
+  if (const auto* turn = w.from<op::Transpose>()) {
+    const auto [stored, unit] = to_half(w.operand(0), dtype);
+    return {transpose(stored, turn->permutation), unit};
+  }
+  w = widen(w);
+  if (dtype == kBF16) return {cast(w, dtype), scalar_like(w, 1)};
+  const Value finite = where(less(abs(w), HUGE_VAL), abs(w), 0);
+  const Value bits = bitcast(maximum(reduce_max(finite, axes_from(0, w.rank())), 0x1p-100), kU32);
+  const Value unit = bitcast(bits & scalar_like(bits, 0x7f800000), kF32) * 0x1p-14;
+  return {cast(w * (1 / unit), dtype), unit};
+}
+
+// ---- Integers ----
+
+/// The largest magnitude among the terms of a sum, and the sum of their squares relative to it.
+struct Spread {
+  Value largest;
+  Value squares;
+};
+
+Spread spread_along(Value x, const Axes& axes) {
+  const Value largest = maximum(reduce_max(abs(x), axes, kKeepDims), 1e-30);
+  return {largest, sum_of_squares(x * (1 / largest), axes, kKeepDims)};
+}
+
+/// For each image, and of its worst window.
+Spread spread_under(Value x, Windows windows) {
+  const Spread pixels = spread_along(x, {-1});
+  const Axes space = axes_from(1, x.rank() - 1);
+  const Value largest = maximum(reduce_max(pixels.largest, space, kKeepDims), 1e-30);
+  const Value share = pixels.largest / largest;
+  windows.emplace(windows.begin());
+  windows.emplace_back();
+  const Value sums =
+      x.builder().emit(op::ReduceWindow{ScalarOp::kAdd, windows}, {pixels.squares * share * share});
+  return {largest, reduce_max(sums, space, kKeepDims)};
+}
+
+/// If the Euclidean norms of a row and a column are each under the root of 2^31, then so is every
+/// partial sum of their product under 2^31. Rounding adds at most a half to each term, and so half
+/// the root of their number to a norm. Room is left for that, and for the error of the norm itself.
+Rounded to_integers(Value x, const Spread& spread, int64_t terms, DType dtype) {
+  const double root = std::sqrt(static_cast<double>(terms));
+  const double room = 0.999 * (std::sqrt(0x1p31) - root / 2);
+  const double most = Scalar::highest(dtype).to_double();
+  const Value levels = room / root >= most ? scalar_like(x, most)
+                                           : minimum(floor(room / sqrt(spread.squares)), most);
+  return {cast(apply(ScalarOp::kRound, {x * (levels / spread.largest)}), dtype),
+          spread.largest / levels};
+}
+
+LoweredLayer multiply_in_integers(const Node& node, const Contraction& product, Value x, Value w,
+                                  DType dtype) {
+  const Spread rows = product.left_axes.size() == 1
+                          ? spread_along(x, product.left_axes)
+                          : spread_under(x, node.as<op::Convolution>()->windows);
+  const int64_t terms = product.terms.value();
+  const Rounded a = to_integers(x, rows, terms, dtype);
+  const Rounded b = to_integers(w, spread_along(w, product.right_axes), terms, dtype);
+  return {cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit,
+          cast(b.stored, kF32) * b.unit};
+}
+
+// ---- Layers ----
+
+/// The operand of `node` that holds its weights, if it is a layer.
+std::optional<int> weights_in(const Program& program, const Node& node,
+                              const std::vector<bool>& fixed, const Precision& precision) {
+  if (node.results.size() != 1 || fixed[node.results[0]] ||
+      program.type(node.results[0]).dtype != kF32)
+    return std::nullopt;
+  if (const auto* gather = node.as<op::Gather>()) {
+    constexpr int64_t kLeastWidth = 32;
+    const Shape& table = program.type(node.operands[0]).shape;
+    const bool embeds = fixed[node.operands[0]] && table.size() == 2 && gather->axis == 0 &&
+                        node.operands.size() == 2 && table[1].value() >= kLeastWidth;
+    return embeds ? std::optional(0) : std::nullopt;
+  }
+  if (kind_of(node.op) != OpKind::kContraction || !lower::has_panels(program, node))
+    return std::nullopt;
+  if (!is_integer(precision.dtype))
+    return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
+                                                                   : std::nullopt;
+  // With few channels, as in a picture, rounding the input would cost more than the product.
+  constexpr int64_t kLeastChannels = 8;
+  const Type& weights = program.type(node.operands[1]);
+  const bool pays = fixed[node.operands[1]] && weights.shape.end()[-2].value() >= kLeastChannels;
+  return pays ? std::optional(1) : std::nullopt;
+}
+
+std::vector<Layer> all_layers(const Program& program, const Precision& precision) {
+  const std::vector<bool> fixed = find_fixed_values(program);
+  std::vector<Layer> layers;
+  for (const Node& node : program.nodes) {
+    const std::optional<int> place = weights_in(program, node, fixed, precision);
+    if (!place) continue;
+    const ValueId weights = node.operands[*place];
+    const Node* origin = fixed[weights] ? program.producer(weights) : nullptr;
+    while (origin && !origin->operands.empty()) origin = program.producer(origin->operands[0]);
+    const std::string weights_name = origin ? origin->source : "";
+    layers.push_back({&node, weights, fixed[weights],
+                      node.source.empty() ? weights_name : node.source, weights_name});
+  }
+  return layers;
+}
+
+bool names(std::string_view pattern, const Layer& layer) {
+  const auto matches = [&](std::string_view name) {
+    return name == pattern ||
+           (pattern.ends_with('*') && name.starts_with(pattern.substr(0, pattern.size() - 1)));
+  };
+  return !pattern.empty() && (matches(layer.name) || matches(layer.weights_name));
+}
+
+bool has_layer(const Program& program, std::string_view pattern) {
+  const auto is_named = [&](const Layer& layer) { return names(pattern, layer); };
+  return std::ranges::any_of(all_layers(program, {kF16, true}), is_named) ||
+         std::ranges::any_of(program.nodes, [&](Node node) {
+           return std::ranges::any_of(regions_of(node.op), [&](const Region* region) {
+             return has_layer(**region, pattern);
+           });
+         });
+}
+
+}  // namespace
+
+std::vector<Layer> find_layers(const Program& program, const Precision& precision) {
+  std::vector<Layer> layers = all_layers(program, precision);
+  std::erase_if(layers, [&](const Layer& layer) {
+    return std::ranges::any_of(precision.kept,
+                               [&](const std::string& kept) { return names(kept, layer); });
+  });
+  return layers;
+}
+
+void expect_known_layers(const Program& program, const Precision& precision) {
+  for (const std::string& pattern : precision.kept) {
+    if (!has_layer(program, pattern))
+      fail("there is no layer '{}' to keep in f32: a check in that precision lists them", pattern);
+  }
+}
+
+LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector<Value> operands,
+                         const Precision& precision) {
+  const Node& node = *layer.node;
+  const DType dtype = precision.dtype;
+  if (node.as<op::Gather>()) {
+    const auto [stored, unit] = to_half(operands[0], is_integer(dtype) ? kF16 : dtype);
+    operands[0] = widen(stored);
+    return {stored.builder().emit(node.op, operands) * unit, operands[0] * unit};
+  }
+  const Contraction product(program, node);
+  const Value x = widen(operands[0]);
+  if (is_integer(dtype)) return multiply_in_integers(node, product, x, widen(operands[1]), dtype);
+  const auto [stored, unit] = layer.is_constant
+                                  ? to_half(operands[1], dtype)
+                                  : Rounded{cast(operands[1], dtype), scalar_like(x, 1)};
+  const Value sums = precision.halves_activations ? product.of(cast(x, dtype), stored, kF32)
+                                                  : product.of(x, widen(stored), kF32);
+  return {sums * unit, widen(stored) * unit};
+}
+
+Program lower_precision(const Program& program, const Precision& precision) {
+  if (precision.dtype == kF32) return program;
+  std::map<const Node*, Layer> layers;
+  for (const Layer& layer : find_layers(program, precision)) layers.emplace(layer.node, layer);
+  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
+    if (!layers.contains(&node)) return {};
+    return lower_layer(program, layers.at(&node), rewriter.operands_of(node), precision).result;
+  });
+}
+
+}  // namespace cinter::passes

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cinter/builder.h"
+#include "graph/program.h"
+
+namespace cinter::passes {
+
+inline constexpr const char* kLowerPrecision = "lower-precision";
+
+struct Precision {
+  DType dtype = DType::kF32;
+  /// A 16-bit float is then for both operands of every product, and not just for weights.
+  bool halves_activations = false;
+  std::vector<std::string> kept = {};  ///< As `Options::keep_f32`.
+};
+
+/// A product with constant weights, or a look-up in a table of embeddings.
+struct Layer {
+  const Node* node;
+  ValueId weights;
+  bool is_constant;  ///< The weights are, as they need not be where activations are halved.
+  std::string name;
+  std::string weights_name;
+};
+
+/// Those that `precision` changes, outside branches and loops.
+[[nodiscard]] std::vector<Layer> find_layers(const Program& program, const Precision& precision);
+
+/// Refuses a name to keep that stands for no layer.
+void expect_known_layers(const Program& program, const Precision& precision);
+
+struct LoweredLayer {
+  Value result;
+  Value weights;  ///< What the stored ones stand for, in f32.
+};
+
+/// `layer` of `program`, on these operands.
+[[nodiscard]] LoweredLayer lower_layer(const Program& program, const Layer& layer,
+                                       std::vector<Value> operands, const Precision& precision);
+
+/// Does so for each layer. This changes results, by far more than rounding does.
+///
+/// i16 and i8: dot(x, w)  =>  dot(round(x / s), round(w / t)) * s * t, with an s for each row, or
+/// for each image under a window, and a t for each column. No sum can overflow.
+/// f16 and bf16: w  =>  widen(narrow(w)). A table is stored as f16 for the integers too.
+[[nodiscard]] Program lower_precision(const Program& program, const Precision& precision);
+
+}  // namespace cinter::passes
