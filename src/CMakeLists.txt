@@ -11,7 +11,12 @@ cinter_layer(schedule USES loop)
 
 if(CINTER_LLVM)
   find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
-  cinter_layer(codegen/llvm USES loop LINKS LLVM)
+  cinter_layer(codegen/llvm USES loop)
+  # A C++ program may hand us modules from its own LLVM, and so must share that. Whatever has the
+  # property OWN_LLVM takes just the parts that it needs, which load sooner and in less memory.
+  llvm_map_components_to_libnames(llvm_parts asmparser nativecodegen orcjit passes)
+  target_link_libraries(cinter_codegen_llvm
+                        INTERFACE "$<IF:$<BOOL:$<TARGET_PROPERTY:OWN_LLVM>>,${llvm_parts},LLVM>")
   target_include_directories(cinter_codegen_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   set(native codegen/llvm)
 endif()

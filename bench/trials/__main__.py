@@ -2,11 +2,12 @@
 
 import argparse
 
-from bench.trials import decoding, shapes, startup, upkeep
+from bench.trials import decoding, precision, shapes, startup, upkeep
 
 TRIALS = {
     "startup": startup.first_results,
     "growth": startup.growth,
+    "precision": precision.precisions,
     "calls": upkeep.calls,
     "memory": upkeep.memory,
     "threads": upkeep.threads,

@@ -51,20 +51,21 @@ def calls() -> Iterator[str]:
     yield f"adam: {faults[1] - faults[0]} page faults in 100 steady calls"
 
 
+def megabytes(key: str) -> float:
+    """Of this process, by a line of its status."""
+    (kilobytes,) = re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024e-6
+
+
 def _megabytes(engine: str, workload: str) -> tuple[float, float]:
     """Resident after some runs, and at the peak, beyond what Python and numpy take."""
-
-    def status(key: str) -> float:
-        (kilobytes,) = re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())
-        return int(kilobytes) * 1024e-6
-
     export = store.load(workload)
-    before = status("VmRSS")
+    before = megabytes("VmRSS")
     importlib.import_module(engine)
     call = ENGINES[engine](export, THREADS).call
     for _ in range(3):
         call()
-    return status("VmRSS") - before, status("VmHWM") - before
+    return megabytes("VmRSS") - before, megabytes("VmHWM") - before
 
 
 def memory() -> Iterator[str]:

@@ -81,7 +81,7 @@ void measure_precision(const Program& program, const Options& options,
                        std::span<const Tensor> inputs, CheckReport& report) {
   const passes::Precision precision = precision_of(options);
   if (precision.dtype == DType::kF32) return;
-  const Program live = passes::remove_dead_code(program);
+  const Program live = passes::remove_dead_code(passes::with_named_weights(program));
   const std::vector<Layer> layers = find_layers(live, precision);
   const std::vector<Tensor> pairs =
       results_of(with_pairs(live, layers, precision, false), in_f32(options), inputs);
@@ -101,13 +101,15 @@ void measure_precision(const Program& program, const Options& options,
 void print_weights(const Program& program, const Options& options) {
   const passes::Precision precision = precision_of(options);
   const bool rounds = precision.dtype != DType::kF32;
-  const Program live = passes::remove_dead_code(program);
+  const Program live = passes::remove_dead_code(passes::with_named_weights(program));
   for (const Layer& layer : find_layers(live, precision)) {
     if (!layer.is_constant) continue;
     Program pair = with_pairs(live, {&layer, 1}, precision, true);
     pair.outputs.resize(rounds ? 2 : 1);
     const std::vector<Tensor> x = results_of(of_constants(pair), in_f32(options), {});
-    fmt::print(stderr, "{}\n  {:<12}{}\n", layer.name, "as loaded", summarize(x[0]));
+    fmt::print(stderr, "{}\n  {:<12}{}\n",
+               layer.weights_name.empty() ? layer.name : layer.weights_name, "as loaded",
+               summarize(x[0]));
     if (rounds) fmt::print(stderr, "  {:<12}{}\n", "after " + options.precision, summarize(x[1]));
   }
 }

@@ -25,10 +25,12 @@ namespace {
 using namespace passes;
 
 Program optimize(Program p, const Options& options, PassRunner& run) {
+  const Precision precision = precision_of(options);
+  if (precision.dtype != DType::kF32 || !precision.kept.empty())
+    p = with_named_weights(std::move(p));
   // First, while the ops are still the ones that the caller knows.
   p = run.after("", form_groups(p, options.groups));
   // Next, so that all later passes have one result to keep.
-  const Precision precision = precision_of(options);
   expect_known_layers(p, precision);
   p = run(
       kLowerPrecision, [&](const Program& q) { return lower_precision(q, precision); },
@@ -58,6 +60,7 @@ Phases group(Program p, const Target& target, const Options& options, PassRunner
 
   p = run("append-in-place", append_in_place, std::move(p), PassRunner::Reach::kOutermost);
   p = run("shorten-sorts", shorten_sorts, std::move(p));
+  p = run("repeat-by-views", repeat_by_views, std::move(p));
   p = run("split-wide-concats", split_wide_concats, std::move(p));
   p = run("split-long-reductions", when(is_gpu, split_long_reductions), std::move(p));
   p = run("call-library", when(is_gpu && target.gpu->device.has_library, call_library),

@@ -154,6 +154,16 @@ Expr substitute(const Expr& root, const Substitution& values) {
   });
 }
 
+std::optional<int> repeats_in(const Dim& position, const Symbol& axis, int lanes) {
+  for (int times = 2; times < lanes; times *= 2) {
+    const Symbol run = Symbol::index("run", ceil_div(axis.extent(), times));
+    const Symbol within = Symbol::index("within", times);
+    const Dim parted = substitute(position, {{axis, run * times + within}});
+    if (!depends_on(parted, within) && stride_in(parted, run) == Dim(1)) return times;
+  }
+  return std::nullopt;
+}
+
 std::vector<Load> loads_in(const Expr& root) {
   std::vector<Load> loads;
   visit(root, [&](const Expr& node) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/scalar_op.h"
@@ -10,6 +11,10 @@ namespace cinter::loop {
 
 /// Roughly, the vector instructions that `root` takes.
 [[nodiscard]] int64_t cost_of(const Expr& root);
+
+/// The lanes in a run, if `position` stays put for each run of a vector's `lanes` along `axis`, and
+/// then moves on by 1. There are at least two runs, of at least two lanes.
+[[nodiscard]] std::optional<int> repeats_in(const Dim& position, const Symbol& axis, int lanes);
 
 /// Every load in `root`.
 [[nodiscard]] std::vector<Load> loads_in(const Expr& root);

@@ -326,11 +326,21 @@ class Formulator {
              element(node.operands[1], right));
   }
 
+  /// The frame of a `result` whose axes are in the order that they would have without `turn`.
+  [[nodiscard]] Frame frame_before(const Node& turn, const Shape& result) const {
+    Shape before(result.size());
+    for (std::size_t axis = 0; axis < result.size(); ++axis)
+      before[turn.as<op::Transpose>()->permutation[axis]] = result[axis];
+    return moved_frame(group_, turn, plain_frame(before));
+  }
+
   void convolve(const Node& node, const op::Convolution& o) {
     Matrix matrix = matrix_of(node, 0);
     const Shape& weights = shape(node.operands[1]);
     if (!has_panels(group_, node)) {
-      matrix.frame = plain_frame(shape(node.results[0]));
+      const Node* turn = transpose_to_ignore(group_, node);
+      matrix.frame =
+          turn ? frame_before(*turn, shape(node.results[0])) : plain_frame(shape(node.results[0]));
       matrix.group = floor_div(matrix.frame.indices.back(), floor_div(weights.back(), o.groups));
     }
     std::vector<Symbol> depth;

@@ -85,6 +85,8 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   if (row_bytes > 0) {
     // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
     block = std::clamp<int64_t>(2 * target.l2_bytes / row_bytes, 48, 132);
+    // With nothing to pack, a few rows keep all in the first cache.
+    if (product.is_prepacked && weight_bytes <= target.l1_bytes) block = 24;
     if (rows.is_constant())
       block = std::min(block, std::max<int64_t>(rows.value() * batches / 4, 12));
   } else if (!product.is_prepacked) {

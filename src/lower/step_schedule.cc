@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <ranges>
 #include <span>
 
 #include "base/dim_bounds.h"
@@ -177,9 +178,22 @@ class StepScheduler {
     stage_.reorder(order).vectorize(lanes.inner);
     if (!is_short) accumulate(1);
     stage_.cache_write(inner.front());
-    if (is_short && terms.value() * loop::cost_of(stage_.nest().body) <= 2 * kFewTerms) {
-      for (const Symbol& loop : inner) stage_.unroll(loop);
+    int64_t cost = loop::cost_of(stage_.nest().body);
+    for (const Symbol& loop : std::views::reverse(inner)) {
+      if (is_short && (cost *= loop.extent().value()) <= 2 * kFewTerms) stage_.unroll(loop);
     }
+    if (is_short && has_edges_in_a_short_run()) stage_.unroll(lanes.outer);
+  }
+
+  /// Whether the formula tests places along the lanes, which unrolling turns into constant masks.
+  [[nodiscard]] bool has_edges_in_a_short_run() const {
+    constexpr int64_t kFewVectors = 8;
+    const Run& run = grain_.runs[grain_.lanes];
+    const auto tests = [&](const Dim& index) { return depends_on(index, run.back()); };
+    const Dim extent = extent_of(run, {});
+    return extent.is_constant() && extent.value() <= kFewVectors * width() &&
+           extent_of(run, tile_) == extent &&
+           std::ranges::any_of(touches_of(stage_).indices, tests);
   }
 
   void accumulate(int64_t lanes) {
@@ -225,7 +239,11 @@ Grain grain_of(const te::Stage& stage, const Tile& tile, const Target& target) {
     };
     double total =
         cost + (i < spatial_runs ? 2 * penalty(touches.store) / std::max(depth, 1.0) : 0);
-    for (const Dim& position : touches.loads) total += penalty(position);
+    for (const Dim& position : touches.loads) {
+      const double strided = penalty(position);
+      if (strided > lanes && loop::repeats_in(position, grain.runs[i].back(), lanes)) continue;
+      total += strided;
+    }
     total /= std::min<double>(extent, lanes);
     if (i >= spatial_runs) total += lanes / std::max(depth, 1.0);  // To combine the lanes.
     if (total <= least) std::tie(least, grain.lanes) = std::pair(total, i);

@@ -86,7 +86,9 @@ class Chooser {
     } else if (kind == OpKind::kContraction) {
       // The left operand is read in the innermost loop, again for each panel of the right.
       const ValueId left = node.operands[0];
-      require(has_contiguous_rows(program_, left) ? behind_views(program_, left) : left);
+      const bool is_read_well =
+          has_contiguous_rows(program_, left) || transpose_to_ignore(program_, node);
+      require(is_read_well ? behind_views(program_, left) : left);
     } else if (const auto* pool = node.as<op::ReduceWindow>()) {
       const auto overlaps = [](const op::Window& w) { return w.stride < w.size; };
       if (std::ranges::any_of(pool->windows, overlaps))

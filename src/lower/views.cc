@@ -4,6 +4,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "lower/tile_shape.h"
 #include "schedule/tensor_expr.h"
 
 namespace cinter::lower {
@@ -77,6 +78,22 @@ bool has_contiguous_rows(const Program& program, ValueId value) {
   const std::vector<Symbol> axes = te::axes_over(program.type(value).shape);
   const Dim position = position_behind_views(program, value, te::as_indices(axes));
   return axes.back().extent() == 1 || stride_in(position, axes.back()) == Dim(1);
+}
+
+const Node* transpose_to_ignore(const Program& program, const Node& node) {
+  constexpr int64_t kLongRow = 24;
+  const auto* convolution = node.as<op::Convolution>();
+  const Node* turn = convolution ? program.producer(node.operands[0]) : nullptr;
+  if (!turn || !turn->as<op::Transpose>() || has_panels(program, node)) return nullptr;
+  const Shape& result = program.type(node.results[0]).shape;
+  const int row = static_cast<int>(result.size()) - 2;
+  const bool is_along_rows = row > 0 && turn->as<op::Transpose>()->permutation[row] == row + 1 &&
+                             has_contiguous_rows(program, turn->operands[0]);
+  return is_along_rows && estimate(result[row]) >= kLongRow &&
+                 convolution->windows.back().stride <= 2 &&
+                 convolution->windows.back().input_dilation == 1
+             ? turn
+             : nullptr;
 }
 
 bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run) {

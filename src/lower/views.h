@@ -28,6 +28,10 @@ using Indices = std::vector<Dim>;
 /// Whether the views of `value` repeat one element in each stretch of `run` places along `axis`.
 [[nodiscard]] bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run);
 
+/// The transpose that brings the input of `node`, if that is a convolution which is better computed
+/// in the layout before it: one with no panels, of an image whose rows are long.
+[[nodiscard]] const Node* transpose_to_ignore(const Program& program, const Node& node);
+
 /// Whether the last axis of `value` is contiguous in the value behind its views.
 [[nodiscard]] bool has_contiguous_rows(const Program& program, ValueId value);
 

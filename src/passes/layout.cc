@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/overloaded.h"
+#include "base/tensor.h"
 #include "graph/rewriter.h"
 #include "lower/tile_shape.h"
 #include "ops/ops.h"
@@ -101,6 +102,24 @@ Program keep_channels_last(const Program& program) {
     if (const auto* reduce = std::get_if<op::Reduce>(&*op))
       permutation = without(permutation, reduce->axes);
     return ops::transpose(result, permutation);
+  });
+}
+
+Program repeat_by_views(const Program& program) {
+  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
+    if (!node.as<op::Gather>() || node.operands.size() != 2) return {};
+    const int axis = node.as<op::Gather>()->axis;
+    const Value x = rewriter[node.operands[0]];
+    const auto* indices = rewriter[node.operands[1]].from<op::Constant>();
+    const Dim length = x.shape()[axis];
+    if (!indices || indices->value.rank() != 1 || !length.is_constant() || length == 0) return {};
+    const int64_t count = indices->value.size();
+    const int64_t times = count / length.value();
+    if (times < 2 || count != times * length.value()) return {};
+    for (int64_t i = 0; i < count; ++i) {
+      if (element(indices->value, i).to_int() != i / times) return {};
+    }
+    return ops::repeat(x, axis, times, count);
   });
 }
 

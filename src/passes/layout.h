@@ -10,6 +10,10 @@ namespace cinter::passes {
 /// last.
 [[nodiscard]] Program keep_channels_last(const Program& program);
 
+/// gather(x, [0, 0, 1, 1, ...])  =>  each place repeated by views, as enlarging an image does. No
+/// index is then read or checked.
+[[nodiscard]] Program repeat_by_views(const Program& program);
+
 /// conv(x, padding)  =>  conv(pad(x)), for convolutions that run on register tiles, whose innermost
 /// loop then tests nothing. Costs a copy of the input.
 [[nodiscard]] Program pad_before_convolutions(const Program& program);

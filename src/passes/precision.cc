@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "graph/rewriter.h"
 #include "lower/tile_shape.h"
+#include "lower/views.h"
 #include "ops/ops.h"
 #include "passes/contraction.h"
 
@@ -154,6 +155,14 @@ bool has_layer(const Program& program, std::string_view pattern) {
 
 }  // namespace
 
+Program with_named_weights(Program program) {
+  for (const auto& [name, value] : program.names) {
+    const int node = program.values[value].node;
+    if (node >= 0 && program.nodes[node].as<op::Constant>()) program.nodes[node].source = name;
+  }
+  return program;
+}
+
 std::vector<Layer> find_layers(const Program& program, const Precision& precision) {
   std::vector<Layer> layers = all_layers(program, precision);
   std::erase_if(layers, [&](const Layer& layer) {
@@ -180,8 +189,13 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
     return {stored.builder().emit(node.op, operands) * unit, operands[0] * unit};
   }
   const Contraction product(program, node);
-  const Value x = widen(operands[0]);
-  if (is_integer(dtype)) return multiply_in_integers(node, product, x, widen(operands[1]), dtype);
+  Value x = widen(operands[0]);
+  if (is_integer(dtype)) {
+    // Rounding reads each row three times, so a transpose is better done once.
+    if (node.as<op::Dot>() && !lower::has_contiguous_rows(program, node.operands[0]))
+      x = x.builder().emit(op::Materialize{}, {x});
+    return multiply_in_integers(node, product, x, widen(operands[1]), dtype);
+  }
   const auto [stored, unit] = layer.is_constant
                                   ? to_half(operands[1], dtype)
                                   : Rounded{cast(operands[1], dtype), scalar_like(x, 1)};

@@ -26,6 +26,9 @@ struct Layer {
   std::string weights_name;
 };
 
+/// Gives each constant that has a name that for its source, which passes keep.
+[[nodiscard]] Program with_named_weights(Program program);
+
 /// Those that `precision` changes, outside branches and loops.
 [[nodiscard]] std::vector<Layer> find_layers(const Program& program, const Precision& precision);
 

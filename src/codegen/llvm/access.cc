@@ -6,6 +6,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/memory.h"
+#include "loop/expr.h"
 
 namespace cinter::llvm_backend {
 namespace {
@@ -30,6 +31,12 @@ std::optional<Dim> Access::stride(const Dim& index) const {
   return stride_in(index, varying.front());
 }
 
+bool Access::obeys_any_mask(const loop::Array& buffer, const Dim& index) const {
+  const std::optional<Dim> step = stride(index);
+  return has_masked_loads_ && !is_in_registers(buffer) && size_of(buffer.type.dtype) >= 4 &&
+         (step == Dim(1) || step == Dim(2));
+}
+
 Value* Access::load(const loop::Array& buffer, const Dim& index) {
   Value* bits = load_bits(buffer, index);
   return buffer.type.dtype == DType::kBool ? b_.CreateIsNotNull(bits) : bits;
@@ -51,6 +58,8 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   if ((step == Dim(2) || step == Dim(3) || step == Dim(-1)) && !is_in_registers(buffer) &&
       size_of(buffer.type.dtype) >= 4)
     return load_every(buffer, index, static_cast<int>(step->value()));
+  if (Value* repeated = step || is_in_registers(buffer) ? nullptr : load_repeating(buffer, index))
+    return repeated;
   if (!step || lanes_.mask) {
     return b_.CreateMaskedGather(type, address(buffer, index), kUnaligned, lanes_.mask, vector);
   }
@@ -64,6 +73,25 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
 bool Access::reads_past_tail(const loop::Array& buffer, const Dim& index) const {
   return !has_masked_loads_ && lanes_.mask == lanes_.tail &&
          provably_le(at_lane(index, lanes_.width), buffer.type.size());
+}
+
+Value* Access::load_repeating(const loop::Array& buffer, const Dim& index) {
+  const std::vector<Symbol> varying = indices_.varying(index);
+  if (varying.size() != 1 || varying.front() != lanes_.index || lanes_.mask != lanes_.tail)
+    return nullptr;
+  const int width = lanes_.width;
+  const std::optional<int> times = loop::repeats_in(index, *lanes_.index, width);
+  if (!times) return nullptr;
+  std::vector<int> places(width);
+  std::vector<int> lanes(width / *times);
+  for (int lane = width; lane-- > 0;) lanes[places[lane] = lane / *times] = lane;
+  // The first of each run is active if any is.
+  Value* wanted =
+      b_.CreateShuffleVector(lanes_.mask ? lanes_.mask : spread(b_, b_.getTrue(), width), lanes);
+  llvm::Type* type = memory_type(buffer.type.dtype, width / *times);
+  Value* few = b_.CreateMaskedLoad(type, address(buffer, at_lane(index, 0)), kUnaligned, wanted,
+                                   llvm::Constant::getNullValue(type));
+  return b_.CreateShuffleVector(few, places);
 }
 
 Value* Access::load_every(const loop::Array& buffer, const Dim& index, int step) {

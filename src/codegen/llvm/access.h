@@ -35,6 +35,9 @@ class Access {
   /// What `index` grows by from one lane to the next, if that is the same for all.
   [[nodiscard]] std::optional<Dim> stride(const Dim& index) const;
 
+  /// Whether a load is cheap and touches no memory, even if no lane is active.
+  [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
+
   Value* load(const loop::Array& buffer, const Dim& index);
   void store(const loop::Array& buffer, const Dim& index, Value* value);
   void prefetch(const loop::Array& buffer, const Dim& index, bool to_write);
@@ -59,6 +62,8 @@ class Access {
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;
   /// By one masked load of the whole stretch, and a shuffle.
   Value* load_every(const loop::Array& buffer, const Dim& index, int step);
+  /// Null unless each element goes to a run of lanes, as in an enlarged image.
+  Value* load_repeating(const loop::Array& buffer, const Dim& index);
   void store_past_caches(Value* value, Value* first);
 
   Builder& b_;

@@ -149,9 +149,14 @@ class Emitter {
   Value* where(Value* condition, const Side& side, bool rarely = false) {
     const Side nothing = [] { return nullptr; };
     if (lanes_of(condition) == 1) return branch(condition, side, nothing, rarely);
+    return masked(condition,
+                  [&] { return branch(b_.CreateOrReduce(lanes_.mask), side, nothing, rarely); });
+  }
+
+  Value* masked(Value* condition, const Side& side) {
     Value* outer = lanes_.mask;
     lanes_.mask = outer ? b_.CreateAnd(outer, condition) : condition;
-    Value* result = branch(b_.CreateOrReduce(lanes_.mask), side, nothing, rarely);
+    Value* result = side();
     lanes_.mask = outer;
     return result;
   }
@@ -386,6 +391,10 @@ class Emitter {
         return emit_op(b_, kSelect, expr.dtype(), {condition, where(condition, then), usual});
       };
       result = branch(b_.CreateOrReduce(condition), mended, [&] { return usual; }, true);
+    } else if (const auto* read = expr.operand(1).as<loop::Load>();
+               read && is_pure(expr.operand(2)) &&
+               access_.obeys_any_mask(*read->buffer, here(read->indices.front()))) {
+      result = load_where(expr.operand(0), *read, otherwise());
     } else {
       Value* a = is_pure(expr.operand(1)) ? then() : where(condition, then, rarely);
       Value* b = is_pure(expr.operand(2)) ? otherwise() : where(b_.CreateNot(condition), otherwise);
@@ -393,6 +402,27 @@ class Emitter {
     }
     --depth_;
     return result;
+  }
+
+  /// As at the edge of an image. Only the tests that all lanes share are worth a branch.
+  Value* load_where(const Expr& condition, const loop::Load& read, Value* fill) {
+    std::array<Value*, 2> shared_and_own{};
+    for (std::vector<Expr> tests = {condition}; !tests.empty();) {
+      const Expr test = tests.back();
+      tests.pop_back();
+      if (const auto* both = test.as<loop::Apply>(); both && both->op == kAnd) {
+        tests.insert(tests.end(), test.operands().begin(), test.operands().end());
+        continue;
+      }
+      Value*& all = shared_and_own[lanes_of(value(test)) > 1 ? 1 : 0];
+      all = all ? b_.CreateAnd(all, value(test)) : value(test);
+    }
+    const auto [shared, own] = shared_and_own;
+    const Side inside = [&] {
+      return emit_op(b_, kSelect, read.buffer->type.dtype,
+                     {own, masked(own, [&] { return load(read); }), fill});
+    };
+    return shared ? branch(shared, inside, [&] { return fill; }) : inside();
   }
 
   /// Whether what is left to compute of `root` is arithmetic, which any lane may do.

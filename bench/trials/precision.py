@@ -1,0 +1,82 @@
+"""The lower precisions, beside our own float32 and ONNX Runtime's dynamic int8."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bench import store
+from bench.engines import Call, environment, onnxruntime_session
+from bench.trials.remote import THREADS, Remote, take_turns
+from bench.trials.upkeep import megabytes
+from bench.worker import time_turn
+
+PEER = "ONNX Runtime's int8"
+ENTRIES = {
+    "mlp": ["i16", "i8"],
+    "gemv": ["f16", "bf16", "i16", "i8"],
+    "minilm_16": ["f16", "i16", "i8", PEER],
+    "minilm_128": ["i16", "i8", PEER],
+    "bert_base_128": ["f16", "i16", "i8", PEER],
+    "conformer_418": ["i16", "i8"],
+}
+
+
+def _quantized(export: store.Export) -> Path:
+    path = export.model.with_name("int8.onnx")
+    if not path.exists():
+        from onnxruntime.quantization import quantize_dynamic
+
+        logging.disable(logging.WARNING)
+        quantize_dynamic(export.model, path)
+    return path
+
+
+def _call(export: store.Export, entry: str) -> Call:
+    feeds = export.feeds()
+    if entry == PEER:
+        session = onnxruntime_session(_quantized(export), THREADS)
+        return lambda: dict(zip(export.outputs, session.run(None, feeds), strict=True))
+    import cinter
+
+    model = cinter.load(export.model, threads=THREADS, tuning=False, precision=entry)
+    return lambda: model.run(feeds)
+
+
+def _turns(export: store.Export, entry: str) -> Callable[[], float]:
+    return functools.partial(time_turn, _call(export, entry))
+
+
+def _facts(export: store.Export, entry: str) -> str:
+    before = megabytes("VmRSS")
+    call = _call(export, entry)
+    results = call()
+    worst, rms = np.max(
+        [
+            (abs(error).max() / abs(exact).max(), np.linalg.norm(error) / np.linalg.norm(exact))
+            for name, exact in export.expected().items()
+            for error in [results[name] - exact]
+        ],
+        axis=0,
+    )
+    return f"worst error {worst:.1e}, rms {rms:.1e}, {megabytes('VmRSS') - before:.0f} MB"
+
+
+def precisions() -> Iterator[str]:
+    """Speed over that of float32, errors relative to the results, and resident memory."""
+    for workload, others in ENTRIES.items():
+        export = store.load(workload)
+        if PEER in others:
+            Remote().call(_quantized, export)
+        entries = ["f32", *others]
+        remotes = [
+            Remote(environment("onnxruntime" if entry == PEER else "cinter", THREADS))
+            for entry in entries
+        ]
+        pairs = list(zip(remotes, entries, strict=True))
+        facts = [remote.call(_facts, export, entry) for remote, entry in pairs]
+        times = take_turns([remote.keeping(_turns, export, entry) for remote, entry in pairs])
+        for entry, seconds, fact in zip(entries, times, facts, strict=True):
+            yield f"{workload} in {entry}: {seconds * 1e3:.2f} ms, {times[0] / seconds:.2f}x, {fact}"
