@@ -161,8 +161,8 @@ Value tile(Value x, const std::vector<Dim>& repeats);
 
 /// Cells to add at the two ends of one axis. A negative count removes cells.
 struct Padding {
-  Dim low;
-  Dim high;
+  Dim low = {};
+  Dim high = {};
 };
 
 /// What lies beyond the ends of `a b c`.

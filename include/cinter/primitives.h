@@ -133,8 +133,8 @@ struct Window {
   int64_t size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  Dim low;
-  Dim high;
+  Dim low = {};
+  Dim high = {};
   int64_t input_dilation = 1;
 
   /// How many places it takes along an input of `length`.
