@@ -65,10 +65,6 @@ class Layer {
 
 double root_of(const Dim& size) { return std::sqrt(static_cast<double>(size.value())); }
 
-op::Window unpadded(int64_t size, int64_t stride) {
-  return {.size = size, .stride = stride, .low = 0, .high = 0};
-}
-
 /// The first rows of the table of positions, as [1, steps, width].
 Value positions(const Layer& encoder, const Dim& steps, const Dim& width) {
   return slice(reshape_inferring(encoder.parameter("pe"), {1, -1, width}), 1, 0, steps);
@@ -120,7 +116,7 @@ Value positional_attention(const Layer& layer, Value x, Value places, Value hidd
 Value embed(const Layer& encoder, Value features) {
   const Layer cmvn = encoder["global_cmvn"];
   Value x = unsqueeze((features - cmvn.parameter("mean", 1)) * cmvn.parameter("istd", 1), {1});
-  const op::Window window = unpadded(3, 2);
+  const op::Window window{.size = 3, .stride = 2};
   for (const Layer& layer : {encoder["embed.conv.0"], encoder["embed.conv.2"]})
     x = relu(conv(x, layer.parameter("weight", 4), layer.parameter("bias", 1), {window, window}));
   const Shape shape = x.shape();
@@ -142,7 +138,7 @@ Value causal_convolution(const Layer& layer, Value x) {
   x = pad(x, {{}, {kernel - 1, 0}, {}}, scalar_like(x, 0));
   const std::vector<Value> halves = split(layer["pointwise_conv1"].linear(x), -1, {width, width});
   x = move_axis(halves[0] * sigmoid(halves[1]), -1, 1);
-  x = conv(x, taps, depthwise.parameter("bias", 1), {unpadded(kernel.value(), 1)}, width.value());
+  x = conv(x, taps, depthwise.parameter("bias", 1), {{.size = kernel.value()}}, width.value());
   return layer["pointwise_conv2"].linear(silu(layer["norm"].norm(move_axis(x, 1, -1))));
 }
 

@@ -1,8 +1,10 @@
 #include "base/mapping.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -19,8 +21,15 @@ const Mapping* Mapping::of(const Tensor& tensor) { return of(tensor.data_); }
 void Mapping::drop_pages() const { madvise(start, status.st_size, MADV_DONTNEED); }
 
 void Mapping::expect_unchanged() const {
+  // The kernel knows what the file is called by now.
+  const auto first = reinterpret_cast<std::uintptr_t>(start);
+  const std::uintptr_t end = ((first + status.st_size - 1) | (getpagesize() - 1)) + 1;
+  std::error_code unknown;
+  const std::string moved = std::filesystem::read_symlink(
+      fmt::format("/proc/self/map_files/{:x}-{:x}", first, end), unknown);
   struct stat now{};
-  if (stat(path.c_str(), &now) != 0 || now.st_dev != status.st_dev || now.st_ino != status.st_ino)
+  if (stat((unknown ? path : moved).c_str(), &now) != 0 || now.st_dev != status.st_dev ||
+      now.st_ino != status.st_ino)
     return;
   if (now.st_size != status.st_size || now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
       now.st_mtim.tv_nsec != status.st_mtim.tv_nsec) {

@@ -9,6 +9,9 @@
 #include "passes/sorts.h"
 #include "passes/weights.h"
 #include "passes/winograd.h"
+#include "passes/integers.h"
+#include "passes/precision.h"
+#include "base/scalar_op.h"
 
 namespace cinter::passes {
 namespace {
@@ -153,6 +156,60 @@ TEST(Winograd, FiresForPlainWindowsOverEnoughChannelsAndPlaces) {
   EXPECT_EQ(winograd_products(56, 64, "{size=3, stride=2}"), 0);
   EXPECT_EQ(winograd_products(56, 64, "{size=3, dilation=2}"), 0);
   EXPECT_EQ(winograd_products(56, 64, "{size=3}", "input %w: f32[3, 3, 512, 512]"), 0);
+}
+
+/// The multiply and the dtype of the one product that is left.
+std::string product_of(const Program& program) {
+  for (const Node& node : remove_dead_code(program).nodes) {
+    if (const auto* dot = node.as<op::Dot>())
+      return fmt::format("{} {}", info(dot->multiply).name, name_of(dot->accumulator));
+  }
+  return "";
+}
+
+TEST(LowerPrecision, FiresOnlyForConstantWeightsThatAreNotKept) {
+  const auto lowered = [](const std::string& weights, std::vector<std::string> kept) {
+    return product_of(lower_precision(
+        parse(weights + "\ninput %x: f32[n, 64]\n%y = dot(%x, %w, 0, f32) from \"fc\"\noutput %y"),
+        {.dtype = DType::kI8, .kept = std::move(kept)}));
+  };
+  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"other"}), "mul i32");
+  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"fc"}), "mul f32");
+  EXPECT_EQ(lowered("input %w: f32[64, 32]", {}), "mul f32");
+}
+
+TEST(MultiplyAsIntegers, NeedsOneScaleForEachSumAndRoomForIt) {
+  const auto multiplied = [](std::string_view dtype, std::string_view scales) {
+    return product_of(multiply_as_integers(parse(fmt::format(R"(
+      input %x: {0}[64, 64]
+      input %s: f32[{1}]
+      %floats = cast(%x, f32)
+      %wide = broadcast(%s, [64, 64])
+      %a = mul(%floats, %wide)
+      %b = transpose(%a, [1, 0])
+      %y = dot(%a, %b, 0, f32)
+      output %y)",
+                                                             dtype, scales))));
+  };
+  EXPECT_EQ(multiplied("i8", "64, 1"), "mul i32");
+  EXPECT_EQ(multiplied("i8", "1, 64"), "mul f32");
+  EXPECT_EQ(multiplied("i16", "64, 1"), "mul f32");
+}
+
+TEST(MultiplyWords, TakesAsManyTermsAsTheOperandsAndTheTargetAllow) {
+  const auto multiplied = [](std::string_view dtype, int terms) {
+    Target target;
+    target.word_terms = terms;
+    return product_of(multiply_words(
+        parse(fmt::format(
+            "input %x: {0}[n, 9]\ninput %w: {0}[9, 32]\n%y = dot(%x, %w, 0, i32)\noutput %y", dtype)),
+        target));
+  };
+  EXPECT_EQ(multiplied("i8", 4), "dot_quads i32");
+  EXPECT_EQ(multiplied("i8", 2), "dot_pairs i32");
+  EXPECT_EQ(multiplied("i8", 1), "mul i32");
+  EXPECT_EQ(multiplied("i16", 4), "dot_pairs i32");
+  EXPECT_EQ(multiplied("u16", 4), "mul i32");
 }
 
 TEST(KeepChannelsLast, LeavesNoTransposeBetweenConvolutions) {

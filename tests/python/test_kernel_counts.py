@@ -1,5 +1,7 @@
 """Fusion, judged by counting kernels and bytes. Every count comes with a check of the values."""
 
+import re
+
 import cinter
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from onnx_text import model_bytes
 
 from bench import store
 from bench.answers import mismatch
+from bench.trials.exports import encoder, exported, llama
 from bench.workloads import SUITES
 
 THREADS = 2
@@ -153,6 +156,17 @@ def test_attention_memory_ignores_batch_heads_and_queries(larger, symbolic):
         check_attention(model, *sizes, 192)
         used.append(memory(model))
     assert all(after <= before for before, after in zip(*used, strict=True)), used
+
+
+@pytest.mark.parametrize(
+    ("make", "sizes"), [(encoder, (2, 128)), (llama, (2, 512, 100))], ids=["bert", "llama"]
+)
+def test_attention_is_one_kernel_in_a_real_export(make, sizes):
+    """Its scores, [batch, heads, queries, keys], are in no buffer, and nor is anything like them."""
+    model = cinter.load(exported(make, *sizes), threads=THREADS)
+    kernels = model.explain("groups").split("fusion(")
+    assert sum(k.count("= dot(") == 2 and "= exp(" in k and "= select(" in k for k in kernels) == 2
+    assert not re.search(r"f32\[batch, \d+, length, [^]]*(length|total|past)", model.explain("plan"))
 
 
 def test_a_tail_is_masked_and_does_not_branch_for_each_lane():

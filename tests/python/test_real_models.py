@@ -1,11 +1,20 @@
 """Pretrained models, as their users get them, against ONNX Runtime and PyTorch."""
 
+import json
+import subprocess
+import wave
+from itertools import groupby
+from pathlib import Path
+
 import cinter
 import numpy as np
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 from real_models import EXPORTERS, MODELS, exported, exported_decoder, padding_mask
+from tokenizers import Tokenizer
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
 
 # Each entry is a batch, as the lengths of its sentences. Together they hold every batch size up
 # to 8, and lengths on both sides of the usual vector and tile widths. Sizes shrink as well as
@@ -39,7 +48,7 @@ SENTENCE_LENGTHS = [
 
 @pytest.fixture(scope="module")
 def minilm_path():
-    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    return hf_hub_download(MINILM, "onnx/model.onnx")
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +94,65 @@ def test_minilm_refuses_more_tokens_than_it_has_positions(minilm, minilm_peer):
         minilm.run(sentences([513]))
     assert "513" in str(error.value)
     assert_matches_peer(minilm, minilm_peer, sentences([6, 4]))
+
+
+@pytest.mark.parametrize(("precision", "least"), [("i16", 0.9999), ("f16", 0.9999), ("i8", 0.99)])
+def test_minilm_keeps_its_embeddings_in_a_lower_precision(minilm, minilm_path, precision, least):
+    texts = [
+        "Hello!",
+        "A compiler turns a model into a few fused kernels.",
+        "The ferry leaves at 7:45, unless the harbour is frozen over.",
+        "Why does bread rise? " * 30,
+        "Rain.",
+    ]
+    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
+    tokenizer.no_truncation()
+    tokenizer.enable_padding()
+    encoded = tokenizer.encode_batch(texts)
+    ids, mask = np.int64([x.ids for x in encoded]), np.int64([x.attention_mask for x in encoded])
+    feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+
+    def embeddings(model):
+        sums = (model.run(feeds)["last_hidden_state"] * mask[..., None]).sum(1)
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    model = cinter.load(minilm_path, threads=2, precision=precision)
+    assert least < (embeddings(model) * embeddings(minilm)).sum(1).min() < 1
+    report = model.check(sentences([9, 5]))
+    assert report.ok, report
+
+
+def speech(text, folder):
+    """At 16 kHz, with a mean of 0 and a variance of 1."""
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", folder / "a.wav", text], check=True)
+    with wave.open(str(folder / "a.wav")) as file:
+        samples = np.frombuffer(file.readframes(file.getnframes()), np.int16)
+        audio = np.fft.irfft(np.fft.rfft(samples), len(samples) * 16000 // file.getframerate())
+    return np.float32((audio - audio.mean()) / audio.std())[None]
+
+
+@pytest.mark.large
+def test_wav2vec2_hears_the_same_in_i16(tmp_path):
+    path, _ = exported("wav2vec2", "torchscript")
+    vocabulary = Path(hf_hub_download("facebook/wav2vec2-base-960h", "vocab.json")).read_text()
+    letters = {index: letter for letter, index in json.loads(vocabulary).items()} | {0: ""}
+
+    def transcript(model, audio):
+        best = model.run({"audio": audio})["logits"][0].argmax(1)
+        return "".join(letters[index] for index, _ in groupby(best)).replace("|", " ").split()
+
+    exact, rounded = (cinter.load(path, threads=2, precision=p) for p in ("f32", "i16"))
+    for text in (
+        "the weather will be cold and clear in the morning",
+        "she opened the window and looked at the garden",
+        "seven people were waiting at the station for the last train",
+        "a small boat came slowly down the river",
+        "please bring me a glass of water and something to read",
+    ):
+        audio = speech(text, tmp_path)
+        words = transcript(exact, audio)
+        assert len(set(words) & set(text.upper().split())) >= 3
+        assert transcript(rounded, audio) == words
 
 
 def exports(names, small):

@@ -66,7 +66,7 @@ def test_runs_survive_an_overwritten_file_and_all_else_says_so(length, tmp_path)
             use(argument)
 
 
-def test_a_file_for_each_tensor_leaves_few_open(tmp_path):
+def test_a_file_for_each_tensor_leaves_none_open(tmp_path):
     weights = {f"w{i}": np.full(400, i, np.float32) for i in range(40)}
     graph = f"(float[400] x) => (float[400] y) {{ y = Sum(x, {', '.join(weights)}) }}"
     source = onnx.load_from_string(model_bytes(graph, weights))
@@ -75,7 +75,7 @@ def test_a_file_for_each_tensor_leaves_few_open(tmp_path):
     )
     model = cinter.load(tmp_path / "m.onnx")
     np.testing.assert_array_equal(model.run({"x": weights["w1"]})["y"], 1 + sum(range(40)))
-    assert sum(link.resolve().parent == tmp_path for link in Path("/proc/self/fd").iterdir()) == 16
+    assert not any(link.resolve().parent == tmp_path for link in Path("/proc/self/fd").iterdir())
 
 
 def test_a_file_that_is_replaced_or_deleted_does_no_harm(tmp_path):
