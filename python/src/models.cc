@@ -16,17 +16,26 @@ std::optional<DeviceObject> object_of(std::shared_ptr<Device> device) {
   return device ? std::optional(DeviceObject{std::move(device)}) : std::nullopt;
 }
 
-// ---- Scopes ----
-
-struct ScopeObject {
-  Scope scope;
-  bool in_use = false;
+/// What serves one call at a time.
+class Exclusive {
+ public:
+  explicit Exclusive(std::string_view what) : what_(what) {}
 
   template <class Body>
   auto use(const Body& body) {
-    const Claim claim(in_use, "scope");
+    const Claim claim(in_use_, what_);
     return without_gil(body);
   }
+
+ private:
+  std::string_view what_;
+  bool in_use_ = false;
+};
+
+// ---- Scopes ----
+
+struct ScopeObject : Exclusive {
+  Scope scope;
 };
 
 void bind_scope(nb::module_& core) {
@@ -41,7 +50,7 @@ void bind_scope(nb::module_& core) {
       .def(
           "__init__",
           [](ScopeObject* self, const Program& program, const std::optional<DeviceObject>& on) {
-            new (self) ScopeObject{Scope(program, on ? on->device : nullptr)};
+            new (self) ScopeObject{Exclusive("scope"), Scope(program, on ? on->device : nullptr)};
           },
           "program"_a, "device"_a = nb::none())
       .def_prop_ro("names", names)
@@ -65,14 +74,13 @@ void bind_scope(nb::module_& core) {
 
 // ---- Plans ----
 
-class PlanObject {
+class PlanObject : Exclusive {
  public:
-  explicit PlanObject(const Model& model) : model_(model), plan_(model.plan()) {}
+  explicit PlanObject(const Model& model) : Exclusive("plan"), model_(model), plan_(model.plan()) {}
 
   template <class Body>
   auto use(const Body& body) {
-    const Claim claim(in_use_, "plan");
-    return without_gil([&] { return body(plan_); });
+    return Exclusive::use([&] { return body(plan_); });
   }
 
   void bind(const std::string& name, nb::handle array) {
@@ -112,7 +120,6 @@ class PlanObject {
   nb::dict sources_;
   nb::dict targets_;
   std::shared_ptr<Event> written_;
-  bool in_use_ = false;
 };
 
 void bind_plan(nb::module_& core) {
@@ -219,16 +226,9 @@ nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle st
   return outputs;
 }
 
-struct SessionObject {
+struct SessionObject : Exclusive {
   Model model;
   Session session;
-  bool in_use = false;
-
-  template <class Body>
-  auto use(const Body& body) {
-    const Claim claim(in_use, "session");
-    return without_gil(body);
-  }
 
   nb::dict run(nb::handle feeds, nb::handle out) {
     const Queue queue;
@@ -328,7 +328,7 @@ void bind_model(nb::module_& core) {
           [](M model, nb::handle state) {
             const auto names = expect<std::map<std::string, std::string>>(
                 state, "state", "a dict of output names to input names");
-            return SessionObject{model, model.session(names)};
+            return SessionObject{Exclusive("session"), model, model.session(names)};
           },
           "state"_a.none(),
           "Its runs carry each of these outputs over, as the input that is named.")

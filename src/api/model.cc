@@ -12,8 +12,6 @@
 
 namespace cinter {
 
-using Clock = Model::Impl::Clock;
-
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
 
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }

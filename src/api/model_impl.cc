@@ -14,10 +14,6 @@
 namespace cinter {
 namespace {
 
-double seconds_since(Model::Impl::Clock::time_point start) {
-  return std::chrono::duration<double>(Model::Impl::Clock::now() - start).count();
-}
-
 bool has_port(const auto& ports, std::string_view name) {
   return std::ranges::any_of(ports, [&](const auto& port) { return port.name == name; });
 }

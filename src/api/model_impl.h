@@ -1,12 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
 #include "check/settings.h"
 #include "cinter/model.h"
 #include "driver/runner.h"
@@ -18,8 +18,6 @@ namespace cinter {
 /// source that needs a run has no usual one.
 class Model::Impl {
  public:
-  using Clock = std::chrono::steady_clock;
-
   /// A run's tensors, in the order of the runner that suits them.
   struct Call {
     std::shared_ptr<const Runner> runner;

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "api/load.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "check/settings.h"
 #include "cinter/files.h"
@@ -25,7 +26,6 @@ namespace {
 
 /// The seconds that each run took, in ascending order.
 std::vector<double> time_runs(const Model& model, const NamedTensors& inputs) {
-  using Clock = std::chrono::steady_clock;
   constexpr std::size_t kLeastRuns = 5;
   const auto end = Clock::now() + std::chrono::seconds(1);
 
@@ -33,7 +33,7 @@ std::vector<double> time_runs(const Model& model, const NamedTensors& inputs) {
   while (seconds.size() < kLeastRuns || Clock::now() < end) {
     const auto start = Clock::now();
     const std::vector<Tensor> outputs = model.run(inputs);
-    seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    seconds.push_back(seconds_since(start));
   }
   std::ranges::sort(seconds);
   return seconds;

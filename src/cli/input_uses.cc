@@ -5,21 +5,17 @@
 
 #include "base/tensor.h"
 #include "cli/input_sizes.h"
+#include "graph/program.h"
 
 namespace cinter::cli {
 namespace {
-
-bool is_scalar_op(const Node& node, ScalarOp op) {
-  const auto* elementwise = node.as<op::Elementwise>();
-  return elementwise != nullptr && elementwise->op == op;
-}
 
 /// Whether each element of the result is an element of an operand, in some dtype.
 bool only_copies(const Node& node) {
   const OpKind kind = kind_of(node.op);
   return kind == OpKind::kBroadcast || kind == OpKind::kInjective || node.as<op::Cast>() ||
-         node.as<op::Materialize>() || is_scalar_op(node, ScalarOp::kSelect) ||
-         is_scalar_op(node, ScalarOp::kMin) || is_scalar_op(node, ScalarOp::kMax);
+         node.as<op::Materialize>() || applies(&node, ScalarOp::kSelect) ||
+         applies(&node, ScalarOp::kMin) || applies(&node, ScalarOp::kMax);
 }
 
 class Uses {
@@ -51,7 +47,7 @@ class Uses {
       for (const ValueId operand : data) add(operand, use);
     }
     // As in (1 - mask) * -10000.
-    if (is_scalar_op(node, ScalarOp::kSub) && is_one(data[0])) uses_[data[1]].is_mask = true;
+    if (applies(&node, ScalarOp::kSub) && is_one(data[0])) uses_[data[1]].is_mask = true;
   }
 
   /// Gives the operands that come before the indices.

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
 #include <system_error>
 
 #include <fmt/format.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "cinter/files.h"
 #include "cli/commands.h"
@@ -18,11 +18,6 @@ namespace cinter::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 /// The file of each port, for one sample.
 std::vector<fs::path> files_of(const fs::path& folder, const std::string& id,

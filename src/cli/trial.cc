@@ -8,7 +8,7 @@
 namespace cinter::cli {
 
 Trial::Trial(const Request& request, const Options& options) {
-  const auto start = Model::Impl::Clock::now();
+  const auto start = Clock::now();
   impl_ = std::make_shared<Model::Impl>(Source::open(request.path), options, start);
   std::vector<std::string> names;
   for (const TensorInfo& input : impl_->inputs) names.push_back(input.name);

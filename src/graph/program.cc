@@ -94,6 +94,11 @@ std::vector<std::string> sources_of(const Program& program) {
   return sources;
 }
 
+bool applies(const Node* node, ScalarOp op) {
+  const auto* elementwise = node ? node->as<op::Elementwise>() : nullptr;
+  return elementwise && elementwise->op == op;
+}
+
 bool has_effect(const Node& node) { return !bound_by(node.op).empty() || asserts(node); }
 
 std::vector<bool> find_live_nodes(const Program& program) {

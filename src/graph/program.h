@@ -29,6 +29,9 @@ void add_unused_inputs(Program& program, std::span<const Type> types);
 /// The model's nodes that the ops come from, each once.
 [[nodiscard]] std::vector<std::string> sources_of(const Program& program);
 
+/// Whether there is a `node`, and it is this elementwise op.
+[[nodiscard]] bool applies(const Node* node, ScalarOp op);
+
 /// Whether `node` is needed even if its results are not: it binds a size, or it asserts something.
 [[nodiscard]] bool has_effect(const Node& node);
 

@@ -18,11 +18,6 @@ namespace {
 using namespace ops;
 using enum DType;
 
-bool applies(Value x, ScalarOp op) {
-  const auto* elementwise = x.from<op::Elementwise>();
-  return elementwise && elementwise->op == op;
-}
-
 bool is_view(Value x) { return x.producer() && lower::is_view(*x.producer()); }
 
 // ---- The values that an integer may take ----
@@ -55,7 +50,7 @@ Range bounds(Value x, int steps = 12) {
   Range range = whole;
   if (is_view(x) || (x.from<op::Cast>() && is_short(x.operand(0).dtype()))) range = of(0);
   if (x.from<op::Pad>()) range = hull(of(0), of(1));
-  if (applies(x, ScalarOp::kSub)) {
+  if (applies(x.producer(), ScalarOp::kSub)) {
     const Range a = of(0);
     const Range b = of(1);
     range = {a.lo - b.hi, a.hi - b.lo};
@@ -78,7 +73,7 @@ std::optional<Scaled> factor(Value x) {
     const auto viewed = [&](Value y) { return x.builder().emit(x.producer()->op, {y}); };
     return Scaled{viewed(inner->integers), viewed(inner->scale)};
   }
-  if (!applies(x, ScalarOp::kMul)) return std::nullopt;
+  if (!applies(x.producer(), ScalarOp::kMul)) return std::nullopt;
   const Value steps = x.operand(0);
   if (!steps.from<op::Cast>() || !is_short(steps.operand(0).dtype())) return std::nullopt;
   return Scaled{cast(steps.operand(0), kI32), x.operand(1)};
@@ -112,7 +107,7 @@ Value offset_to_u8(Value x) {
   // A zero point that only a run knows.
   while (is_view(x) || (x.from<op::Pad>() && within(bounds(x.operand(1)), {0, 0})))
     x = x.operand(0);
-  if (!applies(x, ScalarOp::kSub) || x.dtype() != kI32) return {};
+  if (!applies(x.producer(), ScalarOp::kSub) || x.dtype() != kI32) return {};
   Value zero = x.operand(1);
   while (is_view(zero)) zero = zero.operand(0);
   const Range both = hull(bounds(x.operand(0)), bounds(zero));

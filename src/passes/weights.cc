@@ -17,11 +17,6 @@ namespace {
 
 using namespace ops;
 
-bool applies(const Node* node, ScalarOp op) {
-  const auto* elementwise = node ? node->as<op::Elementwise>() : nullptr;
-  return elementwise && elementwise->op == op;
-}
-
 /// The finite constant that `value` broadcasts along every axis but the last, or an absent value.
 Value channel_scale(Value value) {
   if (!value.from<op::Broadcast>()) return {};

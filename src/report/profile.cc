@@ -5,12 +5,11 @@
 #include <memory>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 namespace cinter::report {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 class HostEvent : public Event {
  public:

@@ -79,10 +79,8 @@ void Executable::drop_file_pages() const {
 void Executable::prepare() {
   // One block, so that small weights lie on huge pages too.
   std::vector<int64_t> offsets = {0};
-  for (const Port& output : plan_.prepare.outputs) {
-    offsets.push_back(offsets.back() +
-                      ceil_div(output.type.bytes(), kAlignment).value() * kAlignment);
-  }
+  for (const Port& output : plan_.prepare.outputs)
+    offsets.push_back(offsets.back() + in_whole_lines(output.type.bytes().value()));
   const std::shared_ptr<Device>& device = linkage_.device;
   const std::shared_ptr<void> block =
       device ? device->allocate(offsets.back()) : allocate(offsets.back());

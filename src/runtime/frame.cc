@@ -13,8 +13,6 @@ namespace {
 
 using Home = plan::Buffer::Home;
 
-int64_t in_whole_lines(int64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
-
 bool same_type(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape();
 }

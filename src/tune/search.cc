@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "driver/group_map.h"
 #include "report/profile.h"
@@ -11,7 +12,6 @@
 namespace cinter::tune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 struct Candidate {

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "base/scalar_op.h"
 #include "graph/text.h"
 #include "passes/cleanup.h"
+#include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/precision.h"
 #include "passes/sorts.h"
 #include "passes/weights.h"
 #include "passes/winograd.h"
-#include "passes/integers.h"
-#include "passes/precision.h"
-#include "base/scalar_op.h"
 
 namespace cinter::passes {
 namespace {
@@ -202,7 +202,8 @@ TEST(MultiplyWords, TakesAsManyTermsAsTheOperandsAndTheTargetAllow) {
     target.word_terms = terms;
     return product_of(multiply_words(
         parse(fmt::format(
-            "input %x: {0}[n, 9]\ninput %w: {0}[9, 32]\n%y = dot(%x, %w, 0, i32)\noutput %y", dtype)),
+            "input %x: {0}[n, 9]\ninput %w: {0}[9, 32]\n%y = dot(%x, %w, 0, i32)\noutput %y",
+            dtype)),
         target));
   };
   EXPECT_EQ(multiplied("i8", 4), "dot_quads i32");
