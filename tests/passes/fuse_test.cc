@@ -7,6 +7,7 @@
 
 #include "graph/text.h"
 #include "passes/layout.h"
+#include "passes/packing.h"
 #include "passes/weights.h"
 
 namespace cinter::passes {

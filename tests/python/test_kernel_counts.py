@@ -166,7 +166,9 @@ def test_attention_is_one_kernel_in_a_real_export(make, sizes):
     model = cinter.load(exported(make, *sizes), threads=THREADS)
     kernels = model.explain("groups").split("fusion(")
     assert sum(k.count("= dot(") == 2 and "= exp(" in k and "= select(" in k for k in kernels) == 2
-    assert not re.search(r"f32\[batch, \d+, length, [^]]*(length|total|past)", model.explain("plan"))
+    assert not re.search(
+        r"f32\[batch, \d+, length, [^]]*(length|total|past)", model.explain("plan")
+    )
 
 
 def test_a_tail_is_masked_and_does_not_branch_for_each_lane():

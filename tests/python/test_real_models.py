@@ -124,7 +124,9 @@ def test_minilm_keeps_its_embeddings_in_a_lower_precision(minilm, minilm_path, p
 
 def speech(text, folder):
     """At 16 kHz, with a mean of 0 and a variance of 1."""
-    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", folder / "a.wav", text], check=True)
+    subprocess.run(
+        ["espeak-ng", "-v", "en-us", "-s", "140", "-w", folder / "a.wav", text], check=True
+    )
     with wave.open(str(folder / "a.wav")) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), np.int16)
         audio = np.fft.irfft(np.fft.rfft(samples), len(samples) * 16000 // file.getframerate())

@@ -186,7 +186,9 @@ def test_weights_are_parameters_on_any_device(target):
 @pytest.mark.parametrize("path", ["w", "w.safetensors"])
 def test_inspect_lists_the_tensors(path):
     cinter.save_weights(path, WEIGHTS)
-    listed = {x["name"]: (x["dtype"], tuple(x["shape"])) for x in json_of("inspect", path)["tensors"]}
+    listed = {
+        x["name"]: (x["dtype"], tuple(x["shape"])) for x in json_of("inspect", path)["tensors"]
+    }
     assert listed == {name: (x.dtype.name, x.shape) for name, x in WEIGHTS.items()}
     assert f"{WEIGHTS['encoder.0.bias'].max():.4g}"[:4] in output_of("inspect", path)
 
