@@ -79,4 +79,5 @@ def precisions() -> Iterator[str]:
         facts = [remote.call(_facts, export, entry) for remote, entry in pairs]
         times = take_turns([remote.keeping(_turns, export, entry) for remote, entry in pairs])
         for entry, seconds, fact in zip(entries, times, facts, strict=True):
-            yield f"{workload} in {entry}: {seconds * 1e3:.2f} ms, {times[0] / seconds:.2f}x, {fact}"
+            speed = f"{seconds * 1e3:.2f} ms, {times[0] / seconds:.2f}x"
+            yield f"{workload} in {entry}: {speed}, {fact}"

@@ -1,6 +1,7 @@
 """The time to a first result."""
 
 import importlib
+import itertools
 import statistics
 import tempfile
 import time
@@ -62,13 +63,13 @@ def growth() -> Iterator[str]:
 
 
 def _load_chain(layers: int) -> float:
-    """No two kernels are the same, so each is compiled."""
+    """No two kernels are the same, so each is compiled. Any chain has the same range of widths."""
     import cinter
 
     builder = cinter.Builder()
     x = builder.input("x", "f32", [8, 32])
-    for i in range(layers):
-        weights = builder.constant(np.ones((32 + i, 33 + i), np.float32))
+    for widths in itertools.pairwise(np.linspace(32, 472, layers + 1, dtype=int)):
+        weights = builder.constant(np.ones(widths, np.float32))
         x = cinter.ops.softmax(cinter.ops.relu(x @ weights), [-1])
     builder.output("y", x)
     return cinter.compile(builder.build()).stats.compile_seconds

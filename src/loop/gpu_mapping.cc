@@ -233,6 +233,44 @@ class BarrierPlacer {
   std::set<const Stmt*> needed_;
 };
 
+/// if (c) { a; barrier; b }  =>  if (c) { a } barrier; if (c) { b }
+/// PoCL copies all that follows a barrier for each way round it, which doubles with each branch.
+void lift_barriers(Block& block) {
+  const auto stretches_of = [](Block& branch) {
+    lift_barriers(branch);
+    std::vector<Block> stretches(1);
+    for (Stmt& stmt : branch) {
+      if (stmt.as<Barrier>()) {
+        stretches.emplace_back();
+      } else {
+        stretches.back().push_back(std::move(stmt));
+      }
+    }
+    return stretches;
+  };
+  Block code;
+  for (Stmt& stmt : block) {
+    auto* choice = std::get_if<If>(&stmt.form);
+    if (choice == nullptr) {
+      match(
+          stmt.form, [](For& s) { lift_barriers(s.body); }, [](Bind& s) { lift_barriers(s.body); },
+          [](auto&) {});
+      code.push_back(std::move(stmt));
+      continue;
+    }
+    std::vector<Block> then = stretches_of(choice->then);
+    std::vector<Block> otherwise = stretches_of(choice->otherwise);
+    then.resize(std::max(then.size(), otherwise.size()));
+    otherwise.resize(then.size());
+    for (std::size_t i = 0; i < then.size(); ++i) {
+      if (i > 0) code.push_back({Barrier{}});
+      if (!then[i].empty() || !otherwise[i].empty())
+        code.push_back({If{choice->index, std::move(then[i]), std::move(otherwise[i])}});
+    }
+  }
+  block = std::move(code);
+}
+
 /// Moves each array to shared memory, the smallest first, while there is room. The rest are
 /// scratch.
 std::vector<Buffer> house(std::vector<Buffer> arrays, int64_t room, Block& body) {
@@ -298,6 +336,7 @@ Function map_to_gpu(Function kernel, const DeviceInfo& device) {
   }
   common = house(std::move(common), device.shared_bytes, body);
   BarrierPlacer(common).run(body);
+  lift_barriers(body);
   widen_accesses(body);
   *task = with_arrays(
       common, {{For{thread, LoopKind::kThread, threads, with_arrays(own, std::move(body))}}});

@@ -47,6 +47,7 @@ Value without_repeats(Value weights, const Layout& layout) {
        !lower::repeats_along(program, matrix.id(), 0, run); power /= 2)
     run = power;
   const bool by_row = lower::repeats_along(program, matrix.id(), 1, columns);
+  if (run == 1 && !by_row) return layout(weights);
   const op::Slice once{{0, 0}, {run, 1}, {ceil_div(depth, run), by_row ? 1 : columns}};
   const Value few = (by_row ? in_memory : layout)(weights.builder().emit(once, {matrix}));
   return ops::reshape(ops::broadcast_to(ops::repeat(few, 0, run, depth), matrix.shape()),

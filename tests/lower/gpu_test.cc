@@ -73,6 +73,7 @@ class Reading {
           },
           [&](const loop::Barrier&) {
             EXPECT_FALSE(is_divergent) << "only some threads reach a barrier";
+            EXPECT_THAT(conditions_, SizeIs(0)) << "a barrier is in a branch";
             order += '|';
           },
           [](const auto&) { ADD_FAILURE() << "an unexpected statement"; });
@@ -201,6 +202,12 @@ TEST_F(GpuKernels, AttentionKeepsItsScoresOnTheChip) {
   EXPECT_THAT(kernel.global, AllOf(SizeIs(4), Each(is_wide())));
   EXPECT_THAT(kernel.order, Not(::testing::HasSubstr("||")));
   EXPECT_THAT(kernel.order, Contains('|'));
+}
+
+TEST_F(GpuKernels, NoBarrierIsInABranchWhereTheRowsAreUnknown) {
+  Value x = ops::matmul(input({Dim(Symbol("rows")), 48}), input({48, 48}));
+  x = ops::layer_norm(x, {-1}, input({48}), input({48}), 1e-5);
+  EXPECT_GT(std::ranges::count(kernel_of(x).order, '|'), 4);
 }
 
 }  // namespace

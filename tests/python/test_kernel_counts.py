@@ -162,7 +162,7 @@ def test_attention_memory_ignores_batch_heads_and_queries(larger, symbolic):
     ("make", "sizes"), [(encoder, (2, 128)), (llama, (2, 512, 100))], ids=["bert", "llama"]
 )
 def test_attention_is_one_kernel_in_a_real_export(make, sizes):
-    """Its scores, [batch, heads, queries, keys], are in no buffer, and nor is anything like them."""
+    """Its scores, [batch, heads, queries, keys], are in no buffer."""
     model = cinter.load(exported(make, *sizes), threads=THREADS)
     kernels = model.explain("groups").split("fusion(")
     assert sum(k.count("= dot(") == 2 and "= exp(" in k and "= select(" in k for k in kernels) == 2

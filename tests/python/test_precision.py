@@ -254,7 +254,8 @@ def test_matmul_n_bits_stays_packed(bits):
     inputs = ["[n,512]", packed, normal(256 * 16) / 2**bits / 8]
     node = Node("com.microsoft.MatMulNBits", inputs, K=512, N=256, bits=bits, block_size=32)
     node.check(n=1).check(n=19)
-    assert prepared_bytes(node.compiled) <= packed.nbytes + inputs[2].nbytes
+    shifts = 4 * 512 if bits < 8 else 0  # Where each term lies in its byte.
+    assert prepared_bytes(node.compiled) == packed.nbytes + inputs[2].nbytes + shifts
 
 
 def test_a_quantised_convolution_multiplies_integers():
