@@ -116,6 +116,19 @@ def prepare_inductor(export: Export, threads: int) -> Prepared:
     return Prepared(_torch_call(compiled, export))
 
 
+def prepare_cinter_torch(export: Export, threads: int) -> Prepared:
+    import torch
+
+    compiled = torch.compile(
+        _torch_module(export, threads),
+        backend="cinter",
+        fullgraph=True,
+        dynamic=False,
+        options={"fallback": False, "tuning": False},
+    )
+    return Prepared(_torch_call(compiled, export))
+
+
 def prepare_xla(export: Export, threads: int) -> Prepared:
     """XLA has no setting for `threads`: it sizes its pool by the CPUs that the process may use."""
     import jax
@@ -132,21 +145,24 @@ def prepare_xla(export: Export, threads: int) -> Prepared:
 
 ENGINES: dict[str, Callable[[Export, int], Prepared]] = {
     "cinter": prepare_cinter,
+    "cinter_torch": prepare_cinter_torch,
     "onnxruntime": prepare_onnxruntime,
     "openvino": prepare_openvino,
     "eager": prepare_eager,
     "inductor": prepare_inductor,
     "xla": prepare_xla,
 }
+OURS = ("cinter", "cinter_torch")  # The others are peers.
+_ONLY_SUITE = {"cinter_torch": "models", "xla": "kernels"}
 
 
 def enters(engine: str, workload: str) -> bool:
-    return engine != "xla" or SUITE_OF[workload] == "kernels"
+    return engine not in _ONLY_SUITE or SUITE_OF[workload] == _ONLY_SUITE[engine]
 
 
 def environment(engine: str, threads: int) -> dict[str, str]:
     """Variables for the engine's process. Cinter gets no help that its users wouldn't have."""
-    if engine == "cinter":
+    if engine in OURS:
         return {}
     return {
         # Otherwise glibc hands large outputs back to the kernel, and each call faults them in.

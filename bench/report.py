@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from bench.engines import OURS
 from bench.race import Entry, Result
 from bench.workloads import SUITE_OF
 
 LEGEND = """\
 Times are median milliseconds. The ratios are Cinter's speed over the peer's: above 1, it is faster.
 The limit is the FMA rate, or the read bandwidth for as many bytes as the workload moves, whichever
-binds. Only figures from one run can be compared."""
+binds. The last two columns are for cinter_torch, which is Cinter under torch.compile: its speed
+over that of our ONNX path, and over Inductor's. Only figures from one run can be compared."""
 
 STANDING_TITLES = ("vs ORT", "vs fastest", "of limit", "limit", "compile s", "kernels")
+TORCH_TITLES = ("torch: ONNX", "Inductor")
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,13 @@ class Standing:
     fastest_peer: str | None
     share_of_limit: float | None
     bound_by: str
+    torch_speedup_over_onnx_path: float | None
+    torch_speedup_over_inductor: float | None
 
 
 def standing(result: Result) -> Standing:
     peers = {name: entry.seconds for name, entry in result.entries.items() if entry.seconds}
-    ours = peers.pop("cinter", None)
+    ours, from_torch = (peers.pop(name, None) for name in OURS)
     fastest = min(peers, key=peers.__getitem__, default=None)
     floors = {
         "fma": result.export.flops / result.limits.flops_per_second,
@@ -37,7 +42,7 @@ def standing(result: Result) -> Standing:
     }
     bound_by = max(floors, key=floors.__getitem__)
 
-    def over_ours(seconds: float | None) -> float | None:
+    def over_ours(seconds: float | None, ours: float | None = ours) -> float | None:
         return seconds / ours if seconds and ours else None
 
     return Standing(
@@ -46,6 +51,8 @@ def standing(result: Result) -> Standing:
         fastest,
         over_ours(floors[bound_by]),
         bound_by,
+        over_ours(ours, from_torch),
+        over_ours(peers.get("inductor"), from_torch),
     )
 
 
@@ -60,11 +67,11 @@ def _time(entry: Entry | None) -> str:
 
 
 def _line(workload: str, cells: Sequence[str]) -> str:
-    return workload.ljust(max(map(len, SUITE_OF))) + "".join(cell.rjust(12) for cell in cells)
+    return workload.ljust(max(map(len, SUITE_OF))) + "".join(cell.rjust(13) for cell in cells)
 
 
 def header(engines: Sequence[str]) -> str:
-    return _line("workload", [*engines, *STANDING_TITLES])
+    return _line("workload", [*engines, *STANDING_TITLES, *TORCH_TITLES])
 
 
 def row(result: Result, engines: Sequence[str]) -> str:
@@ -82,6 +89,8 @@ def row(result: Result, engines: Sequence[str]) -> str:
         limit[ours.bound_by],
         _figure(facts.get("compile_seconds"), "{:.2f}"),
         _figure(facts.get("kernels"), "{:.0f}"),
+        _figure(ours.torch_speedup_over_onnx_path, "{:.2f}x"),
+        _figure(ours.torch_speedup_over_inductor, "{:.2f}x"),
     ]
     return _line(result.export.name, cells)
 

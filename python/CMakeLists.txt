@@ -16,9 +16,19 @@ install(TARGETS _core LIBRARY DESTINATION cinter COMPONENT python)
 # Links to the sources make the build folder a whole package: PYTHONPATH=build/dev/python.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/cinter")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
-file(MAKE_DIRECTORY "${package}")
-file(GLOB sources CONFIGURE_DEPENDS cinter/*.py cinter/*.pyi cinter/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cinter"
+     cinter/*.py cinter/*.pyi cinter/py.typed)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/cinter/${source}" "${package}/${source}" SYMBOLIC)
 endforeach()
+
+# PyTorch finds its back ends in the metadata of packages, so the build folder has that too.
+set(project_file "${PROJECT_SOURCE_DIR}/pyproject.toml")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${project_file}")
+file(STRINGS "${project_file}" backend REGEX "^cinter = .*_torch")
+string(REPLACE "\"" "" backend "${backend}")
+file(WRITE "${package}.dist-info/METADATA"
+     "Metadata-Version: 2.1\nName: cinter\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${package}.dist-info/entry_points.txt" "[torch_dynamo_backends]\n${backend}\n")

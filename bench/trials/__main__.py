@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench.trials import decoding, precision, shapes, startup, upkeep
+from bench.trials import decoding, precision, shapes, startup, training, upkeep
 
 TRIALS = {
     "startup": startup.first_results,
@@ -13,6 +13,7 @@ TRIALS = {
     "threads": upkeep.threads,
     "shapes": shapes.symbolic_beside_exact,
     "decoding": decoding.tokens,
+    "training": training.steps,
 }
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ from cinter._core import (
     summarize,
     te,
 )
+from cinter._from_torch import from_torch
 from cinter._inference_session import InferenceSession, ModelMetadata, NodeArg
 from cinter._load import GraphPass, LoopPass, compile, explain, load, read
 from cinter._ort_options import (
@@ -101,6 +102,7 @@ __all__ = [
     "compile",
     "dequantize",
     "explain",
+    "from_torch",
     "get_all_providers",
     "get_available_providers",
     "get_device",

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeAlias, final, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from cinter import _composites as _composites
 from cinter import ops as ops
 from cinter import te as te
 
@@ -410,6 +411,13 @@ class Model:
     def session(self, state: Mapping[str, str]) -> Session: ...
     def plan(self) -> Plan: ...
     def explain(self, stage: str = "groups") -> str: ...
+
+@final
+class _Guest:
+    def __init__(
+        self, model: Model, orders: Sequence[Sequence[int]], parallel: int, thread_number: int, /
+    ) -> None: ...
+    def run(self, capsules: list[Any], /) -> list[Any]: ...
 
 @final
 class Options:

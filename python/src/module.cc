@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "cli/cli.h"
 #include "conformer/command.h"
+#include "front_end.h"
 
 namespace cinter::python {
 namespace {
@@ -70,6 +71,9 @@ NB_MODULE(_core, module) {
   bind_models(module);
   bind_loading(module);
   bind_weights(module);
+  nb::module_ composites = add_module(module, "_composites", "The ops that are not public.");
+  bind_composites(composites);
+  bind_guest(module);
   module.def("main", run_command<cinter::cli::main>);
   module.def("conformer_main", run_command<conformer::main>);
   module.attr("__version__") = CINTER_VERSION;

@@ -14,11 +14,6 @@ Value product_by_group(Value a, Value b) {
   return a.builder().emit(op::Dot{2, a.dtype()}, {a, cast(b, a.dtype())});
 }
 
-Value scale_of(Value queries, const Scoring& scoring) {
-  if (scoring.scale) return scalar_like(queries, *scoring.scale);
-  return rsqrt(size_value(queries.builder(), queries.shape().back(), queries.dtype()));
-}
-
 /// The softmax of each row, with `sink` as one more score. A row of nothing but -inf gives zeros.
 Value weights_of(Value scores, Value sink) {
   const double lowest = scores.dtype() == DType::kF64 ? std::numeric_limits<double>::lowest()
@@ -47,6 +42,11 @@ Value split_heads(Value x, int64_t heads) {
 Value merge_heads(Value x) {
   const Shape& shape = x.shape();
   return reshape(transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value scale_of(Value queries, const Scoring& scoring) {
+  if (scoring.scale) return scalar_like(queries, *scoring.scale);
+  return rsqrt(size_value(queries.builder(), queries.shape().back(), queries.dtype()));
 }
 
 Attended attention(Value queries, Value keys, Value values, const Scoring& scoring) {

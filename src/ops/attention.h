@@ -27,6 +27,9 @@ struct Scoring {
   bool precise = false;
 };
 
+/// What the products of `queries` are multiplied by.
+Value scale_of(Value queries, const Scoring& scoring);
+
 /// All but the output are [batch, heads, queries, keys], in the dtype of arithmetic.
 struct Attended {
   Value output;

@@ -1,6 +1,7 @@
 #include "ops/pooling.h"
 
 #include "base/error.h"
+#include "ops/gradients.h"
 #include "ops/windows.h"
 
 namespace cinter::ops {
@@ -67,6 +68,11 @@ Value average_pool(Value x, const Pool& pool, bool count_padding) {
   const Value total = reduce_windows(ScalarOp::kAdd, wide, with_overhang(pool));
   const Value cells = cells_in_each_window(wide, pool, count_padding);
   return cast(total / broadcast_to(cells, total.shape()), x.dtype());
+}
+
+Value average_pool_gradient(Value gradient, Value x, const Pool& pool, bool count_padding) {
+  const Value shares = widen(gradient) / cells_in_each_window(widen(x), pool, count_padding);
+  return cast(window_sum_gradient(shares, space_of(x), pool.windows), x.dtype());
 }
 
 Value lp_pool(Value x, const Pool& pool, int64_t p) {

@@ -4,6 +4,9 @@
 
 namespace cinter::ops {
 
+/// Of `average_pool` over `x`, given that of its result.
+Value average_pool_gradient(Value gradient, Value x, const Pool& pool, bool count_padding);
+
 /// The p-norm of each window.
 Value lp_pool(Value x, const Pool& pool, int64_t p);
 Value lp_norm(Value x, const Axes& axes, int64_t p, Reduced reduced = {});

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include <pthread.h>
 #include <sched.h>
@@ -18,6 +19,8 @@ namespace {
 
 using std::int64_t;
 using std::uint64_t;
+
+thread_local const OpenMp* lender = nullptr;
 
 /// Spins until `ready`, or until a while has passed. A short wait costs no system call, and a long
 /// one lets other processes run.
@@ -51,24 +54,19 @@ class Pool {
     return *pool;
   }
 
-  /// False if the pool is busy.
-  bool run(int threads, int64_t tasks, int64_t grain, const TaskRange& body) {
+  /// On `threads` of a `team`. False if the pool is busy.
+  bool run(int threads, int team, int64_t tasks, int64_t grain, const TaskRange& body) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    threads = hire(threads);
+    if (lender == nullptr) threads = hire(threads);
     job_ = {&body, grain, threads};
     for (int i = 0; i < threads; ++i) {
       stretches_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
       stretches_[i].end = tasks * (i + 1) / threads;
     }
-    gate_.fetch_add(kRound | kOpen);
-    if (sleepers_.load() > 0) {
-      const std::lock_guard lock(mutex_);
-      wake_.notify_all();
-    }
-    work(0);
-    gate_.fetch_and(~kOpen);
-    while (!spin_until([&] { return (gate_.load() & kInside) == 0; })) {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    if (lender == nullptr) {
+      work_with_own_threads();
+    } else {
+      work_with(*lender, team);
     }
     busy_.store(false, std::memory_order_release);
     return true;
@@ -89,6 +87,27 @@ class Pool {
     std::atomic<int64_t> next;
     int64_t end;
   };
+
+  void work_with_own_threads() {
+    gate_.fetch_add(kRound | kOpen);
+    if (sleepers_.load() > 0) {
+      const std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    work(0);
+    gate_.fetch_and(~kOpen);
+    while (!spin_until([&] { return (gate_.load() & kInside) == 0; })) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+
+  /// The whole team starts, since GCC's runtime ends the threads that a smaller one leaves out.
+  void work_with(const OpenMp& host, int team) {
+    auto member = [&] {
+      if (const int thread = host.thread_number(); thread < job_.threads) work(thread);
+    };
+    host.parallel([](void* call) { (*static_cast<decltype(member)*>(call))(); }, &member, team, 0);
+  }
 
   /// How many threads there are for a job, which is fewer than wanted if the system gives no more.
   int hire(int threads) {
@@ -161,10 +180,14 @@ int available_cpus() {
 }
 
 void parallel_for(int threads, int64_t tasks, int64_t grain, const TaskRange& body) {
-  threads = static_cast<int>(std::min<int64_t>({threads, tasks / grain, kMaxThreads}));
-  if (threads > 1 && Pool::shared().run(threads, tasks, grain, body)) return;
+  const auto useful = static_cast<int>(std::min<int64_t>({threads, tasks / grain, kMaxThreads}));
+  if (useful > 1 && Pool::shared().run(useful, threads, tasks, grain, body)) return;
   if (tasks > 0) body(0, tasks, 0);
 }
+
+BorrowedThreads::BorrowedThreads(const OpenMp& host) : outer_(std::exchange(lender, &host)) {}
+
+BorrowedThreads::~BorrowedThreads() { lender = outer_; }
 
 void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job) {
   std::vector<std::exception_ptr> errors(count);

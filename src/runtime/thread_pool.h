@@ -23,6 +23,27 @@ using TaskRange = std::function<void(std::int64_t begin, std::int64_t end, int t
 /// process's one pool serves another caller, this one works alone.
 void parallel_for(int threads, std::int64_t tasks, std::int64_t grain, const TaskRange& body);
 
+/// The entry points of an OpenMP runtime that the process has loaded.
+struct OpenMp {
+  /// `GOMP_parallel`, which the runtimes of GCC, LLVM and Intel all have.
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+  /// `omp_get_thread_num`.
+  int (*thread_number)();
+};
+
+/// While it lives, this thread's `parallel_for` runs on the threads of `host`, and not on ours.
+/// Idle workers spin, so two pools that take turns would each have the other's CPUs.
+class BorrowedThreads {
+ public:
+  explicit BorrowedThreads(const OpenMp& host);
+  BorrowedThreads(const BorrowedThreads&) = delete;
+  BorrowedThreads& operator=(const BorrowedThreads&) = delete;
+  ~BorrowedThreads();
+
+ private:
+  const OpenMp* outer_;
+};
+
 /// For a few long jobs of unequal size, on all the CPUs. It rethrows the first job's error.
 void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job);
 

@@ -179,3 +179,14 @@ def test_an_axis_whose_bound_takes_a_proof():
     for n in (4, 9, 30):
         x = normal(3, n)
         np.testing.assert_array_equal(run(model, x=x), np.pad(x, [(0, 0), (0, 9)])[:, :9].T)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_the_padding_of_a_quotient_is_not_zero_over_zero(length):
+    builder = cinter.Builder()
+    a, b = (builder.input(name, "f32", [length]) for name in "ab")
+    cells = {"low": [6], "high": [5], "interior": [2]}
+    builder.output("y", *builder.emit("pad", a / b, builder.full([], 0), **cells))
+    x, expected = normal(length), np.zeros(3 * length + 9, np.float32)
+    expected[6:-5:3] = 0.5
+    np.testing.assert_array_equal(run(cinter.compile(builder.build()), a=x, b=2 * x), expected)

@@ -58,6 +58,37 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
   EXPECT_EQ(failures, 0);
 }
 
+thread_local int member = 0;
+int last_team = 0;
+
+/// It may start fewer threads than it is asked for, as OpenMP does in a nested region.
+template <int kMost>
+void start_team(void (*body)(void*), void* data, unsigned threads, unsigned /*flags*/) {
+  last_team = static_cast<int>(threads);
+  std::vector<std::jthread> team(std::min(last_team, kMost));
+  for (int i = 0; i < std::ssize(team); ++i) {
+    team[i] = std::jthread([=] {
+      member = i;
+      body(data);
+    });
+  }
+}
+
+TEST(ThreadPool, RunsOnBorrowedThreadsWhileTheyAreLent) {
+  for (const auto parallel : {start_team<1>, start_team<8>}) {
+    const OpenMp host{parallel, [] { return member; }};
+    const BorrowedThreads borrowed(host);
+    for (const int64_t tasks : {2, 1000}) {
+      last_team = 0;
+      EXPECT_TRUE(runs_each_task_once(5, tasks, 1));
+      EXPECT_EQ(last_team, 5);
+    }
+  }
+  last_team = 0;
+  EXPECT_TRUE(gets_help());
+  EXPECT_EQ(last_team, 0);
+}
+
 TEST(ThreadPool, WakesAfterSleepingAndWorksAfterAFork) {
   ASSERT_TRUE(gets_help());
   std::this_thread::sleep_for(std::chrono::milliseconds(50));

@@ -29,6 +29,14 @@ Value* float_extreme(Builder& b, ScalarOp op, Value* x, Value* y) {
   return is_number(x) ? extreme : b.CreateSelect(b.CreateFCmpUNO(x, x), x, extreme);
 }
 
+/// Where a lane of both operands is known to be 0, as under a constant mask, LLVM 22 takes the
+/// result for 0 and drops a select that would replace it. The fence emits no instruction.
+Value* quotient(Builder& b, Value* x, Value* y) {
+  Value* result = b.CreateFDiv(x, y);
+  const bool has_unknown_lanes = lanes_of(result) > 1 && !llvm::isa<llvm::Constant>(result);
+  return has_unknown_lanes ? b.CreateArithmeticFence(result, result->getType()) : result;
+}
+
 Value* float_op(Builder& b, ScalarOp op, const std::vector<Value*>& x) {
   const auto call = [&](ID id) { return b.CreateIntrinsic(id, {x[0]->getType()}, x); };
   switch (op) {
@@ -42,7 +50,7 @@ Value* float_op(Builder& b, ScalarOp op, const std::vector<Value*>& x) {
     case kAdd: return b.CreateFAdd(x[0], x[1]);
     case kSub: return b.CreateFSub(x[0], x[1]);
     case kMul: return b.CreateFMul(x[0], x[1]);
-    case kDiv: return b.CreateFDiv(x[0], x[1]);
+    case kDiv: return quotient(b, x[0], x[1]);
     case kMin:
     case kMax: return float_extreme(b, op, x[0], x[1]);
     case kEqual: return b.CreateFCmpOEQ(x[0], x[1]);

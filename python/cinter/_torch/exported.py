@@ -1,0 +1,146 @@
+"""Takes a `torch.export` program to a `Program`."""
+
+import dataclasses
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+from torch.utils._pytree import tree_flatten_with_path, tree_unflatten
+
+from cinter._core import Error, Program, Symbol, Value, ops
+from cinter._core import _composites as composites
+from cinter._torch.decompositions import decompositions
+from cinter._torch.partition import survey
+from cinter._torch.rules import RULES, UnsupportedError, aten
+from cinter._torch.sizes import Sizes, lone_symbol, symbol
+from cinter._torch.translate import Translator, describe, example_of
+
+_RELATIONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def program_of(module: object, example_inputs: Any, dynamic_shapes: Any) -> Program:
+    exported = _decomposed(_exported(module, example_inputs, dynamic_shapes))
+    compiled, refused = survey(exported.graph)
+    if refused:
+        raise Error(f"can't compile {describe(refused)}. torch.compile lets PyTorch run them")
+    translator = Translator(Sizes(_symbols(exported)), composites.fresh_key)
+    try:
+        _add_inputs(translator, exported)
+        for node in exported.graph.nodes:
+            if node in compiled:
+                translator.add(node)
+            elif node.target is aten._assert_scalar.default:
+                _add_assertion(translator, *node.args)
+        _add_outputs(translator, exported)
+    except UnsupportedError as error:
+        raise Error(f"can't compile a program {error}") from None
+    return translator.builder.build()
+
+
+def _exported(module: object, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
+    if isinstance(module, ExportedProgram):
+        if inputs is not None or dynamic_shapes is not None:
+            raise Error("an ExportedProgram has its own example inputs and dynamic shapes")
+        return module
+    if not isinstance(module, torch.nn.Module):
+        raise Error(
+            f"expected a torch.nn.Module or an ExportedProgram, got {type(module).__name__}"
+        )
+    if isinstance(inputs, torch.Tensor):
+        inputs = [inputs]
+    if not isinstance(inputs, Sequence | Mapping):
+        raise Error(f"example_inputs: expected the module's arguments, got {type(inputs).__name__}")
+    in_order, by_name = ((), dict(inputs)) if isinstance(inputs, Mapping) else (tuple(inputs), {})
+    try:
+        return torch.export.export(module, in_order, by_name, dynamic_shapes=dynamic_shapes)
+    except Exception as error:
+        raise Error(f"torch.export refuses the module: {error}") from error
+
+
+def _decomposed(exported: ExportedProgram) -> ExportedProgram:
+    table = {**torch.export.default_decompositions().materialize(), **decompositions()}
+    return exported.run_decompositions({op: f for op, f in table.items() if op not in RULES})
+
+
+def _symbols(exported: ExportedProgram) -> dict[Any, Symbol]:
+    """Those that are sizes of inputs, with the names that `dynamic_shapes` gave them."""
+    symbols = {}
+    for node in exported.graph.find_nodes(op="placeholder"):
+        for size in getattr(example_of(node), "shape", ()):
+            if (expr := lone_symbol(size)) is None or expr in symbols:
+                continue
+            shapes, bounds = size.node.shape_env, exported.range_constraints[expr]
+            names = [
+                shapes.source_name_to_debug_name.get(s.name) for s in shapes.var_to_sources[expr]
+            ]
+            name = next((name for name in names if name and name.isidentifier()), expr.name)
+            # Tracing takes every size to be 2 or more, but the program is meant for 0 and 1 too.
+            symbols[expr] = symbol(name, bounds.lower if bounds.lower > 2 else 0, bounds.upper)
+    return symbols
+
+
+def _add_inputs(translator: Translator, exported: ExportedProgram) -> None:
+    weights = {**exported.state_dict, **exported.constants}
+    nodes = exported.graph.find_nodes(op="placeholder")
+    for node, spec in zip(nodes, exported.graph_signature.input_specs, strict=True):
+        example = example_of(node)
+        if spec.kind != InputKind.USER_INPUT:
+            if node.users and spec.target is not None:
+                translator.values[node], _ = translator.constant(spec.target, weights[spec.target])
+        elif isinstance(example, torch.Tensor):
+            translator.values[node] = translator.input(node.name, example)
+        elif isinstance(example, torch.SymInt):
+            raise Error(f"input '{node.name}' is a number that varies: pass it as a tensor")
+
+
+def _add_assertion(translator: Translator, condition: Any, message: Any) -> None:
+    """Export leaves to the run those relations between sizes that no range implies."""
+    truth = example_of(condition) if isinstance(condition, Node) else condition
+    if truth is True or truth.node.expr == True:  # noqa: E712  SymPy's true is not Python's.
+        return
+    expr, shapes = truth.node.expr, truth.node.shape_env
+    if not expr.is_Relational:
+        raise UnsupportedError(f"with the condition {expr}")
+    sizes = [translator.sizes.of(side, shapes) for side in expr.args]
+    sides = [composites.size_value(translator.builder, size) for size in sizes]
+    ops.assert_true(_RELATIONS[expr.rel_op](*sides), message)
+
+
+def _output_names(exported: ExportedProgram) -> list[str]:
+    """`output`, or the path to each one within what the module returns, as in `output_0`."""
+    structure = exported.call_spec.out_spec
+    assert structure is not None
+    paths, _ = tree_flatten_with_path(tree_unflatten(range(structure.num_leaves), structure))
+    names = []
+    for path, _ in paths:
+        # Each step has one field: an index, a key or an attribute's name.
+        steps = [str(*dataclasses.astuple(step)) for step in path]  # type: ignore[call-overload]
+        names.append("_".join(steps if steps and not steps[0].isdigit() else ["output", *steps]))
+    return names
+
+
+def _add_outputs(translator: Translator, exported: ExportedProgram) -> None:
+    for spec in exported.graph_signature.output_specs:
+        if spec.kind != OutputKind.USER_OUTPUT:
+            raise Error(
+                f"the module changes '{spec.target}', and a Model changes nothing. "
+                "Call eval() on it, or use torch.compile"
+            )
+    (results,) = exported.graph.output_node().args
+    for name, result in zip(_output_names(exported), results, strict=True):  # type: ignore[arg-type]
+        if result is None:
+            continue
+        if not isinstance(value := translator.values.get(result), Value):
+            raise Error(f"output '{name}' is no tensor")
+        translator.builder.output(name, value)

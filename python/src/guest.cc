@@ -1,0 +1,75 @@
+// A model that runs as the guest of another framework: on its tensors, and on its threads.
+
+#include "front_end.h"
+#include "runtime/thread_pool.h"
+
+namespace cinter::python {
+namespace {
+
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Order = std::vector<int>;
+
+Tensor view_of(const Dense& array) {
+  return Tensor::view(from_dlpack(array.dtype()),
+                      {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                      const_cast<void*>(array.data()));
+}
+
+/// A DLPack capsule, whose axis `order[i]` is axis `i` of the tensor.
+nb::object capsule_of(const Tensor& tensor, const Order& order) {
+  std::vector<std::size_t> shape(order.size());
+  std::vector<int64_t> strides(order.size());
+  int64_t stride = 1;
+  for (std::size_t i = order.size(); i-- > 0;) {
+    shape.at(order[i]) = tensor.shape().at(i);
+    strides[order[i]] = stride;
+    stride *= std::max<int64_t>(tensor.shape()[i], 1);
+  }
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  return nb::cast(nb::ndarray<>(tensor.data(), shape.size(), shape.data(), owner, strides.data(),
+                                to_dlpack(tensor.dtype()), nb::device::cpu::value));
+}
+
+struct Guest {
+  Model model;
+  std::vector<Order> orders;  ///< For each output.
+  OpenMp host;
+
+  [[nodiscard]] nb::list run(const nb::list& capsules) const {
+    std::vector<Dense> arrays(capsules.size());
+    NamedTensors inputs;
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      const std::string& name = model.inputs().at(i).name;
+      if (!nb::try_cast(capsules[i], arrays[i], /*convert=*/false))
+        fail("input '{}' is no dense tensor on the CPU", name);
+      inputs.emplace(name, view_of(arrays[i]));
+    }
+    const std::vector<Tensor> results = without_gil([&] {
+      const BorrowedThreads threads(host);
+      return model.run(inputs);
+    });
+    nb::list outputs;
+    for (std::size_t i = 0; i < results.size(); ++i)
+      outputs.append(capsule_of(results[i], orders.at(i)));
+    return outputs;
+  }
+};
+
+}  // namespace
+
+void bind_guest(nb::module_& core) {
+  nb::class_<Guest>(core, "_Guest")
+      .def("__init__",
+           [](Guest* self, const Model& model, const std::vector<Order>& orders,
+              std::uintptr_t parallel, std::uintptr_t thread_number) {
+             // NOLINTBEGIN(performance-no-int-to-ptr)
+             const OpenMp host{reinterpret_cast<decltype(OpenMp::parallel)>(parallel),
+                               reinterpret_cast<decltype(OpenMp::thread_number)>(thread_number)};
+             // NOLINTEND(performance-no-int-to-ptr)
+             new (self) Guest{model, orders, host};
+           })
+      .def("run", &Guest::run, "From DLPack capsules to DLPack capsules, in the model's order.");
+}
+
+}  // namespace cinter::python

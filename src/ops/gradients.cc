@@ -1,0 +1,93 @@
+#include "ops/gradients.h"
+
+#include "base/error.h"
+#include "ops/convolution.h"
+#include "ops/windows.h"
+
+namespace cinter::ops {
+namespace {
+
+Value swap_first_axes(Value x) { return move_axis(x, 0, 1); }
+
+Value turned(Value matrices) { return move_axis(matrices, -1, -2); }
+
+}  // namespace
+
+Value conv_input_gradient(Value gradient, Value weights, const Shape& space, const Windows& windows,
+                          int64_t groups) {
+  expect_image(gradient, windows);
+  Windows back = windows;
+  for (std::size_t axis = 0; axis < back.size(); ++axis) {
+    // The cells that no window reached are added at the end.
+    back[axis].high += transposed_length(back[axis], gradient.shape()[2 + axis]) - space.at(axis);
+  }
+  return conv_transpose(gradient, weights, {}, back, groups);
+}
+
+/// A convolution that sums over the batch: each channel of a group is an image, and the gradient
+/// slides over it, with strides and dilations exchanged.
+Value conv_weights_gradient(Value gradient, Value x, const Windows& windows, int64_t groups) {
+  expect_image(x, windows);
+  expect_image(gradient, windows);
+  const Dim& batch = x.shape()[0];
+  const Dim channels = floor_div(x.shape()[1], groups);
+  Shape grouped = image_shape(groups, channels, space_of(x));
+  grouped.insert(grouped.begin(), batch);
+  const Value images = reshape(swap_first_axes(move_axis(reshape(x, grouped), 0, 2)),
+                               image_shape(channels, groups * batch, space_of(x)));
+
+  Windows exchanged;
+  for (const op::Window& window : windows) {
+    const Dim& places = gradient.shape()[2 + exchanged.size()];
+    exchanged.push_back({static_size(places, "the size of a convolution's result"), window.dilation,
+                         window.stride, window.low, window.high});
+  }
+  Value y = conv(images, swap_first_axes(gradient), {}, exchanged, groups);
+  for (int axis = 2; axis < y.rank(); ++axis) y = slice(y, axis, 0, windows[axis - 2].size);
+  return swap_first_axes(y);
+}
+
+/// Each cell adds up the places that cover it, once those lie a stride apart.
+Value window_sum_gradient(Value gradient, const Shape& space, const Windows& windows) {
+  expect_image(gradient, windows);
+  const int rank = gradient.rank();
+  op::Pad apart{Shape(rank, 0), Shape(rank, 0), std::vector<int64_t>(rank, 0)};
+  Windows covering(rank);
+  for (int axis = 2; axis < rank; ++axis) {
+    const op::Window& window = windows[axis - 2];
+    const Dim last_start = (gradient.shape()[axis] - 1) * window.stride;
+    apart.interior[axis] = window.stride - 1;
+    apart.low[axis] = span_of(window) - 1;
+    apart.high[axis] = max(window.low + space.at(axis - 2) - 1 - last_start, 0);
+    covering[axis] = {.size = window.size, .dilation = window.dilation, .low = 0, .high = 0};
+  }
+  Builder& builder = gradient.builder();
+  Value y = builder.emit(op::ReduceWindow{ScalarOp::kAdd, covering},
+                         {builder.emit(apart, {gradient, scalar_like(gradient, 0)})});
+  for (int axis = 2; axis < rank; ++axis)
+    y = slice(y, axis, windows[axis - 2].low, space[axis - 2]);
+  return y;
+}
+
+AttentionGradients attention_gradients(Value gradient, Value queries, Value keys, Value values,
+                                       const Scoring& scoring) {
+  if (scoring.softcap > 0) fail("attention with a softcap has no gradients here");
+  const Value by_head = attention(queries, keys, values, scoring).weights;
+  // The queries that share a head of keys are more rows of its products.
+  const Shape& shape = queries.shape();
+  const Dim& groups = keys.shape()[1];
+  const Dim rows = shape[1] == groups ? shape[2] : floor_div(shape[1], max(groups, 1)) * shape[2];
+  const auto grouped = [&](Value x) {
+    return reshape(widen(x), {shape[0], groups, rows, x.shape()[3]});
+  };
+  const Value weights = grouped(by_head);
+  const Value of_output = grouped(gradient);
+  const Value of_weights = matmul(of_output, turned(widen(values)));
+  const Value of_scores = weights * (of_weights - sum(of_weights * weights, {-1}, kKeepDims)) *
+                          scale_of(widen(queries), scoring);
+  return {cast(reshape(matmul(of_scores, widen(keys)), shape), queries.dtype()),
+          cast(matmul(turned(of_scores), grouped(queries)), keys.dtype()),
+          cast(matmul(turned(weights), of_output), values.dtype())};
+}
+
+}  // namespace cinter::ops
