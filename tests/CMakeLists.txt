@@ -25,6 +25,7 @@ cinter_tests(import/onnx LINKS onnx onnx_proto)
 target_compile_definitions(
   import_onnx_test PRIVATE OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md"
                            FRESH_PAGE="${CMAKE_CURRENT_BINARY_DIR}/operators.md")
+cinter_tests(import/paddle)
 add_executable(math_sweep EXCLUDE_FROM_ALL loop/math_sweep.cc)
 target_include_directories(math_sweep PRIVATE .)
 target_link_libraries(math_sweep PRIVATE cinter_schedule cinter_codegen_llvm)

@@ -10,7 +10,7 @@ ROWS = [
     ["base"],
     ["graph", "loop", "runtime", "devices"],
     ["ops", "reference", "schedule"],
-    ["formats", "codegen/llvm", "codegen/source"],
+    ["formats", "codegen/llvm", "codegen/source", "import/common"],
     ["import/onnx", "import/paddle", "lower"],
     ["passes"],
     ["driver"],

@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench.trials import decoding, precision, shapes, startup, training, upkeep
+from bench.trials import decoding, paddle_inference, precision, shapes, startup, training, upkeep
 
 TRIALS = {
     "startup": startup.first_results,
@@ -14,6 +14,7 @@ TRIALS = {
     "shapes": shapes.symbolic_beside_exact,
     "decoding": decoding.tokens,
     "training": training.steps,
+    "paddle": paddle_inference.beside_paddle,
 }
 
 if __name__ == "__main__":

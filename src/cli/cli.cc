@@ -40,7 +40,9 @@ void add_signature_flags(CLI::App& command, Request& request) {
 }
 
 void add_compile_flags(CLI::App& command, Request& request) {
-  command.add_option("MODEL", request.path, "An .onnx file, or a .cir text program")->required();
+  command
+      .add_option("MODEL", request.path, "An .onnx or .cir file, or a Paddle model or its folder")
+      ->required();
   command
       .add_option("--target", request.target,
                   "cpu (the default), C built by cc, a GPU, or the interpreter")

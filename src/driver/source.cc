@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/overloaded.h"
 #include "formats/mapped_file.h"
 #include "graph/verify.h"
 #include "passes/specialize.h"
@@ -62,6 +63,14 @@ void expect_weights_unchanged(const Program& program) {
   }
 }
 
+/// `inputs`, with the sizes that `options` fixes.
+std::vector<Port> specialized(const std::vector<Port>& inputs, const Options& options) {
+  Builder builder;
+  for (const auto& [name, type] : inputs) builder.input(name, type);
+  const Program fixed = passes::specialize(builder.program(), options.dims, options.shapes);
+  return fixed.ports(fixed.inputs);
+}
+
 }  // namespace
 
 std::vector<TensorInfo> describe(std::span<const Port> ports) {
@@ -80,6 +89,7 @@ std::vector<TensorInfo> describe(std::span<const Port> ports) {
 }
 
 Source Source::open(const std::filesystem::path& path) {
+  if (paddle_import::claims(path)) return Source(paddle_import::File::open(path));
   if (strcasecmp(path.extension().c_str(), ".cir") != 0)
     return Source(onnx_import::File::open(path));
   const MappedFile file = map_file(path);
@@ -97,11 +107,18 @@ Source::Source(Program program) : model_(Region()) {
 }
 
 Imported Source::import(const Options& options, const NamedTensors* run) const {
-  const auto* file = std::get_if<onnx_import::File>(&model_);
-  if (!file) expect_weights_unchanged(*std::get<Region>(model_));
-  Imported imported =
-      file ? file->import({options.data_dir, options.dims, options.shapes, run})
-           : Imported{passes::specialize(*std::get<Region>(model_), options.dims, options.shapes)};
+  const Overloaded convert{
+      [&](const onnx_import::File& file) {
+        return file.import({options.data_dir, options.dims, options.shapes, run});
+      },
+      [&](const paddle_import::File& file) {
+        return file.import(specialized(file.inputs(), options), run);
+      },
+      [&](const Region& program) {
+        expect_weights_unchanged(*program);
+        return Imported{passes::specialize(*program, options.dims, options.shapes)};
+      }};
+  Imported imported = std::visit(convert, model_);
   select_outputs(imported.program, options);
   if (imported.program.outputs.empty()) fail("the program has no outputs");
   return imported;
@@ -109,6 +126,8 @@ Imported Source::import(const Options& options, const NamedTensors* run) const {
 
 Declarations Source::declarations() const {
   if (const auto* file = std::get_if<onnx_import::File>(&model_)) return file->declarations();
+  if (const auto* file = std::get_if<paddle_import::File>(&model_))
+    return {describe(file->inputs()), describe(file->outputs()), {}, {}};
   const Program& program = *std::get<Region>(model_);
   return {
       describe(program.ports(program.inputs)), describe(program.ports(program.outputs)), {}, {}};

@@ -9,19 +9,20 @@
 #include "cinter/model.h"
 #include "graph/program.h"
 #include "import/onnx/import.h"
+#include "import/paddle/import.h"
 
 namespace cinter {
 
-using onnx_import::Declarations;
-using onnx_import::Imported;
-using onnx_import::NeedsRun;
+using importing::Declarations;
+using importing::Imported;
+using importing::NeedsRun;
 
 [[nodiscard]] std::vector<TensorInfo> describe(std::span<const Port> ports);
 
 /// A model in any format, read but not compiled. Copies are cheap.
 class Source {
  public:
-  /// A `.cir` file is a text program, and any other is ONNX.
+  /// A `.cir` file is a text program. Paddle has its own suffixes and folders. The rest is ONNX.
   [[nodiscard]] static Source open(const std::filesystem::path& path);
   [[nodiscard]] static Source from_onnx(std::span<const std::byte> bytes);
   explicit Source(Program program);
@@ -39,8 +40,9 @@ class Source {
 
  private:
   explicit Source(onnx_import::File file) : model_(std::move(file)) {}
+  explicit Source(paddle_import::File file) : model_(std::move(file)) {}
 
-  std::variant<onnx_import::File, Region> model_;
+  std::variant<onnx_import::File, paddle_import::File, Region> model_;
 };
 
 }  // namespace cinter

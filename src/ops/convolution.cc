@@ -162,6 +162,22 @@ Value deform_conv(Value x, Value weights, Value bias, const Windows& windows, in
                  image_shape(batch, outputs, places));
 }
 
+Value image_to_columns(Value x, const Windows& windows) {
+  Builder& builder = x.builder();
+  expect_image(x, windows);
+  std::vector<Padding> margins(2);
+  std::vector<Value> indices;
+  for (const Value cell : window_cells(builder, space_of(x), windows)) {
+    const op::Window& window = windows[indices.size()];
+    margins.push_back({window.low, window.high});
+    indices.push_back(transpose(cell + size_value(builder, window.low), {1, 0}));
+  }
+  indices.insert(indices.begin(), pad(x, margins, scalar_like(x, 0)));
+  const Value columns = builder.emit(op::Gather{2}, indices);
+  const Shape& shape = columns.shape();
+  return reshape(columns, {shape[0], shape[1] * shape[2], shape[3]});
+}
+
 Value columns_to_image(Value columns, const Shape& space, const Windows& windows) {
   Builder& builder = columns.builder();
   expect_rank(columns, 3, "the columns");

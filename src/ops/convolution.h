@@ -27,6 +27,8 @@ struct Deformation {
 Value deform_conv(Value x, Value weights, Value bias, const Windows& windows, int64_t groups,
                   const Deformation& deformation);
 
+/// The cells of each window, as [batch, channels * cells, places]. The padding holds zeros.
+Value image_to_columns(Value x, const Windows& windows);
 /// Adds up [batch, channels * cells, places] into images of `space`, each where the window has it.
 Value columns_to_image(Value columns, const Shape& space, const Windows& windows);
 

@@ -19,6 +19,21 @@ Value low_and_high(Value boxes, BoxFormat format) {
                                                : concat({a - b / 2, a + b / 2}, -1);
 }
 
+/// The groups in rising order, with the elements of each in the order of falling score.
+Ranking ranked_in_groups(Value scores, Value groups) {
+  const Dim& count = scores.shape()[0];
+  const Value by_score = top_k(scores, count, 0).indices;
+  const Ranking by_group = top_k(take(groups, by_score, 0), count, 0, /*largest=*/false);
+  return {by_group.values, take(by_score, by_group.indices, 0)};
+}
+
+/// Whether each of the sorted `groups` is among the first `count` of its run.
+Value leads_its_group(Value groups, int64_t count) {
+  Builder& builder = groups.builder();
+  const Value earlier = arange(builder, groups.shape()[0]) - size_value(builder, count);
+  return less(earlier, 0) | not_equal(take(groups, maximum(earlier, 0), 0), groups);
+}
+
 // The points of regions have the axes [region, bin's row, bin's column, row in it, column in it].
 constexpr int kPointRank = 5;
 
@@ -80,23 +95,28 @@ Value non_max_suppression(Value boxes, Value scores, BoxFormat format, const Sup
                      "the boxes must have the shape " + to_string(shape), ""});
   }
 
-  // Few boxes pass the threshold, so only those are sorted: by score, and then by image and class.
+  // Few boxes pass the threshold, so only those are sorted.
   const Value passes = rules.score ? greater(scores, cast(rules.score, scores.dtype()))
                                    : builder.full(scores.shape(), 1, DType::kBool);
   Value found = transpose(nonzero(passes), {1, 0});
-  const Dim count = found.shape()[0];
   const auto column = [&](int i) { return squeeze(slice(found, 1, i, 1), {1}); };
-  found = take(found, top_k(gather_nd(scores, found), count, 0).indices, 0);
-  const Ranking rivals = top_k(column(0) * size_value(builder, scores.shape()[1]) + column(1),
-                               count, 0, /*largest=*/false);
+  const Ranking rivals = ranked_in_groups(
+      gather_nd(scores, found), column(0) * size_value(builder, scores.shape()[1]) + column(1));
   found = take(found, rivals.indices, 0);
 
   const Value corners = builder.emit(op::Gather{0}, {widen(boxes), column(0), column(2)});
-  const Value kept =
-      builder.emit(op::CustomCall{std::string(kSuppress), {{DType::kBool, {count}}}},
+  Value kept =
+      builder.emit(op::CustomCall{std::string(kSuppress), {{DType::kBool, rivals.values.shape()}}},
                    {low_and_high(corners, format), rivals.values, cast(rules.limit, DType::kI64),
                     cast(rules.overlap, DType::kF32)});
-  return compress(found, kept, 0);
+  // A box never suppresses a better one, so those that may not compete can go afterwards.
+  if (rules.candidates) kept = kept & leads_its_group(rivals.values, *rules.candidates);
+  found = compress(found, kept, 0);
+  if (!rules.image_limit) return found;
+
+  const Ranking in_image = ranked_in_groups(gather_nd(scores, found), column(0));
+  const Value leads = leads_its_group(in_image.values, *rules.image_limit);
+  return compress(found, put_along_axis(leads, in_image.indices, leads, 0), 0);
 }
 
 Value max_roi_pool(Value x, const Regions& regions) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ops/ops.h"
 
 /// Ops on the boxes of object detectors.
@@ -7,11 +9,15 @@ namespace cinter::ops {
 
 enum class BoxFormat : std::uint8_t { kOppositeCorners, kCentreAndSize };
 
-/// All of rank 0.
+/// The values have rank 0.
 struct Suppression {
   Value limit;    ///< The most boxes to keep of one class in one image.
   Value overlap;  ///< The most intersection over union that two kept boxes may have.
   Value score;    ///< What a box's score must exceed. May be absent.
+  /// Only so many of the best boxes of one class in one image compete.
+  std::optional<int64_t> candidates = {};
+  /// The most boxes to keep of all classes in one image. Of equal ones, the first class wins.
+  std::optional<int64_t> image_limit = {};
 };
 
 /// Keeps the best-scoring boxes that overlap no better one that is kept. `boxes` is [images, boxes,

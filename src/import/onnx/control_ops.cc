@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "import/common/idioms.h"
 #include "import/onnx/table.h"
 #include "ops/ops.h"
 
@@ -11,25 +12,7 @@ namespace cinter::onnx_import {
 namespace {
 
 using namespace ops;
-
-/// The first way, or if the model does not allow it, the second. If that fails too, the error is
-/// that of the first.
-Items either(const std::function<Items()>& first, const std::function<Items()>& second) {
-  const auto is_refusal = [](const Error& error) {
-    return error.kind() == Error::Kind::kBadInput && !dynamic_cast<const NeedsRun*>(&error);
-  };
-  try {
-    return first();
-  } catch (const Error& reason) {
-    if (!is_refusal(reason)) throw;
-    try {
-      return second();
-    } catch (const Error& error) {
-      if (!is_refusal(error)) throw;
-    }
-    throw;
-  }
-}
+using importing::either;
 
 Values tensors_in(std::span<const Item> items) {
   Values values;

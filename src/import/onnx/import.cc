@@ -1,5 +1,6 @@
 #include "import/onnx/import.h"
 
+#include <functional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -86,26 +87,6 @@ Imported convert(Context context, const std::vector<Port>& inputs, const NamedTe
   return {std::move(builder).build(), fixed_values, site.premises()};
 }
 
-/// Fixes as little of `run` as will do.
-Imported convert_for(const Context& context, std::vector<Port> inputs, const NamedTensors& run) {
-  std::vector<Tensor> tensors;
-  for (const Port& input : inputs) tensors.push_back(run.at(input.name));
-  const Bindings sizes = bind_inputs(inputs, tensors);
-  for (NamedTensors fixed_values;;) {
-    try {
-      return convert(context, inputs, fixed_values, &sizes);
-    } catch (const NeedsRun& need) {
-      for (const std::string& name : need.values)
-        fixed_values[name] = run.at(name).to(nullptr).clone();
-      Substitution fixed;
-      for (const Symbol& size : need.sizes) fixed.emplace(size, sizes.at(size));
-      for (Port& input : inputs) {
-        for (Dim& size : input.type.shape) size = substitute(size, fixed);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 File::File(std::string name, std::filesystem::path folder, std::span<const std::byte> bytes,
@@ -128,9 +109,8 @@ Imported File::import(const Options& options) const {
     Survey(*model_).expect_supported();
     TensorLoader tensors(options.data_dir.empty() ? folder_ : options.data_dir);
     const Context context{*model_, tensors};
-    const std::vector<Port> inputs = input_ports(*model_, options);
-    return options.run ? convert_for(context, inputs, *options.run)
-                       : convert(context, inputs, {}, nullptr);
+    return importing::convert_for(options.run, input_ports(*model_, options),
+                                  std::bind_front(convert, context));
   });
 }
 

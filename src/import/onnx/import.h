@@ -5,17 +5,17 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "cinter/error.h"
-#include "cinter/model.h"
-#include "graph/program.h"
+#include "import/common/imported.h"
 
 namespace cinter::onnx_import {
+
+using importing::Declarations;
+using importing::Imported;
+using importing::NeedsRun;
 
 struct Options {
   /// Where external data lies. Empty means the folder of the model's file.
@@ -28,32 +28,6 @@ struct Options {
   /// inputs, after the others. A dimension whose size is not that of its namesake gets a symbol of
   /// its own. And a `NeedsRun` is answered.
   const NamedTensors* run = nullptr;
-};
-
-/// The model has no one program for all runs. With these inputs' values and these sizes, it may.
-struct NeedsRun : Error {
-  explicit NeedsRun(const std::string& message, std::set<std::string> values = {},
-                    std::set<Symbol> sizes = {})
-      : Error(message), values(std::move(values)), sizes(std::move(sizes)) {}
-
-  std::set<std::string> values;
-  std::set<Symbol> sizes;
-};
-
-/// A program, and what it takes for granted of a run beyond the types of its inputs.
-struct Imported {
-  Program program;
-  NamedTensors fixed_values = {};
-  std::vector<Guard> premises = {};
-};
-
-/// What a file says of itself. The types of its outputs are often stale.
-struct Declarations {
-  std::vector<TensorInfo> inputs;   ///< Those that have no initializer.
-  std::vector<TensorInfo> outputs;  ///< Those that have a dtype.
-  std::map<std::string, std::string> origin;
-  std::map<std::string, std::string> metadata;
-  bool has_all_outputs = true;
 };
 
 struct Model;

@@ -5,10 +5,14 @@
 
 #include "import/onnx/item.h"
 #include "import/onnx/model.h"
-#include "import/onnx/site.h"
+#include "import/common/site.h"
+#include "import/onnx/import.h"
 #include "import/onnx/tensors.h"
 
 namespace cinter::onnx_import {
+
+using importing::Element;
+using importing::Site;
 
 /// What all the scopes of one import share.
 struct Context {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/dim_bounds.h"
+#include "import/common/idioms.h"
 #include "import/onnx/table.h"
 #include "ops/ops.h"
 
@@ -52,33 +52,9 @@ Outputs convert_shape(Call& call) {
 
 Outputs convert_size(Call& call) { return size_value(call.builder(), call.input(0).type().size()); }
 
-Dim range_length(Call& call, Value start, Value limit, Value delta) {
-  if (is_float(start.dtype())) {
-    const auto exact = [](Value x) { return cast(x, DType::kF64); };
-    const Value steps = ceil((exact(limit) - exact(start)) / exact(delta));
-    return max(call.dim(cast(steps, DType::kI64), "the length"), 0);
-  }
-  const Dim distance = call.dim(1) - call.dim(0);
-  Dim step = call.dim(2);
-  if (!provably_le(0, step) && !provably_le(step, 0)) step = static_size(step, "the step");
-  if (provably_le(step, -1)) return max(ceil_div(-distance, -step), 0);
-  call.builder().require({1, Guard::Relation::kAtMost, step, "the step is 0", ""});
-  return max(ceil_div(distance, step), 0);
-}
-
 Outputs convert_range(Call& call) {
   call.expect("stash_type", 1);
-  const auto operand = [&](int i) { return widen(reshape(call.input(i), {})); };
-  const Value start = operand(0);
-  const Value delta = operand(2);
-  const auto is = [](Value x, int64_t n) {
-    return uniform_value(x) == Scalar::from_int(x.dtype(), n);
-  };
-  Value values =
-      cast(arange(call.builder(), range_length(call, start, operand(1), delta)), start.dtype());
-  if (!is(delta, 1)) values = values * delta;
-  if (!is(start, 0)) values = values + start;
-  return cast(values, call.input(0).dtype());
+  return importing::range(call.site(), call.input(0), call.input(1), call.input(2));
 }
 
 Outputs convert_eye_like(Call& call) {
@@ -91,19 +67,11 @@ Outputs convert_eye_like(Call& call) {
               type ? dtype_of(*type) : x.dtype());
 }
 
-/// Only a constant 0 copies a size, which keeps sizes simple. So an input that holds sizes is
-/// fixed, and a run in which a computed size is 0, and would have copied another, is refused.
+/// An input that holds the sizes is fixed, since a 0 or -1 there changes what the others mean.
 Outputs convert_reshape(Call& call) {
   const Value x = call.input(0);
-  Shape shape = call.dims(call.input(1), "the shape", /*fixes_inputs=*/true);
-  const bool zero_copies = !call.flag("allowzero");
-  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0) shape[axis] = x.shape()[normalize_axis(axis, x.rank())];
-    if (shape[axis].is_constant() || axis >= x.rank()) continue;
-    x.builder().require({min(x.shape()[axis], 1), Guard::Relation::kAtMost, shape[axis],
-                         "a computed size of 0 or -1 is not supported", ""});
-  }
-  return reshape_inferring(x, shape);
+  const Shape shape = call.dims(call.input(1), "the shape", /*fixes_inputs=*/true);
+  return (call.flag("allowzero") ? reshape_inferring : importing::reshape_copying_zeros)(x, shape);
 }
 
 Outputs convert_flatten(Call& call) { return flatten(call.input(0), call.integer("axis", 1)); }
@@ -111,11 +79,7 @@ Outputs convert_flatten(Call& call) { return flatten(call.input(0), call.integer
 Outputs convert_squeeze(Call& call) {
   const Value x = call.input(0);
   if (const std::optional<Ints> axes = call.moved_ints(1, 13, "axes")) return squeeze(x, *axes);
-  Shape shape = x.shape();
-  std::erase_if(shape, [&](const Dim& size) {
-    return may_be(size, 1) && call.site().decide(equal(size_value(call.builder(), size), 1));
-  });
-  return reshape(x, shape);
+  return importing::squeeze_all(call.site(), x);
 }
 
 Outputs convert_unsqueeze(Call& call) {

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "import/onnx/evaluator.h"
-#include "import/onnx/import.h"
+#include "import/common/evaluator.h"
+#include "import/common/imported.h"
 #include "ops/control.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 
 /// A program that nodes are converted into: the whole one, or a region in it. It says what is known
 /// of its values, and finds a way to know those that an op can't do without:
@@ -71,4 +71,4 @@ class Site {
   std::vector<Guard> premises_;
 };
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -6,9 +6,9 @@
 
 #include "cinter/builder.h"
 #include "graph/program.h"
-#include "import/onnx/element.h"
+#include "import/common/element.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 
 /// Whether the evaluator looks at a tensor of this type at all.
 [[nodiscard]] bool is_small(const Type& type);
@@ -39,4 +39,4 @@ class Evaluator {
   std::unordered_map<ValueId, std::optional<Elements>> memo_;
 };
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -1,11 +1,11 @@
-#include "import/onnx/element.h"
+#include "import/common/element.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/dim_bounds.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 namespace {
 
 using Result = std::optional<Element>;
@@ -177,4 +177,4 @@ Result convert(Builder& builder, const Element& x, DType from, DType to) {
   return as_integer(builder, truncating_div(exact->numerator, exact->denominator).value(), to);
 }
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -1,4 +1,4 @@
-#include "import/onnx/evaluator.h"
+#include "import/common/evaluator.h"
 
 #include <algorithm>
 #include <span>
@@ -9,7 +9,7 @@
 #include "ops/ops.h"
 #include "reference/interpreter.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 namespace {
 
 using Elements = Evaluator::Elements;
@@ -239,4 +239,4 @@ Value Evaluator::fold(Value value) {
   return ops::size_vector(value.builder(), sizes);
 }
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -8,7 +8,7 @@
 #include "cinter/builder.h"
 #include "graph/program.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 
 /// One element of a tensor, as far as it is known before a run: `count * unit`.
 ///
@@ -34,4 +34,4 @@ struct Element {
 [[nodiscard]] std::optional<Element> convert(Builder& builder, const Element& x, DType from,
                                              DType to);
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -1,4 +1,4 @@
-#include "import/onnx/site.h"
+#include "import/common/site.h"
 
 #include <algorithm>
 #include <functional>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "ops/ops.h"
 
-namespace cinter::onnx_import {
+namespace cinter::importing {
 namespace {
 
 using Elements = Evaluator::Elements;
@@ -177,4 +177,4 @@ void Site::trace(const Dim& size, Causes& causes) {
   }
 }
 
-}  // namespace cinter::onnx_import
+}  // namespace cinter::importing

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cinter/error.h"
+#include "cinter/model.h"
+#include "graph/program.h"
+
+/// What the importers of all formats share.
+namespace cinter::importing {
+
+/// The model has no one program for all runs. With these inputs' values and these sizes, it may.
+struct NeedsRun : Error {
+  explicit NeedsRun(const std::string& message, std::set<std::string> values = {},
+                    std::set<Symbol> sizes = {})
+      : Error(message), values(std::move(values)), sizes(std::move(sizes)) {}
+
+  std::set<std::string> values;
+  std::set<Symbol> sizes;
+};
+
+/// A program, and what it takes for granted of a run beyond the types of its inputs.
+struct Imported {
+  Program program;
+  NamedTensors fixed_values = {};
+  std::vector<Guard> premises = {};
+};
+
+/// What a file says of itself. The types of its outputs are often stale.
+struct Declarations {
+  std::vector<TensorInfo> inputs;   ///< Those that have no initializer.
+  std::vector<TensorInfo> outputs;  ///< Those that have a dtype.
+  std::map<std::string, std::string> origin;
+  std::map<std::string, std::string> metadata;
+  bool has_all_outputs = true;
+};
+
+/// One attempt at an import, with constants in the place of some inputs. `sizes` are those of the
+/// run that it is for, if there is one.
+using Conversion = std::function<Imported(const std::vector<Port>& inputs,
+                                          const NamedTensors& fixed_values, const Bindings* sizes)>;
+
+/// Answers each `NeedsRun` by fixing as little of `run` as will do. With no run, it passes them on.
+[[nodiscard]] Imported convert_for(const NamedTensors* run, std::vector<Port> inputs,
+                                   const Conversion& convert);
+
+}  // namespace cinter::importing
