@@ -61,10 +61,11 @@ void prefetch_rows(te::Stage& stage, const Symbol& rows, const Symbol& loop, int
   const std::vector<Symbol>& axes = stage.nest().reduction.axes;
   if (axes.size() != 1) return;
   const Symbol& k = axes.front();
+  const Dim pace = min(rows.extent(), height);
   for (const auto& [buffer, indices] : stage.nest().reads) {
     const Dim position = te::flatten(indices, buffer->type.shape);
     if (stride_in(position, rows) == k.extent() && stride_in(position, k) == Dim(1))
-      stage.prefetch(loop, buffer, position + height * k.extent() + (height - 1) * k);
+      stage.prefetch(loop, buffer, position + height * k.extent() + (pace - 1) * k);
   }
 }
 
@@ -85,8 +86,10 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   if (row_bytes > 0) {
     // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
     block = std::clamp<int64_t>(2 * target.l2_bytes / row_bytes, 48, 132);
-    // With nothing to pack, a few rows keep all in the first cache.
-    if (product.is_prepacked && weight_bytes <= target.l1_bytes) block = 24;
+    // With nothing to pack, a few rows keep small weights in the first cache, and long rows in the
+    // second.
+    const bool fewer_fit = weight_bytes <= target.l1_bytes || row_bytes * block > target.l2_bytes;
+    if (product.is_prepacked && fewer_fit) block = 24;
     if (rows.is_constant())
       block = std::min(block, std::max<int64_t>(rows.value() * batches / 4, 12));
   } else if (!product.is_prepacked) {

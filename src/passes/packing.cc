@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "base/dim_bounds.h"
 #include "graph/rewriter.h"
 #include "lower/tile_shape.h"
 #include "lower/views.h"
@@ -67,6 +68,10 @@ class Packer {
   }
 
   Value operator()(const Node& node, Rewriter& rewriter) const {
+    if (is_read_by_many_blocks(node)) {
+      return rewriter.builder().emit(
+          node.op, {rewriter[node.operands[0]], layout_for(node)(rewriter[node.operands[1]])});
+    }
     const bool gathers =
         node.as<op::Gather>() && fixed_[node.operands[0]] && !fixed_[node.results[0]];
     if (!gathers && !has_weights(node)) return {};
@@ -98,6 +103,18 @@ class Packer {
     return kind_of(node.op) == OpKind::kContraction && lower::has_panels(program_, node) &&
            fixed_[node.operands[1]] && !fixed_[node.operands[0]] &&
            program_.type(node.operands[1]).size() != 0;
+  }
+
+  /// Each block of rows would otherwise copy the whole right operand for itself.
+  [[nodiscard]] bool is_read_by_many_blocks(const Node& node) const {
+    constexpr int64_t kManyRows = 1024;
+    const auto* dot = node.as<op::Dot>();
+    if (!dot || target_.gpu || fixed_[node.operands[1]] || !lower::has_panels(program_, node))
+      return false;
+    const Shape& left = program_.type(node.operands[0]).shape;
+    const Type& right = program_.type(node.operands[1]);
+    const Dim rows = product(Shape(left.begin() + dot->batch_rank, left.end() - 1));
+    return provably_le(kManyRows + 1, rows) && is_static(right.shape) && right.size() != 0;
   }
 
   [[nodiscard]] Layout layout_for(const Node& product) const {

@@ -87,6 +87,25 @@ struct Destination {
 /// Makes the code that is inside a loop, given the place there.
 using Body = std::function<Block(const Cursor&)>;
 
+/// Moves back any sweep of prefetches that would pass the end of its buffer. One that names an
+/// untouched page does no harm, but walks the page tables each time, and can halve a tile's speed.
+void keep_prefetches_inside(Block& body, const Symbol& index) {
+  std::map<loop::Buffer, int64_t> reach;  // The lines of one sweep move together.
+  for (const loop::Stmt& stmt : body) {
+    if (const auto* s = stmt.as<loop::Prefetch>()) {
+      int64_t& most = reach.emplace(s->buffer, s->index.offset()).first->second;
+      most = std::max(most, s->index.offset());
+    }
+  }
+  for (loop::Stmt& stmt : body) {
+    auto* s = std::get_if<loop::Prefetch>(&stmt.form);
+    if (s == nullptr) continue;
+    const Dim furthest = s->index - s->index.offset() + reach.at(s->buffer);
+    const Dim end = interval_of(furthest, {{index, {0, index.extent() - 1}}}).hi + 1;
+    s->index = s->index - max(end - s->buffer->type.size(), 0);
+  }
+}
+
 class Lowering {
  public:
   explicit Lowering(const Schedule& schedule) {
@@ -393,6 +412,7 @@ class Lowering {
     const Symbol index = Symbol::index(loop.index.name(), extent);
     Block code = body(at.entering(loop.index, index));
     if (code.empty()) return code;
+    keep_prefetches_inside(code, index);
     const bool rolled = loop.kind == LoopKind::kUnrolled && !extent.is_constant();
     return block_of({loop::For{index, rolled ? LoopKind::kSerial : loop.kind, width_of(at, loop),
                                std::move(code)}});
