@@ -18,6 +18,7 @@ find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
 include(cmake/page.cmake)
+include(cmake/standalone.cmake)
 add_subdirectory(src)
 add_subdirectory(apps)
 

@@ -1,11 +1,14 @@
 """How each engine is set up. Imports are local, so that a process loads only its own engine."""
 
 import copy
+import os
+import tempfile
 import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -27,7 +30,8 @@ class Prepared:
 def prepare_cinter(export: Export, threads: int) -> Prepared:
     import cinter
 
-    model = cinter.load(str(export.model), threads=threads, tuning=False)
+    with tempfile.TemporaryDirectory() as cold, patch.dict(os.environ, CINTER_CACHE_DIR=cold):
+        model = cinter.load(str(export.model), threads=threads, tuning=False)
     feeds = export.feeds()
     return Prepared(
         lambda: model.run(feeds),

@@ -38,6 +38,9 @@ cinter_layer(passes USES lower ops reference)
 cinter_layer(driver USES passes ${native} codegen/source import/onnx import/paddle devices
              LINKS ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
 target_compile_definitions(cinter_driver PRIVATE CINTER_LLVM=$<BOOL:${CINTER_LLVM}>)
+cinter_embed_standalone(driver/embedded.cc)
+# The cache knows a build of the compiler by this.
+target_link_options(cinter_driver INTERFACE LINKER:--build-id)
 cinter_layer(check USES driver formats)
 cinter_layer(report USES check LINKS nlohmann_json::nlohmann_json)
 cinter_embed_page(cinter_report)

@@ -46,8 +46,3 @@ cinter_tests(check USES api LINKS mock_cuda)
 cinter_tests(api LINKS LLVM mock_cuda)
 target_compile_definitions(api_test PRIVATE PROJECT_C_COMPILER="${CMAKE_C_COMPILER}")
 target_include_directories(api_test SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-# That this links shows that the runtime needs no part of the compiler.
-add_executable(run_saved_plan runtime/run_saved_plan.cc)
-target_link_libraries(run_saved_plan PRIVATE cinter_runtime ${CMAKE_DL_LIBS})
-add_dependencies(driver_test run_saved_plan)
-target_compile_definitions(driver_test PRIVATE RUN_SAVED_PLAN="$<TARGET_FILE:run_saved_plan>")

@@ -9,7 +9,7 @@ from pathlib import Path
 ROWS = [
     ["base"],
     ["graph", "loop", "runtime", "devices"],
-    ["ops", "reference", "schedule"],
+    ["ops", "reference", "schedule", "standalone"],
     ["formats", "codegen/llvm", "codegen/source", "import/common"],
     ["import/onnx", "import/paddle", "lower"],
     ["passes"],

@@ -6,6 +6,7 @@ from bench.trials import decoding, paddle_inference, precision, shapes, startup,
 
 TRIALS = {
     "startup": startup.first_results,
+    "cache": startup.warm_loads,
     "growth": startup.growth,
     "precision": precision.precisions,
     "calls": upkeep.calls,

@@ -48,10 +48,41 @@ def first_results() -> Iterator[str]:
         yield f"{workload}: {ours:.3f} s, {theirs / ours:.0f}x sooner than torch.compile"
 
 
+def _seconds_to_open(engine: str, path: Path) -> float:
+    """Both have ONNX Runtime's interface."""
+    module = importlib.import_module(engine)
+    options = module.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    start = time.perf_counter()
+    session = module.InferenceSession(str(path), options)
+    seconds = time.perf_counter() - start
+    del session
+    return seconds
+
+
+def warm_loads() -> Iterator[str]:
+    """A new process loads a model whose code is in the cache."""
+    for workload in ("bert_base_128", "resnet50"):
+        path = store.load(workload).model
+        with tempfile.TemporaryDirectory() as cache:
+            rounds = [
+                [
+                    Remote({"CINTER_CACHE_DIR": cache}).call(_seconds_to_open, engine, path)
+                    for engine in ("cinter", "onnxruntime")
+                ]
+                for _ in range(6)
+            ]
+        ours, theirs = np.median(rounds[1:], axis=0)
+        yield (
+            f"{workload}: {rounds[0][0]:.3f} s cold and {ours:.3f} s warm. "
+            f"ONNX Runtime takes {theirs:.3f} s"
+        )
+
+
 def _load(path: Path) -> float:
     import cinter
 
-    return statistics.median(cinter.load(path).stats.compile_seconds for _ in range(3))
+    return statistics.median(cinter.load(path, cache=False).stats.compile_seconds for _ in range(3))
 
 
 def growth() -> Iterator[str]:
@@ -72,4 +103,4 @@ def _load_chain(layers: int) -> float:
         weights = builder.constant(np.ones(widths, np.float32))
         x = cinter.ops.softmax(cinter.ops.relu(x @ weights), [-1])
     builder.output("y", x)
-    return cinter.compile(builder.build()).stats.compile_seconds
+    return cinter.compile(builder.build(), cache=False).stats.compile_seconds

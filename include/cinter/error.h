@@ -11,7 +11,7 @@ class Error : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t {
     kBadInput,   ///< A model, an input or an option is wrong or unsupported.
-    kResources,  ///< The machine lacks something, such as memory.
+    kResources,  ///< The machine lacks something, such as memory, or a run met its limits.
     kInternal,   ///< A fault in Cinter.
     kMismatch,   ///< A check or an `assert_true` failed.
   };

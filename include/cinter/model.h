@@ -13,6 +13,7 @@
 
 #include "cinter/check.h"
 #include "cinter/dtype.h"
+#include "cinter/limits.h"
 #include "cinter/options.h"
 #include "cinter/plan.h"
 #include "cinter/tensor.h"
@@ -50,7 +51,8 @@ class Session {
   /// As `Model::run`, but it gives only the outputs that are not state. An input that is state
   /// replaces it. At first it is zeros, with size 0 on each axis that no given input settles. A run
   /// that fails leaves it as it was, but for the rows of a cache that the run said were unused.
-  [[nodiscard]] NamedTensors run(const NamedTensors& inputs, const NamedTensors& out = {});
+  [[nodiscard]] NamedTensors run(const NamedTensors& inputs, const NamedTensors& out = {},
+                                 const RunLimits& limits = {});
 
   /// A copy in host memory, by the names of the inputs. It is empty before the first run.
   [[nodiscard]] NamedTensors state() const;
@@ -90,7 +92,8 @@ class Model {
   /// On a device, tensors may lie there or on the host. Outputs stay there if any input is there.
   /// `stream` is as for `Plan::run`.
   [[nodiscard]] std::vector<Tensor> run(const NamedTensors& inputs, const NamedTensors& out = {},
-                                        Stream* stream = nullptr) const;
+                                        Stream* stream = nullptr,
+                                        const RunLimits& limits = {}) const;
   /// Reads the inputs from `scope`, and sets the outputs there.
   void run(Scope& scope) const;
 
@@ -119,7 +122,12 @@ class Model {
 
   [[nodiscard]] Stats stats() const;
 
+  /// Frees the arenas and spare outputs that no run is using. Later runs allocate them again.
+  void release_memory() const;
+
  private:
+  friend Impl& impl_of(const Model& model);
+
   std::shared_ptr<Impl> impl_;
 };
 
@@ -129,10 +137,11 @@ class Model {
 [[nodiscard]] std::string explain(Program program, std::string_view stage,
                                   const Options& options = {});
 
-/// The program of an ONNX file or a `.cir` file, with the sizes and outputs that `options` chooses.
+/// The program in a model's file, with the sizes and outputs that `options` chooses.
 [[nodiscard]] Program read(const std::filesystem::path& path, const Options& options = {});
 
-/// Compiles an ONNX file, or a `.cir` text program.
+/// Compiles an ONNX file, a `.cir` text program or a Paddle model. A `.so` is an exported library,
+/// and opening one runs its code.
 [[nodiscard]] Model load(const std::filesystem::path& path, const Options& options = {});
 /// Compiles the bytes of an ONNX file, and keeps no reference to them.
 [[nodiscard]] Model load(std::span<const std::byte> bytes, const Options& options = {});

@@ -54,6 +54,9 @@ struct Options {
   /// Has each run prove its kernels: "true", "false", or settings as for `Model::check`. A failure
   /// is an error. Empty leaves it to the environment variable CINTER_CHECK.
   std::string check = {};
+  /// The most bytes that one run may take for its intermediates, scratch and outputs. A run that
+  /// needs more is refused before it allocates them. 0 means no limit.
+  std::int64_t memory_limit = 0;
 
   // ---- What to compute ----
 
@@ -76,6 +79,8 @@ struct Options {
   bool fuse = true;
   /// Takes the schedules that `cinter tune` has found for this CPU and this number of threads.
   bool tuning = true;
+  /// Keeps the code of the target "cpu" on disk, and takes it from there in later loads.
+  bool cache = true;
   /// Each list is one kernel. A name stands for all the ops from that source node, or else for the
   /// op that makes that value. No graph pass looks inside a group.
   std::vector<std::vector<std::string>> groups = {};

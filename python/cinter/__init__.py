@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from cinter import packed
 from cinter._core import (
     Builder,
+    CancelToken,
     CheckedGroup,
     CheckFailure,
     CheckReport,
@@ -42,7 +43,7 @@ from cinter._core import (
 )
 from cinter._from_torch import from_torch
 from cinter._inference_session import InferenceSession, ModelMetadata, NodeArg
-from cinter._load import GraphPass, LoopPass, compile, explain, load, read
+from cinter._load import GraphPass, LoopPass, compile, explain, export, load, read
 from cinter._ort_options import (
     ExecutionMode,
     ExecutionOrder,
@@ -61,6 +62,7 @@ from cinter._weights import Quantized, dequantize, load_weights, quantize, save_
 
 __all__ = [
     "Builder",
+    "CancelToken",
     "CheckFailure",
     "CheckReport",
     "CheckedGroup",
@@ -102,6 +104,7 @@ __all__ = [
     "compile",
     "dequantize",
     "explain",
+    "export",
     "from_torch",
     "get_all_providers",
     "get_available_providers",
@@ -128,10 +131,11 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from cinter import onnx_backend as onnx_backend
+    from cinter import ray as ray
 else:
 
     def __getattr__(name: str) -> _ModuleType:
-        """`onnx_backend` needs the package onnx, so it is imported only when it is asked for."""
-        if name != "onnx_backend":
+        """These need the packages onnx and ray, so each is imported only when it is asked for."""
+        if name not in ("onnx_backend", "ray"):
             raise AttributeError(f"module 'cinter' has no attribute {name!r}")
-        return _importlib.import_module("cinter.onnx_backend")
+        return _importlib.import_module(f"cinter.{name}")

@@ -23,7 +23,15 @@ _Size: TypeAlias = int | Dim
 _Operand: TypeAlias = Value | float | Dim
 _Key: TypeAlias = _Size | slice | EllipsisType | None
 
-class Error(RuntimeError): ...
+class Error(RuntimeError):
+    kind: Literal["bad_input", "resources", "internal", "mismatch"]
+
+@final
+class CancelToken:
+    def cancel(self) -> None: ...
+    def reset(self) -> None: ...
+    @property
+    def is_cancelled(self) -> bool: ...
 
 class Dim:
     def __add__(self, other: _Size, /) -> _Size: ...
@@ -366,7 +374,12 @@ class Plan:
 @final
 class Session:
     def run(
-        self, feeds: Mapping[str, _Array], out: Mapping[str, NDArray[Any] | _DLPack] | None = None
+        self,
+        feeds: Mapping[str, _Array],
+        out: Mapping[str, NDArray[Any] | _DLPack] | None = None,
+        *,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> dict[str, _Result]: ...
     @property
     def state(self) -> dict[str, NDArray[Any]]: ...
@@ -374,6 +387,7 @@ class Session:
 
 @final
 class Model:
+    _keywords: dict[str, Any]
     @property
     def inputs(self) -> list[TensorInfo]: ...
     @property
@@ -400,7 +414,11 @@ class Model:
         feeds: Mapping[str, _Array],
         out: Mapping[str, NDArray[Any] | _DLPack] | None = None,
         stream: Stream | int | None = None,
+        *,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> dict[str, _Result]: ...
+    def release_memory(self) -> None: ...
     def check(
         self,
         feeds: Mapping[str, Any],
@@ -430,6 +448,20 @@ def load_bytes(onnx: bytes, options: Options, /) -> Model: ...
 def compile(program: Program, options: Options, /) -> Model: ...
 def read(path: str | os.PathLike[str], options: Options, /) -> Program: ...
 def explain(program: Program, stage: str, options: Options, /) -> str: ...
+def export_file(
+    path: Path, library: Path, cpu: str, prefix: str, values: dict[str, Any], options: Options, /
+) -> None: ...
+def export_program(
+    program: Program,
+    library: Path,
+    cpu: str,
+    prefix: str,
+    values: dict[str, Any],
+    options: Options,
+    /,
+) -> None: ...
+def pack(model: Model, /) -> tuple[str, dict[str, NDArray[Any]]]: ...
+def unpack(format: str, parts: dict[str, NDArray[Any]], options: Options, /) -> Model: ...
 def summarize(array: Any, *, full: bool = False) -> str: ...
 def pass_names() -> list[str]: ...
 def main(arguments: Sequence[bytes], /) -> int: ...

@@ -223,7 +223,7 @@ class InferenceSession:
         if not hasattr(feeds, "items"):
             raise Error(f"expected a dict of input names to arrays, got {type(feeds).__name__}")
         arrays = {name: self._feed(name, value) for name, value in feeds.items()}
-        outputs = self._model.run(arrays, buffers)
+        outputs = self._model.run(arrays, buffers, cancel=options._cancel if options else None)
         return [outputs[name] for name in names or self._output_names]
 
     def _feed(self, name: str, value: Any) -> Any:

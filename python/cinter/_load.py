@@ -1,10 +1,12 @@
 """Turns the keywords of `load` and `compile` into the compiler's options."""
 
+import copy
+import copyreg
 import os
 import reprlib
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypedDict, Unpack, cast
+from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack, cast
 
 from cinter import _core
 from cinter._core import Model, Program, te
@@ -52,6 +54,7 @@ class _Options(TypedDict, total=False):
     loop_passes: Sequence[LoopPass] | None
     dump: Callable[[str, Program], object] | None
     cache: bool
+    memory_limit: int | None
 
 
 _EXPECTED = {
@@ -76,11 +79,14 @@ _EXPECTED = {
     "loop_passes": "a list of LoopPass",
     "dump": "a function of a pass's name and a program",
     "cache": "a bool",
+    "memory_limit": "a number of bytes",
 }
 
 
 def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Options]) -> Model:
-    """Compiles the ONNX or `.cir` file at a path, or the bytes of an ONNX file.
+    """Compiles the ONNX, `.cir` or Paddle model at a path, or the bytes of an ONNX file.
+
+    A `.so` is an exported library, and opening one runs its code.
 
     Keyword Args:
         target: "cpu", "c", "cuda", "opencl", or "reference" for the slow interpreter.
@@ -104,17 +110,44 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
         passes: Graph passes to add.
         loop_passes: Loop passes to add.
         dump: Is shown the name of each graph pass, and the program after it.
-        cache: Nothing is cached on disk, so both values compile.
+        cache: If False, compiled code is neither read from disk nor kept there.
+        memory_limit: The most bytes that one run may allocate. One that needs more is refused.
     """
     if isinstance(model, bytes | bytearray | memoryview):
-        return _core.load_bytes(bytes(model), _convert(options))
+        return _noting(options, _core.load_bytes(bytes(model), _convert(options)))
     path = _path("model", "a path or the bytes of an ONNX file", model)
-    return _core.load_file(path, _convert(options))
+    return _noting(options, _core.load_file(path, _convert(options)))
 
 
 def compile(program: Program, **options: Unpack[_Options]) -> Model:
     """Compiles a program. The options are those of `load`."""
-    return _core.compile(_program(program), _convert(options))
+    return _noting(options, _core.compile(_program(program), _convert(options)))
+
+
+def export(
+    model: _Path | Program,
+    library: _Path,
+    *,
+    cpu: str = "native",
+    prefix: str = "",
+    values: Mapping[str, Any] | None = None,
+    **options: Unpack[_Options],
+) -> None:
+    """Writes a shared library that runs the model on its own, and its C header beside it.
+
+    Keyword Args:
+        cpu: The oldest CPU that it runs on, such as "x86-64-v3". By default, this one.
+        prefix: What the names of its functions start with. By default, the name of its file.
+        values: Inputs to fix at these arrays. The library does not have them.
+    """
+    for name, text in {"cpu": cpu, "prefix": prefix}.items():
+        if not isinstance(text, str):
+            raise _wrong(name, "a str", text)
+    rest = _path("library", "a path", library), cpu, prefix, dict(values or {}), _convert(options)
+    if isinstance(model, Program):
+        _core.export_program(model, *rest)
+    else:
+        _core.export_file(_path("model", "a path or a Program", model), *rest)
 
 
 def read(path: _Path, **options: Unpack[_Options]) -> Program:
@@ -127,12 +160,37 @@ def explain(program: Program, stage: str = "groups", **options: Unpack[_Options]
     return _core.explain(_program(program), stage, _convert(options))
 
 
+def _noting(options: Mapping[str, Any], model: Model) -> Model:
+    """A pickle loads the model again with the options as they are now."""
+    model._keywords = {
+        name: copy.copy(value) if isinstance(value, list | dict | set) else value
+        for name, value in options.items()
+    }
+    return model
+
+
+def _pack(model: Model, **changes: object) -> tuple[Callable[..., Model], tuple[Any, ...]]:
+    return _unpack, (*_core.pack(model), model._keywords | changes | {"data_dir": None})
+
+
+def _unpack(kind: str, parts: dict[str, Any], options: dict[str, Any]) -> Model:
+    return _noting(options, _core.unpack(kind, parts, _convert(options)))
+
+
+copyreg.pickle(Model, _pack)
+copyreg.pickle(Program, lambda program: (_parse, (str(program),)))
+
+
+def _parse(text: str) -> Program:
+    return _core.parse(text)
+
+
 def _convert(given: Mapping[str, object]) -> _core.Options:
     options = _core.Options()
     for name, value in given.items():
         if name not in _EXPECTED:
             raise TypeError(f"there is no option {name!r}: choose from {', '.join(_EXPECTED)}")
-        if value is None or (name == "cache" and isinstance(value, bool)):
+        if value is None:
             continue
         if name == "check" and isinstance(value, bool):
             value = str(value)

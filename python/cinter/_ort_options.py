@@ -6,7 +6,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-from cinter._core import Error, open_device
+from cinter._core import CancelToken, Error, open_device
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -127,10 +127,18 @@ class SessionOptions(_Options):
 
 @dataclass(slots=True, kw_only=True)
 class RunOptions(_Options):
-    """As ONNX Runtime's. `terminate` stops a run from starting, but none that has."""
+    """As ONNX Runtime's. `terminate` stops the runs that have these options, from any thread."""
 
-    terminate: bool = field(default=False, metadata=_HONOURED)
+    _cancel: CancelToken = field(default_factory=CancelToken, init=False, repr=False, compare=False)
     only_execute_path_to_fetches: bool = False
+
+    @property
+    def terminate(self) -> bool:
+        return self._cancel.is_cancelled
+
+    @terminate.setter
+    def terminate(self, wanted: bool) -> None:
+        (self._cancel.cancel if wanted else self._cancel.reset)()
 
     def add_run_config_entry(self, key: str, value: str, /) -> None:
         self._entries[key] = value

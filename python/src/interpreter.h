@@ -9,7 +9,9 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/watch.h"
 
 /// Small dealings with the Python interpreter.
 namespace cinter::python {
@@ -40,20 +42,6 @@ decltype(auto) surviving_exit(Body&& body) {
   }
 }
 
-/// Lets other Python threads run meanwhile. `body` may touch no Python object.
-template <class Body>
-auto without_gil(Body&& body) {
-  struct Released {
-    PyThreadState* thread = PyEval_SaveThread();
-
-    ~Released() {
-      surviving_exit([&] { PyEval_RestoreThread(thread); });
-    }
-  };
-  const Released released;
-  return std::forward<Body>(body)();
-}
-
 /// For any thread, whether or not it has the GIL.
 template <class Body>
 auto with_gil(Body&& body) {
@@ -64,6 +52,35 @@ auto with_gil(Body&& body) {
   };
   const Held held;
   return surviving_exit(std::forward<Body>(body));
+}
+
+/// Runs Python's handlers ten times a second, and throws what they raise.
+inline void handle_signals(Clock::time_point& due) {
+  const Clock::time_point now = Clock::now();
+  if (now < due) return;
+  const bool is_first = due == Clock::time_point();
+  due = now + std::chrono::milliseconds(100);
+  // Only the main thread runs them, so the others need not wait for the GIL.
+  if (is_first || gettid() != getpid()) return;
+  with_gil([] {
+    if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+  });
+}
+
+/// Lets other Python threads run meanwhile. `body` may touch no Python object. Ctrl-C stops it.
+template <class Body>
+auto without_gil(Body&& body) {
+  struct Released {
+    PyThreadState* thread = PyEval_SaveThread();
+
+    ~Released() {
+      surviving_exit([&] { PyEval_RestoreThread(thread); });
+    }
+  };
+  const Released released;
+  Clock::time_point due;
+  const Watch watch([&due] { handle_signals(due); });
+  return std::forward<Body>(body)();
 }
 
 /// A reference that the library may copy and drop without the GIL.

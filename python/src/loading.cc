@@ -7,6 +7,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 
+#include "api/load.h"
 #include "devices.h"
 
 namespace cinter::python {
@@ -49,6 +50,36 @@ Model compiled(const Options& options, const Compile& compile) {
   return model;
 }
 
+NamedTensors tensors_of(const std::map<std::string, nb::handle>& arrays) {
+  NamedTensors tensors;
+  for (const auto& [name, array] : arrays)
+    tensors[name] = with_context(name, [&] { return host_tensor(array, Access::kRead); });
+  return tensors;
+}
+
+template <class From>
+void export_from(const From& from, const std::filesystem::path& library, const std::string& cpu,
+                 const std::string& prefix, const std::map<std::string, nb::handle>& values,
+                 const Options& options) {
+  const ExportOptions how{cpu, prefix, tensors_of(values)};
+  without_gil([&] { export_library(from, library, how, options); });
+}
+
+void bind_parcels(nb::module_& core) {
+  core.def("pack", [](const Model& model) {
+    const Parcel parcel = without_gil([&] { return pack(model); });
+    nb::dict parts;
+    for (const auto& [name, tensor] : parcel.parts) parts[to_str(name)] = to_numpy(tensor);
+    return nb::make_tuple(parcel.format, parts);
+  });
+  core.def("unpack", [](const std::string& format, const std::map<std::string, nb::handle>& parts,
+                        const Options& options) {
+    const Parcel parcel{format, tensors_of(parts)};
+    const Clock::time_point start = Clock::now();
+    return compiled(options, [&] { return load(Source::unpack(parcel), options, start); });
+  });
+}
+
 }  // namespace
 
 void bind_loading(nb::module_& core) {
@@ -69,6 +100,8 @@ void bind_loading(nb::module_& core) {
       .def_rw("data_dir", &Options::data_dir)
       .def_rw("fuse", &Options::fuse)
       .def_rw("tuning", &Options::tuning)
+      .def_rw("cache", &Options::cache)
+      .def_rw("memory_limit", &Options::memory_limit)
       .def_rw("groups", &Options::groups)
       .def_prop_rw("skip", nullptr,
                    [](Options& o, const Names& names) { o.skip = {names.begin(), names.end()}; })
@@ -91,6 +124,9 @@ void bind_loading(nb::module_& core) {
   core.def("explain", [](const Program& program, const std::string& stage, O o) {
     return to_str(without_gil([&] { return explain(program, stage, o); }));
   });
+  core.def("export_file", export_from<std::filesystem::path>);
+  core.def("export_program", export_from<Program>);
+  bind_parcels(core);
   core.def("pass_names", pass_names, "The graph passes, in the order in which they first run.");
 }
 

@@ -1,6 +1,7 @@
 // What runs: `Model`, `Session`, `Scope` and `Plan`.
 
 #include <array>
+#include <cmath>
 #include <string_view>
 #include <utility>
 
@@ -204,15 +205,28 @@ CheckReport check(const Model& model, nb::handle feeds, const std::string& setti
   return without_gil([&] { return model.check(inputs, settings, repro_dir.value_or("")); });
 }
 
+RunLimits limits_of(nb::handle timeout, nb::handle cancel) {
+  RunLimits limits;
+  if (!cancel.is_none()) limits.cancel = expect<CancelToken>(cancel, "cancel", "a CancelToken");
+  if (timeout.is_none()) return limits;
+  const auto seconds = expect<double>(timeout, "timeout", "a number of seconds");
+  if (std::isnan(seconds)) fail("timeout: expected a number of seconds, got nan");
+  const std::chrono::duration<double> span(std::clamp(seconds, 0.0, 1e9));
+  limits.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(span);
+  return limits;
+}
+
 /// It takes any objects, so that a wrong one gets an error that names its input.
-nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle stream) {
+nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle stream,
+             nb::handle timeout, nb::handle cancel) {
+  const RunLimits limits = limits_of(timeout, cancel);
   const Queue queue(stream, model.device());
   const NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, queue);
   const nb::dict targets = out.is_none() ? nb::dict() : copy_of(out, "output");
   const NamedTensors buffers = tensors_of(targets, "output", Access::kWrite, queue);
 
   const std::vector<Tensor> tensors =
-      without_gil([&] { return model.run(inputs, buffers, queue.stream()); });
+      without_gil([&] { return model.run(inputs, buffers, queue.stream(), limits); });
 
   const std::shared_ptr<Event> written = queue.record();
   for (const auto [key, array] : targets) mark_written(array, written);
@@ -230,12 +244,13 @@ struct SessionObject : Exclusive {
   Model model;
   Session session;
 
-  nb::dict run(nb::handle feeds, nb::handle out) {
+  nb::dict run(nb::handle feeds, nb::handle out, nb::handle timeout, nb::handle cancel) {
+    const RunLimits limits = limits_of(timeout, cancel);
     const Queue queue;
     const NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, queue);
     const nb::dict targets = out.is_none() ? nb::dict() : copy_of(out, "output");
     const NamedTensors buffers = tensors_of(targets, "output", Access::kWrite, queue);
-    const NamedTensors tensors = use([&] { return session.run(inputs, buffers); });
+    const NamedTensors tensors = use([&] { return session.run(inputs, buffers, limits); });
     nb::dict outputs;
     for (const TensorInfo& port : model.outputs()) {
       if (!tensors.contains(port.name)) continue;
@@ -251,7 +266,8 @@ void bind_session(nb::module_& core) {
   using S = SessionObject&;
   nb::class_<SessionObject>(core, "Session",
                             "Runs a model, with some outputs as the next run's inputs.")
-      .def("run", &SessionObject::run, "feeds"_a.none(), "out"_a = nb::none(),
+      .def("run", &SessionObject::run, "feeds"_a.none(), "out"_a = nb::none(), nb::kw_only(),
+           "timeout"_a = nb::none(), "cancel"_a = nb::none(),
            "Gives the outputs that are not state. An input that is state replaces it.")
       .def_prop_ro(
           "state",
@@ -302,9 +318,15 @@ void bind_descriptions(nb::module_& core) {
 }
 
 void bind_model(nb::module_& core) {
+  nb::class_<CancelToken>(core, "CancelToken", "Stops runs from another thread.")
+      .def(nb::init())
+      .def("cancel", &CancelToken::cancel)
+      .def("reset", &CancelToken::reset)
+      .def_prop_ro("is_cancelled", &CancelToken::is_cancelled);
+
   using M = const Model&;
   nb::class_<Model>(core, "Model", "A compiled model. Many threads may run it at once.",
-                    nb::is_weak_referenceable())
+                    nb::is_weak_referenceable(), nb::dynamic_attr())
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
       .def_prop_ro("optional_inputs", &Model::optional_inputs, nb::rv_policy::copy)
@@ -322,6 +344,7 @@ void bind_model(nb::module_& core) {
           "run", [](M model, ScopeObject& s) { s.use([&] { model.run(s.scope); }); }, "scope"_a,
           "Reads the inputs from `scope`, and sets the outputs there.")
       .def("run", run, "feeds"_a.none(), "out"_a = nb::none(), "stream"_a = nb::none(),
+           nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
            "Gives the outputs by name, in the model's order. Those in `out` are written there.")
       .def(
           "session",
@@ -335,6 +358,9 @@ void bind_model(nb::module_& core) {
       .def("check", check, "feeds"_a.none(), "settings"_a = "", nb::kw_only(),
            "repro_dir"_a = nb::none(),
            "Runs each kernel beside its own ops, unfused, and reports every one that differs.")
+      .def(
+          "release_memory", [](M model) { without_gil([&] { model.release_memory(); }); },
+          "Frees the arenas and spare outputs that no run is using.")
       .def(
           "plan", [](M model) { return PlanObject(model); }, "A new one, with nothing bound.")
       .def("explain", explain, "stage"_a.none() = "groups",

@@ -1,3 +1,4 @@
+#include <array>
 #include <exception>
 #include <new>
 #include <vector>
@@ -11,21 +12,28 @@ namespace cinter::python {
 namespace {
 
 void raise_as(const std::exception_ptr& thrown, void* type) {
-  const auto raise = [&](std::string_view message) {
-    PyErr_SetObject(static_cast<PyObject*>(type), to_str(message).ptr());
+  const auto raise = [&](std::string_view message, Error::Kind kind) {
+    constexpr std::array kKinds = {"bad_input", "resources", "internal", "mismatch"};
+    const nb::object error = nb::handle(static_cast<PyObject*>(type))(to_str(message));
+    error.attr("kind") = kKinds.at(static_cast<std::size_t>(kind));
+    PyErr_SetObject(static_cast<PyObject*>(type), error.ptr());
   };
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    raise(error.what());
+    raise(error.what(), error.kind());
   } catch (const std::bad_alloc&) {
-    raise("out of memory");
+    raise("out of memory", Error::Kind::kResources);
   }
 }
 
 void bind_error(nb::module_& module) {
-  const nb::object type = checked(PyErr_NewExceptionWithDoc(
-      "cinter.Error", "Every failure that Cinter reports.", PyExc_RuntimeError, nullptr));
+  const nb::object type =
+      checked(PyErr_NewExceptionWithDoc("cinter.Error",
+                                        "Every failure that Cinter reports. Its `kind` is "
+                                        "bad_input, resources, internal or mismatch.",
+                                        PyExc_RuntimeError, nullptr));
+  type.attr("kind") = "bad_input";
   module.attr("Error") = type;
   nb::register_exception_translator(raise_as, type.inc_ref().ptr());
 }

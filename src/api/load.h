@@ -9,4 +9,7 @@ namespace cinter {
 /// For callers inside the project that have read the model already, starting at `start`.
 [[nodiscard]] Model load(const Source& source, const Options& options, Clock::time_point start);
 
+/// From which another process can load the model, with the same options.
+[[nodiscard]] Parcel pack(const Model& model);
+
 }  // namespace cinter

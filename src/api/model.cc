@@ -5,6 +5,7 @@
 #include "api/load.h"
 #include "api/model_impl.h"
 #include "api/scope.h"
+#include "base/watch.h"
 #include "driver/backend.h"
 #include "driver/explain.h"
 #include "driver/pipeline.h"
@@ -26,8 +27,9 @@ const std::map<std::string, std::string>& Model::metadata() const {
   return impl_->declared.metadata;
 }
 
-std::vector<Tensor> Model::run(const NamedTensors& inputs, const NamedTensors& out,
-                               Stream* stream) const {
+std::vector<Tensor> Model::run(const NamedTensors& inputs, const NamedTensors& out, Stream* stream,
+                               const RunLimits& limits) const {
+  const Watch watch(limits);
   Impl::Call call = impl_->arrange(inputs, out);
   impl_->record(call.runner->run(call.inputs, call.outputs, stream));
   return std::move(call.outputs);
@@ -56,6 +58,12 @@ std::shared_ptr<Device> Model::device() const { return impl_->device(); }
 std::string Model::explain(std::string_view stage) const { return impl_->explain(stage); }
 
 Stats Model::stats() const { return impl_->stats(); }
+
+void Model::release_memory() const { impl_->release_memory(); }
+
+Model::Impl& impl_of(const Model& model) { return *model.impl_; }
+
+Parcel pack(const Model& model) { return impl_of(model).pack(); }
 
 Model load(const Source& source, const Options& options, Clock::time_point start) {
   return Model(std::make_shared<Model::Impl>(source, options, start));

@@ -70,6 +70,14 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
       source_(std::move(source)),
       options_(std::move(options)),
       check_(check::choose_settings(options_.check)) {
+  if (options_.memory_limit < 0) fail("the memory limit is {} bytes", options_.memory_limit);
+  if (const ExportedLibrary* library = source_.library()) {
+    if (check_) fail("an exported library can't be checked: check the model that it came from");
+    usual_ = library->open(options_);
+    inputs = declared.inputs;
+    outputs = declared.outputs;
+    return;
+  }
   try {
     const Program whole = source_.program(options_);
     inputs = describe(whole.ports(whole.inputs));
@@ -169,6 +177,12 @@ std::string Model::Impl::explain(std::string_view stage) const {
   // The groups must have the ids that a check gives them, so the check's own are left out.
   if (stage == "dot" && check_) return cinter::explain(program(), stage, options_);
   return compiled->explain(stage);
+}
+
+void Model::Impl::release_memory() const {
+  if (usual_) usual_->release_memory();
+  const std::lock_guard lock(specials_mutex_);
+  for (const auto& special : specials_) special->runner->release_memory();
 }
 
 Stats Model::Impl::stats() const {

@@ -42,6 +42,8 @@ class Model::Impl {
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return options_.device; }
   [[nodiscard]] std::string explain(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Parcel pack() const { return source_.pack(options_); }
+  void release_memory() const;
 
   const Declarations declared;
   std::vector<TensorInfo> inputs;

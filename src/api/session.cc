@@ -4,6 +4,7 @@
 #include "api/model_impl.h"
 #include "base/error.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 
 namespace cinter {
 namespace {
@@ -12,7 +13,7 @@ using Sizes = std::vector<int64_t>;
 
 Tensor allocate_on(const std::shared_ptr<Device>& device, DType dtype, Sizes shape) {
   if (!device) return {dtype, std::move(shape)};
-  const int64_t bytes = checked_size(dtype, shape) * size_of(dtype);
+  const int64_t bytes = checked_bytes(dtype, shape);
   return {dtype, std::move(shape), device->allocate(std::max<int64_t>(bytes, 1)), device};
 }
 
@@ -37,7 +38,7 @@ struct Held {
          axis < to.rank() && to.shape()[axis] == shape[axis] && from.shape()[axis] == shape[axis];
          ++axis)
       rows *= shape[axis];
-    const int64_t bytes = checked_size(room.dtype(), shape) * size_of(room.dtype());
+    const int64_t bytes = checked_bytes(room.dtype(), shape);
     if (to.shape() == from.shape()) rows = 1;
     const std::unique_ptr<Stream> stream = device ? device->new_stream() : nullptr;
     for (int64_t row = 0; bytes > 0 && row < rows; ++row) {
@@ -150,9 +151,8 @@ class Session::Impl {
     const auto caches = call.runner->caches();
     const auto cache = std::ranges::find(caches, input, &plan::Cache::input);
     const Shape& result = call.runner->outputs()[output].type.shape;
-    const auto is_known = [&](const Dim& size) { return is_decided({size, {}, 0, "", ""}, sizes); };
     if (cache == caches.end() || std::cmp_not_equal(cache->output, output) ||
-        !is_known(result[cache->axis])) {
+        !is_decided(result[cache->axis], sizes)) {
       if (held.shape != held.room.shape()) held = held.moved(model_->device(), held.shape);
       call.inputs[input] = held.room;
       return;
@@ -182,7 +182,9 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& out) {
+NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& out,
+                          const RunLimits& limits) {
+  const Watch watch(limits);
   return impl_->run(inputs, out);
 }
 

@@ -21,6 +21,9 @@ namespace cinter {
 
 using AtomPtr = std::shared_ptr<const Atom>;
 
+/// How deep atoms nest. All that walks a size recurses.
+inline constexpr int kMaxDimDepth = 200;
+
 /// A coefficient times a sorted, non-empty product.
 struct Term {
   int64_t coefficient;
@@ -31,6 +34,7 @@ struct Atom {
   enum class Kind : std::uint8_t { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
 
   Kind kind = Kind::kSymbol;
+  int depth = 0;  ///< Of the atoms inside.
   Range range{};
   std::uint64_t newest = 0;  ///< The id of this symbol, or of the newest symbol inside.
   Dim a, b;                  ///< The operands of anything but a symbol.

@@ -40,8 +40,10 @@ Dim make_atom(Kind kind, Dim a, Dim b) {
   for (const Dim* operand : {&a, &b}) {
     for (const Term& term : operand->terms()) {
       atom.newest = std::max(atom.newest, term.factors.back()->newest);
+      for (const AtomPtr& inner : term.factors) atom.depth = std::max(atom.depth, inner->depth + 1);
     }
   }
+  if (atom.depth >= kMaxDimDepth) fail("a size is nested more than {} deep", kMaxDimDepth);
   if (kind != Kind::kFloorDiv && DimOrder()(a, b)) std::swap(a, b);
   atom.a = std::move(a);
   atom.b = std::move(b);

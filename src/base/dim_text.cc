@@ -23,8 +23,7 @@ class DimParser {
       : text_(text), find_(find) {}
 
   Dim sum() {
-    constexpr int kMaxDepth = 64;
-    if (++depth_ > kMaxDepth) fail("a size is nested more than {} deep", kMaxDepth);
+    if (++depth_ > kMaxDimDepth) fail("a size is nested more than {} deep", kMaxDimDepth);
     Dim result = accept('-') ? -term() : term();
     while (true) {
       if (accept('+')) {

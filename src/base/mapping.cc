@@ -20,6 +20,11 @@ const Mapping* Mapping::of(const Tensor& tensor) { return of(tensor.data_); }
 
 void Mapping::drop_pages() const { madvise(start, status.st_size, MADV_DONTNEED); }
 
+void Mapping::drop_pages(std::span<const std::byte> part) const {
+  const auto lead = (part.data() - static_cast<std::byte*>(start)) % getpagesize();
+  madvise(const_cast<std::byte*>(part.data()) - lead, lead + part.size(), MADV_DONTNEED);
+}
+
 void Mapping::expect_unchanged() const {
   // The kernel knows what the file is called by now.
   const auto first = reinterpret_cast<std::uintptr_t>(start);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include <sys/stat.h>
@@ -19,6 +20,8 @@ struct Mapping {
 
   /// Takes the file's pages out of the process's memory. They come back when they are read.
   void drop_pages() const;
+  /// The same for just those that hold `part` of it.
+  void drop_pages(std::span<const std::byte> part) const;
   /// Refuses a file that has been written to, whose bytes are now others, or are gone. Deleting it,
   /// or renaming another over it, does no harm.
   void expect_unchanged() const;

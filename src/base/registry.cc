@@ -141,11 +141,14 @@ void register_op(const std::string& name, ShapeRule rule, PackedFunction functio
   register_op(name, std::move(rule), function ? HostFunction(pack) : nullptr);
 }
 
+bool is_built_in(std::string_view name) {
+  return name == "nonzero" || name == "sort" || name == "sort_descending" ||
+         name == kLibraryProduct || name == kAssertTrue || name == kSuppress || name == kEntropy ||
+         name == kLeast || name == kGreatest;
+}
+
 void add_op(const std::string& name, CustomOp op) {
-  if (name == "nonzero" || name == "sort" || name == "sort_descending" || name == kLibraryProduct ||
-      name == kAssertTrue || name == kSuppress || name == kEntropy || name == kLeast ||
-      name == kGreatest)
-    fail("can't register the op '{}': it is built in", name);
+  if (is_built_in(name)) fail("can't register the op '{}': it is built in", name);
   auto entry = std::make_shared<const CustomOp>(std::move(op));
   const std::lock_guard lock(registry().mutex);
   // What this replaces is destroyed after the lock is released.

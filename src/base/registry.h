@@ -34,6 +34,9 @@ struct CustomOp {
   std::shared_ptr<const loop::Function> kernel;
 };
 
+/// Whether the runtime itself has this op, so that nobody registered it.
+[[nodiscard]] bool is_built_in(std::string_view name);
+
 void add_op(const std::string& name, CustomOp op);
 /// Null for a built-in op, as for an unknown one.
 [[nodiscard]] std::shared_ptr<const CustomOp> find_op(const std::string& name);

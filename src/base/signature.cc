@@ -156,10 +156,13 @@ Verdict judge(const Guard& guard) {
                                                                : Verdict::kNever;
 }
 
+bool is_decided(const Dim& size, const Bindings& bindings) {
+  return std::ranges::all_of(symbols_in(size),
+                             [&](const Symbol& symbol) { return bindings.contains(symbol); });
+}
+
 bool is_decided(const Guard& guard, const Bindings& bindings) {
-  const auto is_bound = [&](const Symbol& symbol) { return bindings.contains(symbol); };
-  return std::ranges::all_of(symbols_in(guard.lhs), is_bound) &&
-         std::ranges::all_of(symbols_in(guard.rhs), is_bound);
+  return is_decided(guard.lhs, bindings) && is_decided(guard.rhs, bindings);
 }
 
 bool holds(const Guard& guard, const Bindings& bindings) {

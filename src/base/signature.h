@@ -40,7 +40,8 @@ enum class Verdict : std::uint8_t { kAlways, kNever, kSometimes };
 /// Whether `guard` holds, as far as can be told before a run.
 [[nodiscard]] Verdict judge(const Guard& guard);
 
-/// Whether `bindings` has a value for each symbol of `guard`.
+/// Whether `bindings` has a value for each symbol of `size`, or of `guard`.
+[[nodiscard]] bool is_decided(const Dim& size, const Bindings& bindings);
 [[nodiscard]] bool is_decided(const Guard& guard, const Bindings& bindings);
 [[nodiscard]] bool holds(const Guard& guard, const Bindings& bindings);
 

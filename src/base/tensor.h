@@ -13,9 +13,14 @@ namespace cinter {
 
 /// The most bytes in one tensor.
 inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 46;
+/// The most that a few bytes of a file may stand for while it loads.
+inline constexpr int64_t kMaxConjuredBytes = int64_t{256} << 20;
 
 /// The elements in a tensor of this shape. A negative size, or too many bytes, is an error.
 [[nodiscard]] int64_t checked_size(DType dtype, std::span<const int64_t> shape);
+[[nodiscard]] inline int64_t checked_bytes(DType dtype, std::span<const int64_t> shape) {
+  return checked_size(dtype, shape) * size_of(dtype);
+}
 
 /// The element at a row-major position.
 [[nodiscard]] Scalar element(const Tensor& tensor, int64_t position);
@@ -32,6 +37,9 @@ inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 46;
 
 [[nodiscard]] inline std::span<const std::byte> bytes_of(const Tensor& tensor) {
   return {tensor.data(), static_cast<std::size_t>(tensor.bytes())};
+}
+[[nodiscard]] inline std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
 }
 
 /// A tensor of rank 0.

@@ -41,7 +41,8 @@ void add_signature_flags(CLI::App& command, Request& request) {
 
 void add_compile_flags(CLI::App& command, Request& request) {
   command
-      .add_option("MODEL", request.path, "An .onnx or .cir file, or a Paddle model or its folder")
+      .add_option("MODEL", request.path,
+                  "An .onnx or .cir file, a Paddle model or its folder, or an exported .so")
       ->required();
   command
       .add_option("--target", request.target,
@@ -63,13 +64,17 @@ void add_compile_flags(CLI::App& command, Request& request) {
   add_repeated(command, "--skip", "PASS,PASS", request.skip, "Leave out these graph passes")
       ->delimiter(',');
   command.add_flag("--tf32", request.tf32, "Let a GPU round the operands of large products");
-  command.add_flag("--no-cache")
-      ->description("Nothing is cached on disk, so every command compiles");
+  command.add_flag("--no-cache", request.no_cache, "Neither read nor write compiled code on disk");
   add_signature_flags(command, request);
 }
 
 void add_input_flags(CLI::App& command, Request& request) {
   add_repeated(command, "--input", "NAME=FILE.npy", request.inputs, "Read an input from a file");
+  command
+      .add_option("--memory-limit", request.memory_limit,
+                  "Refuse a run that needs more, as in 2GiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("BYTES");
   command.add_flag("--random-inputs", request.random_inputs,
                    "Make seeded random values for the other inputs");
   command
@@ -136,6 +141,18 @@ Outcome execute(int argc, const char* const* argv) {
   for (const char* flag : {"--input", "--random-inputs", "--check"})
     explain_app.get_option(flag)->needs(html);
 
+  CLI::App& compile_app =
+      add_command("compile", "Write a model as a shared library, with a C header", compile);
+  add_compile_flags(compile_app, request);
+  add_file_flag(compile_app, "-o,--output", "FILE.so", request.library, "The header goes beside it")
+      ->required();
+  compile_app.add_option("--cpu", request.cpu, "The oldest that it runs on. By default, this one")
+      ->type_name("native|x86-64|x86-64-v3|...");
+  compile_app
+      .add_option("--prefix", request.prefix, "Of its functions. By default, the file's name")
+      ->type_name("NAME");
+  add_repeated(compile_app, "--input", "NAME=FILE.npy", request.inputs, "Fix an input's value");
+
   CLI::App& inspect_app =
       add_command("inspect", "Show a model's signature, or the tensors of a file", inspect);
   inspect_app
@@ -155,7 +172,7 @@ Outcome execute(int argc, const char* const* argv) {
     fail("{} (see --help)", error.what());
   }
   if (app.get_subcommands().empty())
-    fail("expected run, check, bench, tune, explain or inspect (see --help)");
+    fail("expected run, check, bench, tune, explain, compile or inspect (see --help)");
   return result;
 }
 

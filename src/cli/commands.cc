@@ -17,6 +17,7 @@
 #include "cli/output_files.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
+#include "driver/export.h"
 #include "driver/source.h"
 #include "formats/weight_files.h"
 #include "report/profile_text.h"
@@ -130,6 +131,21 @@ Outcome explain(const Request& request) {
   return summary.print(request.json);
 }
 
+Outcome compile(const Request& request) {
+  const Source source = Source::open(request.path);
+  std::vector<std::string> names;
+  for (const TensorInfo& input : source.declarations().inputs) names.push_back(input.name);
+  std::filesystem::path path = request.library;
+  export_library(source, path, {request.cpu, request.prefix, read_inputs(request, names)},
+                 options_of(request));
+
+  Summary summary;
+  summary.add_text("library", path.string());
+  summary.add_count("bytes", static_cast<int64_t>(std::filesystem::file_size(path)));
+  summary.add_text("header", path.replace_extension(".h").string());
+  return summary.print(request.json);
+}
+
 Outcome inspect(const Request& request) {
   const std::filesystem::path path = request.path;
   Summary summary;
@@ -144,9 +160,11 @@ Outcome inspect(const Request& request) {
   const Source source = Source::open(path);
   Declarations ports = source.declarations();
   try {
-    const Program program = source.program(options);
-    ports.inputs = describe(program.ports(program.inputs));
-    ports.outputs = describe(program.ports(program.outputs));
+    if (!source.library()) {
+      const Program program = source.program(options);
+      ports.inputs = describe(program.ports(program.inputs));
+      ports.outputs = describe(program.ports(program.outputs));
+    }
   } catch (const NeedsRun& need) {
     summary.add_text("as_declared", need.what());
   }

@@ -32,6 +32,7 @@ struct Outcome {
 [[nodiscard]] Outcome bench(const Request& request);
 [[nodiscard]] Outcome tune(const Request& request);
 [[nodiscard]] Outcome explain(const Request& request);
+[[nodiscard]] Outcome compile(const Request& request);
 [[nodiscard]] Outcome inspect(const Request& request);
 
 }  // namespace cinter::cli

@@ -79,6 +79,10 @@ Options options_of(const Request& request) {
   options.verbose = request.verbose;
   options.fuse = !request.no_fusion;
   options.tuning = !request.no_tuning;
+  // A profile or a page reads the stages of compiling, which the cache does not keep.
+  options.cache =
+      !request.no_cache && !request.profile && request.trace.empty() && request.html.empty();
+  options.memory_limit = request.memory_limit;
   options.tf32 = request.tf32;
   options.check = request.check;
   options.skip = {request.skip.begin(), request.skip.end()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Request {
   bool verbose = false;
   bool no_fusion = false;
   bool no_tuning = false;
+  bool no_cache = false;
+  std::int64_t memory_limit = 0;
   bool tf32 = false;
   std::vector<std::string> skip;
   std::vector<std::string> dims;    ///< NAME=N
@@ -34,6 +37,9 @@ struct Request {
   bool profile = false;
   std::string trace;
   std::string html;
+  std::string library;
+  std::string cpu = "native";
+  std::string prefix;
   bool full = false;
   bool json = false;
 };

@@ -3,13 +3,28 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "cinter/builder.h"
 #include "cli/random_inputs.h"
+#include "passes/specialize.h"
 
 namespace cinter::cli {
 
-Trial::Trial(const Request& request, const Options& options) {
+Trial::Trial(const Request& request, Options options) {
   const auto start = Clock::now();
-  impl_ = std::make_shared<Model::Impl>(Source::open(request.path), options, start);
+  const Source source = Source::open(request.path);
+  // A library shows only its ports, so --dim and --shape are for the random inputs alone.
+  if (source.library()) {
+    Builder builder;
+    for (const auto& [name, dtype, shape] : source.declarations().inputs) {
+      std::vector<Builder::Size> sizes;
+      for (const auto& size : shape)
+        std::visit([&](const auto& x) { sizes.emplace_back(x); }, size);
+      builder.input(name, dtype, sizes);
+    }
+    ports_ = passes::specialize(builder.program(), std::exchange(options.dims, {}),
+                                std::exchange(options.shapes, {}));
+  }
+  impl_ = std::make_shared<Model::Impl>(source, std::move(options), start);
   std::vector<std::string> names;
   for (const TensorInfo& input : impl_->inputs) names.push_back(input.name);
   for (const TensorInfo& input : impl_->optional_inputs) names.push_back(input.name);
@@ -26,7 +41,7 @@ void Trial::with_inputs(bool random, const std::function<void()>& use) {
   const std::string names = fmt::format("'{}'", fmt::join(missing, "', '"));
   if (!random) fail("missing input {}: give --input NAME=FILE.npy, or --random-inputs", names);
   try {
-    inputs_.merge(random_inputs(impl_->program(), inputs_));
+    inputs_.merge(random_inputs(ports_ ? *ports_ : impl_->program(), inputs_));
   } catch (const NeedsRun& need) {
     fail("{}: give --input NAME=FILE.npy for {}", need.what(), names);
   }

@@ -13,7 +13,7 @@ namespace cinter::cli {
 class Trial {
  public:
   /// Reads the files of `--input`.
-  Trial(const Request& request, const Options& options);
+  Trial(const Request& request, Options options);
 
   [[nodiscard]] Model model() const { return Model(impl_); }
   [[nodiscard]] const NamedTensors& inputs() const { return inputs_; }
@@ -32,6 +32,7 @@ class Trial {
 
  private:
   std::shared_ptr<Model::Impl> impl_;
+  std::optional<Program> ports_;  ///< Stands in for the program of an exported library.
   NamedTensors inputs_;
 };
 

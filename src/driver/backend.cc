@@ -58,7 +58,7 @@ Backend Backend::chosen_by(const Options& options) {
 Kernels Backend::build(const lower::Lowered& lowered) const {
   const std::vector<loop::Function> functions = lowered.functions();
   switch (kind) {
-    case Kind::kLlvm: return native::build(functions, target);
+    case Kind::kLlvm: return native::link(native::compile(functions, target));
     case Kind::kC: {
       const CLibrary library(source_backend::print_c(functions, registered_address));
       return [library](const std::string& name) { return library.find(name); };
@@ -74,12 +74,6 @@ std::optional<Target> typical_gpu(std::string_view name) {
   Target target;
   target.gpu = {*info};
   return target;
-}
-
-int thread_count(int wanted) {
-  if (wanted < 0 || wanted > kMaxThreads)
-    fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, wanted);
-  return wanted == 0 ? available_cpus() : wanted;
 }
 
 }  // namespace cinter

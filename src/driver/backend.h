@@ -8,6 +8,7 @@
 #include "cinter/device.h"
 #include "lower/planner.h"
 #include "runtime/executable.h"
+#include "runtime/thread_pool.h"
 
 namespace cinter {
 
@@ -30,8 +31,5 @@ struct Backend {
 
 /// What is assumed of a GPU that is not there to ask. Null for another target.
 [[nodiscard]] std::optional<Target> typical_gpu(std::string_view name);
-
-/// As many as `wanted`, where 0 means one for each CPU.
-[[nodiscard]] int thread_count(int wanted);
 
 }  // namespace cinter

@@ -5,7 +5,9 @@
 
 #if CINTER_LLVM
 #include "codegen/llvm/compile.h"
+#include "codegen/llvm/digest.h"
 #include "codegen/llvm/jit.h"
+#include "codegen/llvm/targets.h"
 #endif
 
 namespace cinter::native {
@@ -15,6 +17,9 @@ namespace cinter::native {
 bool has_llvm() { return true; }
 
 Target host_target() { return llvm_backend::host_target(); }
+Target exported_target(const std::string& cpu) { return llvm_backend::exported_target(cpu); }
+
+std::string digest(std::span<const std::byte> bytes) { return llvm_backend::digest(bytes); }
 
 std::vector<std::string> compile(std::span<const loop::Function> kernels, const Target& target,
                                  int optimization) {
@@ -53,6 +58,8 @@ namespace {
 
 bool has_llvm() { return false; }
 Target host_target() { return {}; }
+Target exported_target(const std::string&) { lack_llvm("the target 'cpu'"); }
+std::string digest(std::span<const std::byte>) { lack_llvm("the target 'cpu'"); }
 std::vector<std::string> compile(std::span<const loop::Function>, const Target&, int) {
   lack_llvm("the target 'cpu'");
 }
@@ -66,9 +73,9 @@ std::string listing(const loop::Function&, const Target&, bool) { lack_llvm("thi
 
 #endif
 
-Kernels build(std::span<const loop::Function> kernels, const Target& target) {
+Kernels link(std::span<const std::string> objects) {
   const Linker linker;
-  for (const std::string& object : compile(kernels, target)) linker.add(object);
+  for (const std::string& object : objects) linker.add(object);
   return [linker](const std::string& name) { return linker.find(name); };
 }
 

@@ -24,6 +24,11 @@ namespace cinter::native {
 [[nodiscard]] bool has_llvm();
 
 [[nodiscard]] Target host_target();
+/// As `llvm_backend::exported_target`.
+[[nodiscard]] Target exported_target(const std::string& cpu);
+
+/// 32 bytes that nobody can make other bytes give.
+[[nodiscard]] std::string digest(std::span<const std::byte> bytes);
 
 /// An object for each kernel. They are compiled in parallel.
 [[nodiscard]] std::vector<std::string> compile(std::span<const loop::Function> kernels,
@@ -47,8 +52,7 @@ class Linker {
   std::shared_ptr<llvm_backend::Jit> jit_;
 };
 
-/// Compiles and links.
-[[nodiscard]] Kernels build(std::span<const loop::Function> kernels, const Target& target);
+[[nodiscard]] Kernels link(std::span<const std::string> objects);
 
 /// LLVM IR, or assembly.
 [[nodiscard]] std::string listing(const loop::Function& kernel, const Target& target,

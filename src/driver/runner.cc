@@ -8,52 +8,83 @@
 #include "base/error.h"
 #include "base/tensor.h"
 #include "driver/backend.h"
+#include "driver/code_cache.h"
 #include "driver/explain.h"
+#include "driver/native.h"
 #include "driver/pipeline.h"
 #include "reference/interpreter.h"
 
 namespace cinter {
 namespace {
 
-/// LLVM's kernels read elements at any address, and C's may not.
-plan::Plan plan_for(const Backend& backend, plan::Plan plan) {
-  if (backend.kind != Backend::Kind::kC) return plan;
-  for (Tensor& constant : plan.constants) constant = aligned(constant);
-  return plan;
-}
-
 class CompiledRunner : public Runner {
  public:
-  CompiledRunner(const Program& program, const Backend& backend, const Options& options,
-                 int threads, const Instrument& instrument, const Judges& judges)
-      : Runner(program),
-        device_(backend.device),
-        compilation_(lower_to_loops(program, backend.target, options, instrument)),
-        executable_(plan_for(backend, compilation_.lowered.plan),
-                    backend.build(compilation_.lowered), threads, device_, judges) {
+  CompiledRunner(const Program& program, Backend backend, const Options& options,
+                 const Instrument& instrument = nullptr, const Judges& judges = nullptr)
+      : Runner(program), backend_(std::move(backend)) {
+    const int threads = thread_count(options.threads);
+    auto [plan, kernels] = backend_.kind == Backend::Kind::kLlvm && !instrument
+                               ? build_or_recall(program, options)
+                               : build(program, options, instrument);
+    executable_.emplace(std::move(plan), std::move(kernels), threads, backend_.device, judges);
+    executable_->limit_memory(options.memory_limit);
     // The C library would keep all that compiling took.
     malloc_trim(0);
   }
 
   Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
             Stream* stream) const override {
-    return executable_.run(inputs, outputs, stream);
+    return executable_->run(inputs, outputs, stream);
   }
-  [[nodiscard]] Usage expected_usage() const override { return executable_.expected_usage(); }
+  [[nodiscard]] Usage expected_usage() const override { return executable_->expected_usage(); }
   [[nodiscard]] std::string explain(std::string_view stage) const override {
-    return cinter::explain(compilation_, stage);
+    return compilation_ ? cinter::explain(*compilation_, stage)
+                        : cinter::explain(lower_again_(), stage);
   }
-  [[nodiscard]] const Executable& executable() const override { return executable_; }
-  [[nodiscard]] const Compilation* compilation() const override { return &compilation_; }
+  [[nodiscard]] const Executable& executable() const override { return *executable_; }
+  [[nodiscard]] const Compilation* compilation() const override {
+    return compilation_ ? &*compilation_ : nullptr;
+  }
   [[nodiscard]] std::span<const plan::Cache> caches() const override {
-    return executable_.plan().main.caches;
+    return executable_->plan().main.caches;
   }
-  [[nodiscard]] std::shared_ptr<Device> device() const override { return device_; }
+  [[nodiscard]] std::shared_ptr<Device> device() const override { return backend_.device; }
 
  private:
-  std::shared_ptr<Device> device_;
-  Compilation compilation_;
-  Executable executable_;
+  using Built = std::pair<plan::Plan, Kernels>;
+
+  Built build(const Program& program, const Options& options, const Instrument& instrument) {
+    compilation_ = lower_to_loops(program, backend_.target, options, instrument);
+    plan::Plan plan = compilation_->lowered.plan;
+    // LLVM's kernels read elements at any address, and C's may not.
+    if (backend_.kind == Backend::Kind::kC)
+      std::ranges::transform(plan.constants, plan.constants.begin(), aligned);
+    return {std::move(plan), backend_.build(compilation_->lowered)};
+  }
+
+  Built build_or_recall(const Program& program, const Options& options) {
+    const std::optional<CacheEntry> entry = CacheEntry::of(program, backend_.target, options);
+    if (!entry) return build(program, options, nullptr);
+    std::optional<plan::Plan> plan = entry->read();
+    if (plan) {
+      lower_again_ = [=, this] {
+        expect_weights_unchanged(program);
+        return lower_to_loops(program, backend_.target, options);
+      };
+    } else {
+      compilation_ = lower_to_loops(program, backend_.target, options);
+      plan = compilation_->lowered.plan;
+      plan->code = native::compile(compilation_->lowered.functions(), backend_.target);
+      entry->write(*plan);
+    }
+    Kernels kernels = native::link(std::exchange(plan->code, {}));
+    return {*std::move(plan), std::move(kernels)};
+  }
+
+  Backend backend_;
+  std::optional<Compilation> compilation_;  ///< Absent where the plan came from the cache.
+  std::function<Compilation()> lower_again_;
+  std::optional<Executable> executable_;
 };
 
 class ReferenceRunner : public Runner {
@@ -79,6 +110,7 @@ class ReferenceRunner : public Runner {
     return {};
   }
   [[nodiscard]] Usage expected_usage() const override { return {}; }
+  void release_memory() const override {}
   [[nodiscard]] std::string explain(std::string_view stage) const override {
     if (stage != "graph") fail("the reference target has only the stage 'graph', not '{}'", stage);
     return to_string(program_);
@@ -95,8 +127,9 @@ class ReferenceRunner : public Runner {
 
 std::unique_ptr<Runner> make_runner(const Program& program, const Options& options,
                                     const Instrument& instrument, const Judges& judges) {
-  const int threads = thread_count(options.threads);
+  std::ignore = thread_count(options.threads);
   if (options.target == "reference" && !options.device) {
+    if (options.memory_limit > 0) fail("the reference target takes no memory limit");
     if (!options.loop_passes.empty()) fail("the reference target has no loops to run a pass on");
     // It judges the compiler's passes, so it takes only those that the caller asks for.
     Options own = options;
@@ -105,14 +138,16 @@ std::unique_ptr<Runner> make_runner(const Program& program, const Options& optio
     if (!options.skip.contains(passes::kLowerPrecision)) own.skip.erase(passes::kLowerPrecision);
     return std::make_unique<ReferenceRunner>(optimize(program, own));
   }
-  return std::make_unique<CompiledRunner>(program, Backend::chosen_by(options), options, threads,
-                                          instrument, judges);
+  return std::make_unique<CompiledRunner>(program, Backend::chosen_by(options), options, instrument,
+                                          judges);
 }
 
 std::unique_ptr<Runner> make_runner(const Program& program, const Options& options,
                                     const Target& cpu) {
+  Options afresh = options;
+  afresh.cache = false;
   return std::make_unique<CompiledRunner>(program, Backend{Backend::Kind::kLlvm, cpu, nullptr},
-                                          options, thread_count(options.threads), nullptr, nullptr);
+                                          afresh);
 }
 
 }  // namespace cinter

@@ -31,15 +31,18 @@ class Runner {
   [[nodiscard]] virtual std::string explain(std::string_view stage) const = 0;
   /// The interpreter has none, which is an error.
   [[nodiscard]] virtual const Executable& executable() const = 0;
-  /// Null for the interpreter, and for a program that checks itself.
+  virtual void release_memory() const { executable().release_memory(); }
+  /// Null for the interpreter, for a program that checks itself, and for code from the cache.
   [[nodiscard]] virtual const Compilation* compilation() const { return nullptr; }
   /// The outputs that it can append to in place.
   [[nodiscard]] virtual std::span<const plan::Cache> caches() const { return {}; }
   [[nodiscard]] virtual std::shared_ptr<Device> device() const { return nullptr; }
 
  protected:
+  Runner(std::vector<Port> inputs, std::vector<Port> outputs)
+      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
   explicit Runner(const Program& program)
-      : inputs_(program.ports(program.inputs)), outputs_(program.ports(program.outputs)) {}
+      : Runner(program.ports(program.inputs), program.ports(program.outputs)) {}
 
  private:
   std::vector<Port> inputs_;
@@ -50,7 +53,7 @@ class Runner {
 [[nodiscard]] std::unique_ptr<Runner> make_runner(const Program& program, const Options& options,
                                                   const Instrument& instrument = nullptr,
                                                   const Judges& judges = nullptr);
-/// On this CPU, with the schedules that suit `cpu`.
+/// On this CPU, with the schedules that suit `cpu`. It always has a compilation.
 [[nodiscard]] std::unique_ptr<Runner> make_runner(const Program& program, const Options& options,
                                                   const Target& cpu);
 

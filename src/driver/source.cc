@@ -8,9 +8,9 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "base/mapping.h"
 #include "base/overloaded.h"
 #include "formats/mapped_file.h"
+#include "graph/rewriter.h"
 #include "graph/verify.h"
 #include "passes/specialize.h"
 
@@ -57,12 +57,6 @@ void name_sources(Program& program) {
   }
 }
 
-void expect_weights_unchanged(const Program& program) {
-  for (const Node& node : program.nodes) {
-    if (const auto* constant = node.as<op::Constant>()) expect_unchanged(constant->value);
-  }
-}
-
 /// `inputs`, with the sizes that `options` fixes.
 std::vector<Port> specialized(const std::vector<Port>& inputs, const Options& options) {
   Builder builder;
@@ -90,6 +84,7 @@ std::vector<TensorInfo> describe(std::span<const Port> ports) {
 
 Source Source::open(const std::filesystem::path& path) {
   if (paddle_import::claims(path)) return Source(paddle_import::File::open(path));
+  if (path.extension() == ".so") return Source(ExportedLibrary::load(path));
   if (strcasecmp(path.extension().c_str(), ".cir") != 0)
     return Source(onnx_import::File::open(path));
   const MappedFile file = map_file(path);
@@ -106,17 +101,21 @@ Source::Source(Program program) : model_(Region()) {
   model_ = std::make_shared<const Program>(std::move(program));
 }
 
-Imported Source::import(const Options& options, const NamedTensors* run) const {
+Imported Source::import(const Options& options, const NamedTensors* run,
+                        const NamedTensors& fixed_values) const {
   const Overloaded convert{
       [&](const onnx_import::File& file) {
-        return file.import({options.data_dir, options.dims, options.shapes, run});
+        return file.import({options.data_dir, options.dims, options.shapes, run, fixed_values});
       },
       [&](const paddle_import::File& file) {
-        return file.import(specialized(file.inputs(), options), run);
+        return file.import(specialized(file.inputs(), options), run, fixed_values);
       },
       [&](const Region& program) {
         expect_weights_unchanged(*program);
         return Imported{passes::specialize(*program, options.dims, options.shapes)};
+      },
+      [](const ExportedLibrary& /*library*/) -> Imported {
+        fail("an exported library has no program: for this, load the model that it came from");
       }};
   Imported imported = std::visit(convert, model_);
   select_outputs(imported.program, options);
@@ -124,7 +123,26 @@ Imported Source::import(const Options& options, const NamedTensors* run) const {
   return imported;
 }
 
+Program Source::program_with(const NamedTensors& values, Options options) const {
+  if (values.empty()) return program(options);
+  for (const auto& [name, value] : values) options.shapes[name] = value.shape();
+  const Program whole = import(options, nullptr, values).program;
+  Builder builder;
+  std::vector<Value> arguments;
+  for (const Port& input : whole.ports(whole.inputs)) {
+    const auto value = values.find(input.name);
+    if (value != values.end()) std::ignore = bind_inputs({&input, 1}, {&value->second, 1});
+    arguments.push_back(value == values.end() ? builder.input(input.name, input.type)
+                                              : builder.constant(value->second));
+  }
+  for (const Guard& guard : whole.guards) builder.require(guard);
+  const std::vector<Value> results = splice(whole, arguments, builder);
+  for (const auto& [name, value] : whole.outputs) builder.output(name, results[value]);
+  return std::move(builder).build();
+}
+
 Declarations Source::declarations() const {
+  if (library()) return {describe(library()->inputs()), describe(library()->outputs()), {}, {}};
   if (const auto* file = std::get_if<onnx_import::File>(&model_)) return file->declarations();
   if (const auto* file = std::get_if<paddle_import::File>(&model_))
     return {describe(file->inputs()), describe(file->outputs()), {}, {}};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cinter/model.h"
+#include "driver/exported_library.h"
 #include "graph/program.h"
 #include "import/onnx/import.h"
 #include "import/paddle/import.h"
@@ -19,20 +20,39 @@ using importing::NeedsRun;
 
 [[nodiscard]] std::vector<TensorInfo> describe(std::span<const Port> ports);
 
+/// All that a model was read from, for another process of this same release.
+struct Parcel {
+  std::string format;
+  NamedTensors parts;
+};
+
 /// A model in any format, read but not compiled. Copies are cheap.
 class Source {
  public:
-  /// A `.cir` file is a text program. Paddle has its own suffixes and folders. The rest is ONNX.
+  /// A `.cir` file is a text program, and a `.so` an exported library. Paddle has its own suffixes
+  /// and folders. The rest is ONNX.
   [[nodiscard]] static Source open(const std::filesystem::path& path);
   [[nodiscard]] static Source from_onnx(std::span<const std::byte> bytes);
   explicit Source(Program program);
 
+  [[nodiscard]] Parcel pack(const Options& options) const;
+  /// It keeps the parts, and reads nothing else.
+  [[nodiscard]] static Source unpack(const Parcel& parcel);
+
+  /// Null for all else. A library has no program.
+  [[nodiscard]] const ExportedLibrary* library() const {
+    return std::get_if<ExportedLibrary>(&model_);
+  }
+
   /// With the sizes and the outputs that `options` fixes. Its dimensions may always stretch.
   /// Without the inputs of a `run` to suit, it may throw `NeedsRun`.
-  [[nodiscard]] Imported import(const Options& options, const NamedTensors* run) const;
+  [[nodiscard]] Imported import(const Options& options, const NamedTensors* run,
+                                const NamedTensors& fixed_values = {}) const;
   [[nodiscard]] Program program(const Options& options = {}) const {
     return import(options, nullptr).program;
   }
+  /// With constants in the place of some inputs.
+  [[nodiscard]] Program program_with(const NamedTensors& values, Options options) const;
   [[nodiscard]] Declarations declarations() const;
 
   /// Inputs that have a default, and so are constants until a run feeds them.
@@ -41,8 +61,9 @@ class Source {
  private:
   explicit Source(onnx_import::File file) : model_(std::move(file)) {}
   explicit Source(paddle_import::File file) : model_(std::move(file)) {}
+  explicit Source(ExportedLibrary library) : model_(std::move(library)) {}
 
-  std::variant<onnx_import::File, paddle_import::File, Region> model_;
+  std::variant<onnx_import::File, paddle_import::File, Region, ExportedLibrary> model_;
 };
 
 }  // namespace cinter

@@ -1,12 +1,12 @@
 #include "driver/tuning_file.h"
 
 #include <array>
-#include <cstdlib>
 #include <span>
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "driver/user_folder.h"
 #include "formats/mapped_file.h"
 
 namespace cinter {
@@ -63,13 +63,9 @@ std::map<std::string, Tuning> read_all(const std::filesystem::path& path) {
 std::filesystem::path tuning_path(const Target& target) {
   const std::string name =
       fmt::format("{}-{}bit-{}k.json", target.cpu, 8 * target.vector_bytes, target.l2_bytes >> 10);
-  for (const auto& [variable, below] : {std::pair("CINTER_TUNING_DIR", ""),
-                                        {"XDG_DATA_HOME", "cinter/tuning"},
-                                        {"HOME", ".local/share/cinter/tuning"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && *folder != 0) return std::filesystem::path(folder) / below / name;
-  }
-  return {};
+  const std::filesystem::path folder =
+      user_folder("CINTER_TUNING_DIR", "XDG_DATA_HOME", ".local/share", "cinter/tuning");
+  return folder.empty() ? folder : folder / name;
 }
 
 Tuning read_tuning(const std::filesystem::path& path, int threads) {

@@ -1,5 +1,6 @@
 #include "formats/mapped_file.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <random>
@@ -13,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/memory.h"
 #include "base/tensor.h"
 
 namespace cinter {
@@ -60,6 +62,12 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (start == MAP_FAILED) fail_to("map", path);
   const Mapping mapping{start, std::filesystem::absolute(path).string(), status};
   return {std::shared_ptr<void>(start, mapping), size};
+}
+
+MappedFile copy_of(std::span<const std::byte> bytes) {
+  MappedFile copy{allocate(std::ssize(bytes)), std::ssize(bytes)};
+  std::ranges::copy(bytes, static_cast<std::byte*>(copy.data.get()));
+  return copy;
 }
 
 Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,

@@ -28,6 +28,9 @@ struct MappedFile {
 /// Maps a regular file. An error starts with its name.
 [[nodiscard]] MappedFile map_file(const std::filesystem::path& path);
 
+/// The same in memory of its own, which lies in no file.
+[[nodiscard]] MappedFile copy_of(std::span<const std::byte> bytes);
+
 /// The tensor whose elements lie in `file` from `offset` on. A small one is a copy.
 [[nodiscard]] Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,
                                std::vector<std::int64_t> shape);

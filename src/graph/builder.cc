@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 #include "graph/infer.h"
 #include "graph/program.h"
 #include "graph/verify.h"
@@ -115,6 +116,10 @@ void Builder::expect_own(Value value, std::string_view role) const {
 }
 
 std::vector<Value> Builder::emit_all(Op op, std::span<const Value> operands) {
+  // Every importer and every pass comes through here.
+  checkpoint();
+  constexpr std::size_t kMaxOps = 4'000'000;
+  if (program_.nodes.size() == kMaxOps) fail("the program is past the limit of {} ops", kMaxOps);
   Node node{std::move(op), {}, {}, source_};
   std::vector<const Type*> types;
   for (const Value operand : operands) {

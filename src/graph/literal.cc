@@ -15,8 +15,9 @@ namespace {
 
 /// Past this many elements nobody reads the numbers, and hex is shorter and faster.
 constexpr int64_t kMostListed = 64;
-/// A short line must not be able to use up the machine's memory.
-constexpr int64_t kMaxFilledBytes = int64_t{1} << 32;
+/// A larger tensor is written out even if its elements are all the same. Text that fills larger
+/// ones has a limit, so that a short file can't use up the machine's memory.
+constexpr int64_t kMostFilledBytes = 64 << 10;
 
 bool is_splat(const Tensor& tensor) {
   const int64_t width = size_of(tensor.dtype());
@@ -95,14 +96,17 @@ Tensor from_bytes(DType dtype, const std::vector<int64_t>& shape, std::string_vi
   return tensor;
 }
 
-Tensor from_list(DType dtype, const std::vector<int64_t>& shape, std::span<const Scalar> values) {
+Tensor from_list(DType dtype, const std::vector<int64_t>& shape, std::span<const Scalar> values,
+                 Scanner& scanner) {
   const int64_t size = checked_size(dtype, shape);
   if (values.size() != 1 && std::ssize(values) != size) {
     fail("{} takes {} elements or one, got {}", describe(dtype, shape), size, values.size());
   }
-  if (size * size_of(dtype) > kMaxFilledBytes) {
-    fail("{} is past the limit of {} bytes in a constant; broadcast a smaller one",
-         describe(dtype, shape), kMaxFilledBytes);
+  if (size * size_of(dtype) > kMostFilledBytes && values.size() == 1 &&
+      (scanner.filled_bytes += size * size_of(dtype)) > kMaxConjuredBytes) {
+    fail(
+        "{} is past the limit of {} bytes in all constants of one element; broadcast a smaller one",
+        describe(dtype, shape), kMaxConjuredBytes);
   }
   Tensor tensor(dtype, shape);
   for (int64_t i = 0; i < size; ++i) {
@@ -115,7 +119,7 @@ Tensor from_list(DType dtype, const std::vector<int64_t>& shape, std::span<const
 
 std::string print_literal(const Tensor& tensor, bool elide) {
   std::string text = describe(tensor.dtype(), tensor.shape()) + ' ';
-  const int64_t count = is_splat(tensor) ? 1 : tensor.size();
+  const int64_t count = tensor.bytes() <= kMostFilledBytes && is_splat(tensor) ? 1 : tensor.size();
   if (count > kMostListed) return text + (elide ? "..." : print_bytes(tensor));
   text += '{';
   for (int64_t i = 0; i < count; ++i)
@@ -135,7 +139,7 @@ Tensor parse_literal(Scanner& scanner) {
   scanner.expect("{");
   scanner.list_until("}", [&] { values.push_back(parse_scalar(scanner, dtype)); });
   scanner.blame(start);
-  return from_list(dtype, shape, values);
+  return from_list(dtype, shape, values, scanner);
 }
 
 DType parse_dtype(Scanner& scanner) {

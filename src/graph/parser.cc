@@ -48,12 +48,14 @@ struct Slot {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : scanner_(text) {}
+  Parser(std::string_view text, std::span<const Tensor> constants)
+      : scanner_(text), constants_(constants) {}
 
   Program run() {
     try {
       Scope top;
       scope_ = &top;
+      if (scanner_.accept("version")) version_statement();
       do {
         statement();
       } while (!scanner_.at_end());
@@ -88,6 +90,13 @@ class Parser {
     if (scanner_.accept("guard")) return guard_statement();
     if (scanner_.accept("output")) return output_statement();
     node_statement();
+  }
+
+  void version_statement() {
+    int version = 0;
+    read(version);
+    if (version < 1 || version > kTextVersion)
+      fail("this text is of version {}, and this Cinter reads up to {}", version, kTextVersion);
   }
 
   void symbol_statement() {
@@ -274,8 +283,17 @@ class Parser {
   void read(int64_t& number) { number = parse_scalar(scanner_, DType::kI64).to_int(); }
   void read(std::string& text) { text = scanner_.quoted(); }
   void read(DType& dtype) { dtype = parse_dtype(scanner_); }
-  void read(Tensor& tensor) { tensor = parse_literal(scanner_); }
   void read(Symbol& symbol) { symbol = find_symbol(symbol_name(), /*may_declare=*/true); }
+
+  void read(Tensor& tensor) {
+    if (constants_.empty() || !scanner_.accept("@")) {
+      tensor = parse_literal(scanner_);
+      return;
+    }
+    const std::uint64_t number = parse_scalar(scanner_, DType::kU64).bits();
+    if (number >= constants_.size()) fail("there is no constant {}", number);
+    tensor = constants_[number];
+  }
 
   void read(Dim& dim) {
     dim = scanner_.dim([this](std::string_view name) { return find_symbol(name, declaring_); });
@@ -349,6 +367,7 @@ class Parser {
   }
 
   Scanner scanner_;
+  std::span<const Tensor> constants_;
   Scope* scope_ = nullptr;
   std::map<std::string_view, Symbol> symbols_;
   bool declaring_ = false;  ///< Whether an unknown name in a size is a new symbol.
@@ -356,10 +375,12 @@ class Parser {
 
 }  // namespace
 
-Program parse(std::string_view text) {
-  Program program = Parser(text).run();
+Program parse(std::string_view text, std::span<const Tensor> constants) {
+  Program program = Parser(text, constants).run();
   verify(program);
   return program;
 }
+
+Program parse(std::string_view text) { return parse(text, {}); }
 
 }  // namespace cinter

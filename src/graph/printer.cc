@@ -136,6 +136,10 @@ class Printer {
   void write(ScalarOp op) { out_ += info(op).name; }
   void write(const Tensor& tensor) {
     expect_unchanged(tensor);
+    if (options_.constants && tensor.size() > 1) {
+      out_ += fmt::format("@{}", options_.constants->size());
+      return options_.constants->push_back(tensor);
+    }
     out_ += print_literal(tensor, options_.elide_constants);
   }
   void write(const Symbol& symbol) { out_ += name(symbol); }
@@ -239,7 +243,9 @@ std::string to_string(const Program& program, PrintOptions options) {
   return Printer(options).print(program);
 }
 
-std::string to_string(const Program& program) { return to_string(program, {}); }
+std::string to_string(const Program& program) {
+  return fmt::format("version {}\n", kTextVersion) + to_string(program, {});
+}
 
 bool operator==(const Program& a, const Program& b) { return to_string(a) == to_string(b); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/mapping.h"
 
 namespace cinter {
 
@@ -100,6 +101,12 @@ bool applies(const Node* node, ScalarOp op) {
 }
 
 bool has_effect(const Node& node) { return !bound_by(node.op).empty() || asserts(node); }
+
+void expect_weights_unchanged(const Program& program) {
+  for (const Node& node : program.nodes) {
+    if (const auto* constant = node.as<op::Constant>()) expect_unchanged(constant->value);
+  }
+}
 
 std::vector<bool> find_live_nodes(const Program& program) {
   std::vector<bool> needed(program.values.size());

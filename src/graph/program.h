@@ -35,6 +35,9 @@ void add_unused_inputs(Program& program, std::span<const Type> types);
 /// Whether `node` is needed even if its results are not: it binds a size, or it asserts something.
 [[nodiscard]] bool has_effect(const Node& node);
 
+/// Refuses a program whose weights lie in a file that has since been written to.
+void expect_weights_unchanged(const Program& program);
+
 /// For each node, whether an output or an effect needs it.
 [[nodiscard]] std::vector<bool> find_live_nodes(const Program& program);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/registry.h"
+#include "base/tensor.h"
 #include "graph/verify.h"
 
 namespace cinter {
@@ -79,13 +80,20 @@ std::vector<Value> splice_fixed(const Program& program, const std::vector<bool>&
 }
 
 std::vector<bool> find_fixed_values(const Program& program) {
+  int64_t most_bytes = kMaxConjuredBytes;
+  for (const Node& node : program.nodes) {
+    if (const auto* constant = node.as<op::Constant>()) most_bytes += 64 * constant->value.bytes();
+  }
   std::vector<bool> fixed(program.values.size());
   for (const Node& node : program.nodes) {
     const auto* call = node.as<op::CustomCall>();
     if (has_symbols(node.op) || has_effect(node) || (call && call->name == kEntropy) ||
         !std::ranges::all_of(node.operands, [&](ValueId x) { return fixed[x]; }))
       continue;
-    for (const ValueId result : node.results) fixed[result] = is_static(program.type(result).shape);
+    for (const ValueId result : node.results) {
+      const Type& type = program.type(result);
+      fixed[result] = is_static(type.shape) && type.bytes().value() <= most_bytes;
+    }
   }
   return fixed;
 }

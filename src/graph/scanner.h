@@ -47,6 +47,8 @@ class Scanner {
   /// The mark, as in "line 3, column 14".
   [[nodiscard]] std::string place() const;
 
+  int64_t filled_bytes = 0;  ///< In the large constants so far that were given by one element.
+
  private:
   void skip_space();
   std::string_view take_while(bool (*belongs)(char), std::string_view what);

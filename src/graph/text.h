@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +35,15 @@ struct PrintOptions {
   /// Leaves out every name, and numbers the symbols in the order of `symbols_in`. Programs with the
   /// same anonymous text compute the same thing, once their symbols are paired in that order.
   bool anonymous = false;
+  /// Takes all but the smallest constants, which the text then refers to as `@0`, `@1` and so on.
+  std::vector<Tensor>* constants = nullptr;
 };
+
+/// Text may start with `version N`. Without that line, it is of version 1.
+inline constexpr int kTextVersion = 1;
+
+/// Reads text that was printed apart from its `constants`.
+[[nodiscard]] Program parse(std::string_view text, std::span<const Tensor> constants);
 
 [[nodiscard]] std::string to_string(const Program& program, PrintOptions options);
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "graph/text.h"
 #include "loop/gpu_mapping.h"
 #include "lower/sequential.h"
@@ -76,6 +77,7 @@ loop::Function run_pass(const LoopPass& pass, const loop::Function& function) {
 }  // namespace
 
 plan::Launch KernelTable::launch(const Program& group, bool prepares) {
+  checkpoint();
   const std::vector<std::string> sources = sources_of(group);
   const auto is_here = [&](const std::string& node) {
     return !prepares && std::ranges::count(sources, node) > 0;

@@ -9,6 +9,7 @@
 #include "base/registry.h"
 #include "base/signature.h"
 #include "base/suppression.h"
+#include "base/watch.h"
 #include "reference/arithmetic.h"
 #include "reference/elements.h"
 #include "reference/movement.h"
@@ -238,6 +239,7 @@ void enforce_ready(std::vector<Guard>& pending, const Context& context) {
 }
 
 Tensors call(const Program& program, std::span<const Tensor> arguments, Context context) {
+  checkpoint();
   Tensors values(program.values.size());
   std::vector<int> uses_left = program.use_counts();
   const auto define = [&](ValueId value, const Tensor& tensor) {
@@ -251,6 +253,7 @@ Tensors call(const Program& program, std::span<const Tensor> arguments, Context 
   enforce_ready(pending, context);
   for (std::size_t i = 0; i < arguments.size(); ++i) define(program.inputs[i].value, arguments[i]);
   for (const Node& node : program.nodes) {
+    checkpoint();
     Tensors operands;
     std::vector<Type> types;
     for (const ValueId operand : node.operands) operands.push_back(use(operand));

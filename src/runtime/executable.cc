@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include <malloc.h>
+
 #include "base/error.h"
 #include "base/mapping.h"
 #include "base/memory.h"
@@ -113,6 +115,13 @@ Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   const std::lock_guard lock(mutex_);
   idle_frames_.push_back(std::move(frame));
   return usage;
+}
+
+void Executable::release_memory() const {
+  linkage_.recycler->clear();
+  const std::lock_guard lock(mutex_);
+  idle_frames_.clear();
+  malloc_trim(0);
 }
 
 std::unique_ptr<Frame> Executable::new_frame() const {

@@ -25,6 +25,11 @@ class Executable {
   Executable(plan::Plan plan, Kernels kernels, int threads,
              std::shared_ptr<Device> device = nullptr, const Judges& judges = nullptr);
 
+  /// As `Options::memory_limit`. It is set before any run.
+  void limit_memory(int64_t bytes) { linkage_.memory_limit = bytes; }
+  /// Frees what no run is using.
+  void release_memory() const;
+
   /// As `Frame::run`.
   Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
             Stream* stream = nullptr) const;

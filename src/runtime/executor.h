@@ -24,6 +24,7 @@ struct Linkage {
   std::vector<Tensor> prepared;
   std::shared_ptr<Recycler> recycler;
   int threads = 1;
+  int64_t memory_limit = 0;  ///< As `Options::memory_limit`.
   bool tf32 = false;
   /// Spoils the results of a group before its launch, so that what it fails to write shows.
   bool poisons = false;

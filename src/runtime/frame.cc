@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 
 namespace cinter {
 namespace {
@@ -27,11 +28,28 @@ std::vector<int64_t> arena_offsets(const plan::Procedure& procedure, const Bindi
     // A branch that is not taken may have sizes that its own guards would refuse.
     std::vector<int64_t> shape = evaluate(type.shape, bindings);
     for (int64_t& size : shape) size = std::max<int64_t>(size, 0);
-    const int64_t bytes = in_whole_lines(checked_size(type.dtype, shape) * size_of(type.dtype));
+    const int64_t bytes = in_whole_lines(checked_bytes(type.dtype, shape));
     offsets[place + 1] = std::max(offsets[place + 1], bytes);
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   return offsets;
+}
+
+std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
+                                                std::span<const Tensor> inputs) {
+  Bindings sizes = bind_inputs(procedure.inputs, inputs);
+  for (const plan::Cache& cache : procedure.caches) sizes[cache.spare] = 0;
+  for (const plan::Instruction& instruction : procedure.body) {
+    const auto* guard = std::get_if<Guard>(&instruction.form);
+    if (guard && is_decided(*guard, sizes)) enforce(*guard, sizes, procedure.inputs);
+  }
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Port& output : procedure.outputs) {
+    std::vector<int64_t>& shape = shapes.emplace_back();
+    for (const Dim& size : output.type.shape)
+      shape.push_back(is_decided(size, sizes) ? evaluate(size, sizes) : kUnknownSize);
+  }
+  return shapes;
 }
 
 Frame::Frame(const plan::Procedure& procedure, const Linkage& linkage)
@@ -61,11 +79,12 @@ void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   // A run that was left unfinished may still hold its outputs.
   for (const plan::BufferId id : procedure_.output_buffers) heap_[id] = {};
   next_ = 0;
-  usage_.launches = 0;
+  usage_.launches = output_bytes_ = 0;
   const bool in_place =
       std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
   if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
   is_bound_ = !in_place;
+  if (linkage_.memory_limit > 0) expect_room(foreseen_bytes());
 }
 
 bool Frame::advance(std::size_t count, Stream* stream) {
@@ -88,18 +107,32 @@ bool Frame::advance(std::size_t count, Stream* stream) {
 }
 
 void Frame::validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  Bindings sizes = bind_inputs(procedure_.inputs, inputs);
-  for (const plan::Cache& cache : procedure_.caches) sizes[cache.spare] = 0;
-  for (const plan::Instruction& instruction : procedure_.body) {
-    const auto* guard = std::get_if<Guard>(&instruction.form);
-    if (guard && is_decided(*guard, sizes)) enforce(*guard, sizes, procedure_.inputs);
-  }
+  const std::vector<std::vector<int64_t>> shapes = output_shapes(procedure_, inputs);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const auto& [name, type] = procedure_.outputs[i];
-    const auto is_known = [&](const Dim& size) { return is_decided({size, {}, 0, "", ""}, sizes); };
-    if (outputs[i].data() != nullptr && std::ranges::all_of(type.shape, is_known))
-      expect_output_buffer(name, type.dtype, evaluate(type.shape, sizes), outputs[i]);
+    if (outputs[i].data() != nullptr && std::ranges::count(shapes[i], kUnknownSize) == 0)
+      expect_output_buffer(name, type.dtype, shapes[i], outputs[i]);
   }
+}
+
+int64_t Frame::foreseen_bytes() const {
+  int64_t bytes = 0;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const Type& type = procedure_.outputs[i].type;
+    const auto is_known = [&](const Dim& size) { return is_decided(size, input_sizes_); };
+    if (outputs_[i].data() == nullptr && std::ranges::all_of(type.shape, is_known))
+      bytes += checked_bytes(type.dtype, evaluate(type.shape, input_sizes_));
+  }
+  return bytes;
+}
+
+void Frame::expect_room(int64_t more) const {
+  if (linkage_.memory_limit == 0) return;
+  const int64_t needed = usage().arena_bytes + output_bytes_ + more;
+  if (needed <= linkage_.memory_limit) return;
+  throw Error(fmt::format("the run needs at least {} bytes, and its memory limit is {}", needed,
+                          linkage_.memory_limit),
+              Error::Kind::kResources);
 }
 
 Usage Frame::usage() const {
@@ -112,6 +145,7 @@ void Frame::bind() {
   is_bound_ = false;
   bindings_ = bind_inputs(procedure_.inputs, inputs_);
   find_room();
+  if (linkage_.memory_limit > 0) input_sizes_ = bindings_;
   ++epoch_;
   // Sizes only make sense once the guards at the start hold.
   for (const plan::Instruction& instruction : procedure_.body) {
@@ -120,12 +154,14 @@ void Frame::bind() {
     execute(*guard);
   }
   const std::vector<int64_t> offsets = arena_offsets(procedure_, bindings_);
+  arena_.used = executor_->scratch.used = usage_.scratch_bytes = 0;
+  for (Memory& place : late_) place.used = 0;
+  if (linkage_.memory_limit > 0) expect_room(offsets.back() + foreseen_bytes());
   std::byte* arena = arena_.resize(offsets.back(), linkage_.device.get());
   for (std::size_t id = 0; id < addresses_.size(); ++id) {
     const plan::Buffer& buffer = procedure_.buffers[id];
     if (buffer.home == Home::kArena) addresses_[id] = arena + offsets[buffer.index];
   }
-  executor_->scratch.used = usage_.scratch_bytes = 0;
   bound_.clear();
   for (const Tensor& input : inputs_)
     bound_.push_back(Tensor::view(input.dtype(), input.shape(), nullptr));
@@ -157,6 +193,7 @@ void Frame::set(const Symbol& symbol, int64_t size) {
 
 void Frame::reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes) {
   Memory& place = late_[procedure_.buffers[buffer].index];
+  expect_room(std::max<int64_t>(bytes - place.used, 0));
   if (bytes > place.capacity) {
     const Memory& old = outgrown_.emplace_back(std::exchange(place, {}));
     // By a factor, so that what grows a little in each turn of a loop seldom moves.
@@ -219,6 +256,7 @@ void Frame::execute(const plan::Block& block) {
 }
 
 void Frame::execute(const plan::Instruction& instruction) {
+  if (is_step(instruction)) checkpoint();
   std::visit([this](const auto& form) { execute(form); }, instruction.form);
 }
 
@@ -230,6 +268,8 @@ void Frame::execute(const plan::Launch& launch) {
                 in_whole_lines(evaluate(launch.scratch_bytes, bindings_)), epoch_};
     for (const Dim& size : launch.sizes) resolved.arguments.push_back(evaluate(size, bindings_));
     usage_.scratch_bytes = std::max(usage_.scratch_bytes, resolved.scratch_bytes);
+    const int64_t scratch = resolved.scratch_bytes * linkage_.threads;
+    expect_room(std::max<int64_t>(scratch - executor_->scratch.used, 0));
   }
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     resolved.arguments[i] = reinterpret_cast<int64_t>(addresses_[launch.buffers[i]]);
@@ -258,8 +298,7 @@ void Frame::execute(const plan::Copy& copy) {
 void Frame::execute(const plan::Allocate& allocation) {
   const plan::BufferId id = allocation.buffer;
   if (const auto& [type, home, place] = procedure_.buffers[id]; home == Home::kLate)
-    return reserve(id,
-                   checked_size(type.dtype, evaluate(type.shape, bindings_)) * size_of(type.dtype));
+    return reserve(id, checked_bytes(type.dtype, evaluate(type.shape, bindings_)));
   const std::size_t output =
       std::ranges::find(procedure_.output_buffers, id) - procedure_.output_buffers.begin();
   const auto& [name, type] = procedure_.outputs[output];
@@ -269,7 +308,9 @@ void Frame::execute(const plan::Allocate& allocation) {
   if (is_given && executor_->can_reach(outputs_[output])) {
     heap_[id] = outputs_[output];
   } else {
-    const int64_t bytes = checked_size(type.dtype, shape) * size_of(type.dtype);
+    const int64_t bytes = checked_bytes(type.dtype, shape);
+    expect_room(bytes);
+    output_bytes_ += bytes;
     heap_[id] =
         Tensor(type.dtype, std::move(shape), linkage_.recycler->allocate(bytes), linkage_.device);
   }
@@ -298,6 +339,7 @@ void Frame::execute(const plan::If& choice) {
 void Frame::execute(const plan::While& loop) {
   int64_t turns = 0;
   for (; is_true(loop.condition); ++turns) {
+    checkpoint();
     execute(loop.body);
     for (const plan::Stack& stack : loop.stacks) {
       const Tensor row = tensor_of(stack.row, procedure_.buffers[stack.row].type);

@@ -22,6 +22,13 @@ struct Usage {
 [[nodiscard]] std::vector<int64_t> arena_offsets(const plan::Procedure& procedure,
                                                  const Bindings& bindings);
 
+inline constexpr int64_t kUnknownSize = -1;
+
+/// What a run would give, but `kUnknownSize` where data decides. It throws what a run would of
+/// these dtypes and shapes.
+[[nodiscard]] std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
+                                                              std::span<const Tensor> inputs);
+
 /// The state of one run of a procedure. It remembers all that follows from the inputs' shapes, so a
 /// run with the same shapes as the last evaluates no size and allocates nothing but its outputs.
 /// A frame that has thrown must not run again.
@@ -55,6 +62,10 @@ class Frame {
   void bind();
   [[nodiscard]] bool resumes(const plan::Cache& cache) const;
   void find_room();
+  /// Of the outputs that the run will allocate, as far as the inputs' shapes tell.
+  [[nodiscard]] int64_t foreseen_bytes() const;
+  /// Refuses to hold this many more bytes, if that would pass the memory limit.
+  void expect_room(int64_t more) const;
   void set(const Symbol& symbol, int64_t size);
   void reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes = 0);
   void admit_inputs();
@@ -85,6 +96,7 @@ class Frame {
   std::vector<Tensor> bound_;  ///< The dtypes and shapes that `bindings_` came from.
   bool is_bound_ = false;      ///< Never after a run that resumed a cache.
   Bindings bindings_;
+  Bindings input_sizes_;  ///< Those of them that no data decides. Only kept under a memory limit.
   std::uint64_t epoch_ = 0;  ///< Changes whenever `bindings_` does.
   std::unordered_map<const plan::Launch*, Resolved> launches_;
   std::unordered_map<const Guard*, std::uint64_t> guards_;  ///< When each last held.
@@ -101,6 +113,7 @@ class Frame {
   std::span<Tensor> outputs_;
   std::size_t next_ = 0;  ///< A position in the procedure's body.
   Usage usage_;
+  int64_t output_bytes_ = 0;  ///< That this run has allocated.
 };
 
 }  // namespace cinter

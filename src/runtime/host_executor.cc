@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/kernel_abi.h"
 #include "base/memory.h"
+#include "base/watch.h"
 #include "runtime/executor.h"
 #include "runtime/thread_pool.h"
 
@@ -35,22 +36,29 @@ class HostExecutor : public Executor {
       KernelFunction kernel;
       const Resolved& resolved;
       std::byte* scratch;
+      int64_t first = 0;
       std::mutex mutex = {};
       std::optional<KernelCall> fault = {};
     } job{
         reinterpret_cast<KernelFunction>(linkage_.kernels[launch.kernel]), resolved,
         scratch.resize(std::max(scratch.used, resolved.scratch_bytes * linkage_.threads), nullptr)};
+    const TaskRange run = [&job](int64_t begin, int64_t end, int thread) {
+      KernelCall call{job.resolved.arguments.data(), job.first + begin, job.first + end,
+                      job.scratch + thread * job.resolved.scratch_bytes};
+      job.kernel(&call);
+      if (call.fault_site < 0) return;
+      // The last fault of the last range is the same however tasks were shared out.
+      const std::lock_guard lock(job.mutex);
+      if (!job.fault || job.fault->end < call.end) job.fault = call;
+    };
 
-    parallel_for(linkage_.threads, resolved.tasks, grain,
-                 [&job](int64_t begin, int64_t end, int thread) {
-                   KernelCall call{job.resolved.arguments.data(), begin, end,
-                                   job.scratch + thread * job.resolved.scratch_bytes};
-                   job.kernel(&call);
-                   if (call.fault_site < 0) return;
-                   // The last fault of the last range is the same however tasks were shared out.
-                   const std::lock_guard lock(job.mutex);
-                   if (!job.fault || job.fault->end < end) job.fault = call;
-                 });
+    // A long kernel runs in parts of some tens of milliseconds, so that it can be stopped.
+    const int64_t parts = (resolved.work >> 28) / linkage_.threads + 1;
+    const int64_t part = std::max<int64_t>(resolved.tasks / parts + 1, 8 * linkage_.threads);
+    for (; job.first < resolved.tasks; job.first += part) {
+      if (job.first > 0) checkpoint();
+      parallel_for(linkage_.threads, std::min(part, resolved.tasks - job.first), grain, run);
+    }
     if (const auto& f = job.fault)
       report_fault(launch, f->fault_site, f->fault_index, f->fault_extent);
   }

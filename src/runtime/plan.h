@@ -138,6 +138,8 @@ struct Procedure {
 
 struct Plan {
   std::vector<std::string> kernels;  ///< The names of `KernelFunction`s.
+  /// Where a plan is saved with its kernels: their objects, or a device's source text.
+  std::vector<std::string> code;
   std::vector<Tensor> constants;
   Procedure prepare;  ///< Folds and packs weights. It has no inputs, and runs once.
   Procedure main;
@@ -146,9 +148,11 @@ struct Plan {
 
 [[nodiscard]] std::string to_string(const Plan& plan);
 
-/// The bytes that `load` reads. They are for this version of the runtime alone.
-[[nodiscard]] std::string save(const Plan& plan);
-/// The constants refer to `bytes`, and hold `owner` to keep them alive.
-[[nodiscard]] Plan load(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner);
+/// The bytes that `load` reads. They are for this version of the runtime alone, and leave out the
+/// elements of any constant that is one of `known`.
+[[nodiscard]] std::string save(const Plan& plan, std::span<const Tensor> known = {});
+/// The other constants refer to `bytes`, and hold `owner` to keep them alive.
+[[nodiscard]] Plan load(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner,
+                        std::span<const Tensor> known = {});
 
 }  // namespace cinter::plan

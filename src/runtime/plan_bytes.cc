@@ -18,7 +18,7 @@ template <class T>
 auto members(T& x) {
   using Record = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Record, Plan>) {
-    return std::tie(x.kernels, x.constants, x.prepare, x.main, x.tf32);
+    return std::tie(x.kernels, x.code, x.constants, x.prepare, x.main, x.tf32);
   } else if constexpr (std::is_same_v<Record, Procedure>) {
     return std::tie(x.inputs, x.outputs, x.output_buffers, x.buffers, x.body, x.caches);
   } else if constexpr (std::is_same_v<Record, Cache>) {
@@ -48,6 +48,10 @@ concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 
 class Writer {
  public:
+  explicit Writer(std::span<const Tensor> known) {
+    for (const Tensor& tensor : known) number(tensor);
+  }
+
   template <class T>
   void put(const T& x) {
     if constexpr (Number<T>) {
@@ -71,9 +75,14 @@ class Writer {
     put(text.size());
     bytes += text;
   }
+  /// Elements that several tensors share are written where they first appear.
   void put(const Tensor& tensor) {
-    put(tensor.dtype());
+    const std::size_t fresh = tensor_count_;
+    const std::size_t first = number(tensor);
+    put(first);
     put(tensor.shape());
+    if (first != fresh) return;
+    put(tensor.dtype());
     bytes.resize((bytes.size() + kAlignment - 1) / kAlignment * kAlignment);
     append(tensor.data(), tensor.bytes());
   }
@@ -98,13 +107,22 @@ class Writer {
     if (size > 0) bytes.append(static_cast<const char*>(data), size);
   }
 
+  /// Counts the tensor, and gives the number of the first that had its elements.
+  std::size_t number(const Tensor& tensor) {
+    return tensors_.try_emplace({tensor.data(), tensor.dtype(), tensor.size()}, tensor_count_++)
+        .first->second;
+  }
+
   std::map<Symbol, std::size_t> symbols_;
+  std::map<std::tuple<const std::byte*, DType, int64_t>, std::size_t> tensors_;
+  std::size_t tensor_count_ = 0;
 };
 
 class Reader {
  public:
-  Reader(std::span<const std::byte> bytes, std::shared_ptr<void> owner)
-      : bytes_(bytes), owner_(std::move(owner)) {}
+  Reader(std::span<const std::byte> bytes, std::shared_ptr<void> owner,
+         std::span<const Tensor> known)
+      : bytes_(bytes), owner_(std::move(owner)), tensors_(known.begin(), known.end()) {}
 
   template <class T>
   T next() {
@@ -139,11 +157,17 @@ class Reader {
     text.assign(reinterpret_cast<const char*>(take(size)), size);
   }
   void get(Tensor& tensor) {
-    const auto dtype = next<DType>();
+    const auto first = next<std::size_t>();
     auto shape = next<std::vector<int64_t>>();
-    take(-position_ % kAlignment);
-    auto* data = const_cast<std::byte*>(take(checked_size(dtype, shape) * size_of(dtype)));
-    tensor = Tensor(dtype, std::move(shape), std::shared_ptr<void>(owner_, data));
+    if (first < tensors_.size()) {
+      tensor = tensors_[first].reshaped(std::move(shape));
+    } else {
+      const auto dtype = next<DType>();
+      take(-position_ % kAlignment);
+      auto* data = const_cast<std::byte*>(take(checked_bytes(dtype, shape)));
+      tensor = Tensor(dtype, std::move(shape), std::shared_ptr<void>(owner_, data));
+    }
+    tensors_.push_back(tensor);
   }
   void get(std::vector<Symbol>& list) {
     for (auto left = next<std::size_t>(); left > 0; --left) list.push_back(next_symbol());
@@ -177,21 +201,23 @@ class Reader {
 
   std::span<const std::byte> bytes_;
   std::shared_ptr<void> owner_;
+  std::vector<Tensor> tensors_;
   std::size_t position_ = 0;
   std::map<std::string, Symbol, std::less<>> symbols_;
 };
 
 }  // namespace
 
-std::string save(const Plan& plan) {
-  Writer writer;
+std::string save(const Plan& plan, std::span<const Tensor> known) {
+  Writer writer(known);
   writer.put(std::string(kMagic));
   writer.put(plan);
   return std::move(writer.bytes);
 }
 
-Plan load(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner) {
-  Reader reader(bytes, owner);
+Plan load(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner,
+          std::span<const Tensor> known) {
+  Reader reader(bytes, owner, known);
   if (reader.next<std::string>() != kMagic) fail("this is not a plan of this version of Cinter");
   return reader.next<Plan>();
 }

@@ -17,6 +17,11 @@ std::shared_ptr<void> Recycler::allocate(std::int64_t bytes) {
           }};
 }
 
+void Recycler::clear() {
+  const std::lock_guard lock(mutex_);
+  free_.clear();
+}
+
 Recycler::Block Recycler::take(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto fits = std::ranges::find_if(

@@ -19,6 +19,8 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
 
   /// The block may outlive the recycler.
   [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes);
+  /// Frees the blocks that it keeps.
+  void clear();
 
  private:
   struct Block {

@@ -14,6 +14,9 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "base/error.h"
+#include "base/watch.h"
+
 namespace cinter {
 namespace {
 
@@ -47,11 +50,21 @@ class Pool {
   /// It is never destroyed, so that no worker outlives it. The child of a fork has none of its
   /// parent's threads, and starts another.
   static Pool& shared() {
-    static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-      return new Pool;
+    alignas(Pool) static std::array<std::byte, sizeof(Pool)> place;
+    static Pool* const pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { new (place.data()) Pool; });
+      return new (place.data()) Pool;
     }();
     return *pool;
+  }
+
+  void dismiss() {
+    while (busy_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    is_closing_ = true;
+    announce(kRound);
+    for (; hired_ > 1; --hired_) workers_[hired_ - 1].join();
+    is_closing_ = false;
+    busy_.store(false, std::memory_order_release);
   }
 
   /// On `threads` of a `team`. False if the pool is busy.
@@ -88,12 +101,15 @@ class Pool {
     int64_t end;
   };
 
+  void announce(uint64_t news) {
+    gate_.fetch_add(news);
+    if (sleepers_.load() == 0) return;
+    const std::lock_guard lock(mutex_);
+    wake_.notify_all();
+  }
+
   void work_with_own_threads() {
-    gate_.fetch_add(kRound | kOpen);
-    if (sleepers_.load() > 0) {
-      const std::lock_guard lock(mutex_);
-      wake_.notify_all();
-    }
+    announce(kRound | kOpen);
     work(0);
     gate_.fetch_and(~kOpen);
     while (!spin_until([&] { return (gate_.load() & kInside) == 0; })) {
@@ -112,14 +128,14 @@ class Pool {
   /// How many threads there are for a job, which is fewer than wanted if the system gives no more.
   int hire(int threads) {
     try {
-      for (; hired_ < threads; ++hired_) std::thread(&Pool::serve, this, hired_).detach();
+      for (; hired_ < threads; ++hired_) workers_[hired_] = std::thread(&Pool::serve, this, hired_);
     } catch (const std::system_error&) {
       return hired_;
     }
     return threads;
   }
 
-  [[noreturn]] void serve(int thread) {
+  void serve(int thread) {
     bool wanted = true;
     for (uint64_t round = 0;;) {
       const auto has_news = [&] { return gate_.load() / kRound != round; };
@@ -133,6 +149,7 @@ class Pool {
       while ((gate & kOpen) != 0 && !gate_.compare_exchange_weak(gate, gate + 1)) {
       }
       round = gate / kRound;
+      if ((gate & kOpen) == 0 && is_closing_) return;
       if ((gate & kOpen) == 0) continue;
       wanted = thread < job_.threads;
       if (wanted) work(thread);
@@ -157,13 +174,21 @@ class Pool {
   Job job_{};
   alignas(128) std::atomic<bool> busy_ = false;
   std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> is_closing_ = false;
   int hired_ = 1;  ///< The caller is thread 0.
+  std::array<std::thread, kMaxThreads> workers_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::array<Stretch, kMaxThreads> stretches_{};
 };
 
 }  // namespace
+
+int thread_count(int wanted) {
+  if (wanted < 0 || wanted > kMaxThreads)
+    fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, wanted);
+  return wanted == 0 ? available_cpus() : wanted;
+}
 
 int available_cpus() {
   cpu_set_t allowed;
@@ -185,6 +210,8 @@ void parallel_for(int threads, int64_t tasks, int64_t grain, const TaskRange& bo
   if (tasks > 0) body(0, tasks, 0);
 }
 
+void dismiss_workers() { Pool::shared().dismiss(); }
+
 BorrowedThreads::BorrowedThreads(const OpenMp& host) : outer_(std::exchange(lender, &host)) {}
 
 BorrowedThreads::~BorrowedThreads() { lender = outer_; }
@@ -196,9 +223,11 @@ void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job
   parallel_for(threads, std::min<std::size_t>(threads, count), 1, [&](int64_t, int64_t, int) {
     for (std::size_t i = next++; i < count; i = next++) {
       try {
+        checkpoint();
         job(i);
       } catch (...) {
         errors[i] = std::current_exception();
+        next = count;
       }
     }
   });

@@ -11,6 +11,9 @@ inline constexpr int kMaxThreads = 256;
 /// The CPUs that this process may use, by its affinity and its cgroup's quota.
 [[nodiscard]] int available_cpus();
 
+/// As many as `wanted`, where 0 means one for each CPU.
+[[nodiscard]] int thread_count(int wanted);
+
 /// Runs tasks [begin, end). `thread` is below the count asked for, and no two running calls share
 /// it.
 using TaskRange = std::function<void(std::int64_t begin, std::int64_t end, int thread)>;
@@ -22,6 +25,9 @@ using TaskRange = std::function<void(std::int64_t begin, std::int64_t end, int t
 /// next, and then helps the others. Nobody waits for a worker that has not started. While the
 /// process's one pool serves another caller, this one works alone.
 void parallel_for(int threads, std::int64_t tasks, std::int64_t grain, const TaskRange& body);
+
+/// Ends the pool's threads, and joins them. A later `parallel_for` starts others.
+void dismiss_workers();
 
 /// The entry points of an OpenMP runtime that the process has loaded.
 struct OpenMp {

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/refusal.h"
+#include "driver/c_folder.h"
+#include "driver/export.h"
 #include "driver/native.h"
 #include "driver/pipeline.h"
 #include "driver/runner.h"
@@ -132,36 +134,21 @@ TEST_P(OnEachTarget, ASizeMayDependOnData) {
   EXPECT_THAT(values<float>(run({floats({0, 0, 0, 0})})[0]), IsEmpty());
 }
 
-/// What `run_saved_plan`, which has only the runtime, prints for `program` on `arguments`.
-std::string run_saved(std::string_view program, const std::string& arguments) {
-  const Compilation compilation = lower_to_loops(parse(program), native::host_target());
-  const auto objects = native::compile(compilation.lowered.functions(), compilation.target);
-  std::string folder = ::testing::TempDir() + "plan-XXXXXX";
-  EXPECT_NE(mkdtemp(folder.data()), nullptr);
-  std::ofstream(folder + "/plan", std::ios::binary) << plan::save(compilation.lowered.plan);
-  for (std::size_t i = 0; i < objects.size(); ++i) {
-    std::ofstream(fmt::format("{}/{}.o", folder, i), std::ios::binary) << objects[i];
-  }
-  const std::string command = fmt::format(
-      "cd '{}' && cc -shared *.o -lm -o kernels.so && '{}' plan ./kernels.so {} > printed", folder,
-      RUN_SAVED_PLAN, arguments);
-  EXPECT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor)
-  std::string printed;
-  std::getline(std::ifstream(folder + "/printed"), printed);
-  std::filesystem::remove_all(folder);
-  return printed;
+/// The outputs of `program`, once it has been exported.
+std::vector<Tensor> run_exported(std::string_view program, const std::vector<Tensor>& inputs) {
+  const CFolder folder;
+  export_library(Source(parse(program)), folder.file("model.so"), {}, {});
+  const auto runner = ExportedLibrary::load(folder.file("model.so")).open({});
+  std::vector<Tensor> outputs(runner->outputs().size());
+  runner->run(inputs, outputs, nullptr);
+  return outputs;
 }
 
 TEST(SavedPlan, RunsOnTheRuntimeAlone) {
-  EXPECT_EQ(run_saved(kFibonacci, "1,10,3 5"), "11 110 33 ");
-  EXPECT_EQ(run_saved(kPositives, "2,-1,3"), "4 9 ");
-  EXPECT_EQ(run_saved(R"(
-    input %x: f32[2]
-    %w = constant(f32[2, 3] {1, 2, 3, 4, 5, 6})
-    %y = dot(%x, %w)
-    output %y)",
-                      "1,10"),
-            "41 52 63 ");
+  const Tensor turns = scalar_tensor(Scalar::from_int(DType::kI64, 5));
+  EXPECT_THAT(values<float>(run_exported(kFibonacci, {floats({1, 10, 3}), turns})[0]),
+              ElementsAre(11, 110, 33));
+  EXPECT_THAT(values<float>(run_exported(kPositives, {floats({2, -1, 3})})[0]), ElementsAre(4, 9));
 }
 
 TEST(SavedPlan, LoadsAsItWasAndIsRefusedWhenCutShort) {

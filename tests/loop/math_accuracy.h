@@ -13,6 +13,7 @@
 #include "cinter/te.h"
 #include "codegen/llvm/compile.h"
 #include "codegen/llvm/jit.h"
+#include "codegen/llvm/targets.h"
 
 /// Measures the compiled f32 math functions against libm's doubles.
 namespace cinter::accuracy {

@@ -1,8 +1,10 @@
 """Runs the `cinter` command as a user does, in the current folder."""
 
 import json
+import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -46,3 +48,15 @@ def files_here():
 def program(text):
     Path("program.cir").write_text(text)
     return "program.cir"
+
+
+def python(code, *arguments, **environment):
+    """What `code` prints in a process of its own, which can import the tests' helpers."""
+    environment = os.environ | environment
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,6 +1,5 @@
 #include "codegen/llvm/compile.h"
 
-#include <fstream>
 #include <memory>
 #include <mutex>
 
@@ -17,10 +16,7 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/SubtargetFeature.h>
 #include <llvm/Transforms/Scalar.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "codegen/llvm/emit.h"
@@ -112,29 +108,6 @@ void set_up_llvm() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
-}
-
-Target host_target() {
-  const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
-  llvm::SubtargetFeatures features;
-  for (const auto& feature : has) features.AddFeature(feature.first(), feature.second);
-
-  Target target;
-  target.triple = llvm::sys::getProcessTriple();
-  target.cpu = llvm::sys::getHostCPUName().str();
-  target.features = features.getString();
-  if (has.lookup("avx2")) target.vector_bytes = 32;
-  if (has.lookup("avx512bw")) target.vector_bytes = 64;
-  if (has.lookup("avx512bw") || has.lookup("neon")) target.vector_registers = 32;
-  target.has_fma = has.lookup("fma") || has.lookup("neon");
-  if (has.lookup("sse2")) target.word_terms = 2;
-  if (has.lookup(has.lookup("avx512bw") ? "avx512vnni" : "avxvnni")) target.word_terms = 4;
-  if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
-  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
-  // Here `sysconf` may count the whole socket's, of which a core reaches only a part.
-  if (int64_t kib = 0; std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kib)
-    target.l3_bytes = kib << 10;
-  return target;
 }
 
 std::string compile(const loop::Function& function, const Target& target, Settings settings) {

@@ -10,11 +10,9 @@ namespace llvm {
 class Module;
 }
 
-/// The CPU back end. Its headers outside this list include LLVM's: `compile.h`, `jit.h`.
+/// The CPU back end. Its headers include LLVM's, but for `compile.h`, `digest.h`, `jit.h` and
+/// `targets.h`.
 namespace cinter::llvm_backend {
-
-/// The CPU that this process runs on.
-[[nodiscard]] Target host_target();
 
 enum class Output : std::uint8_t { kIR, kAssembly, kObject };
 

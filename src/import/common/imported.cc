@@ -2,12 +2,13 @@
 
 namespace cinter::importing {
 
-Imported convert_for(const NamedTensors* run, std::vector<Port> inputs, const Conversion& convert) {
-  if (run == nullptr) return convert(inputs, {}, nullptr);
+Imported convert_for(const NamedTensors* run, std::vector<Port> inputs, NamedTensors fixed_values,
+                     const Conversion& convert) {
+  if (run == nullptr) return convert(inputs, fixed_values, nullptr);
   std::vector<Tensor> tensors;
   for (const Port& input : inputs) tensors.push_back(run->at(input.name));
   const Bindings sizes = bind_inputs(inputs, tensors);
-  for (NamedTensors fixed_values;;) {
+  while (true) {
     try {
       return convert(inputs, fixed_values, &sizes);
     } catch (const NeedsRun& need) {

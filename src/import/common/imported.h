@@ -46,7 +46,8 @@ using Conversion = std::function<Imported(const std::vector<Port>& inputs,
                                           const NamedTensors& fixed_values, const Bindings* sizes)>;
 
 /// Answers each `NeedsRun` by fixing as little of `run` as will do. With no run, it passes them on.
+/// The inputs in `fixed_values` are constants from the start.
 [[nodiscard]] Imported convert_for(const NamedTensors* run, std::vector<Port> inputs,
-                                   const Conversion& convert);
+                                   NamedTensors fixed_values, const Conversion& convert);
 
 }  // namespace cinter::importing

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/mapping.h"
 #include "formats/mapped_file.h"
 #include "import/onnx/inputs.h"
 #include "import/onnx/table.h"
@@ -87,29 +88,64 @@ Imported convert(Context context, const std::vector<Port>& inputs, const NamedTe
   return {std::move(builder).build(), fixed_values, site.premises()};
 }
 
-}  // namespace
-
-File::File(std::string name, std::filesystem::path folder, std::span<const std::byte> bytes,
-           const std::shared_ptr<void>& owner)
-    : name_(std::move(name)),
-      folder_(std::move(folder)),
-      model_(std::make_shared<const Model>(
-          with_context(name_, [&] { return decode_model(bytes, owner); }))) {}
-
-File File::open(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
-  // Links stay unresolved: in a model cache, the data lies beside the link and not its target.
-  return {path.string(), std::filesystem::absolute(path).parent_path(), file.bytes(), file.data};
+void add_locations(const StoredTensor& tensor, std::set<std::string>& all) {
+  if (tensor.external && tensor.external->contains("location"))
+    all.insert(tensor.external->at("location"));
+  for (const StoredTensor& part : tensor.sparse) add_locations(part, all);
 }
 
-File File::parse(std::span<const std::byte> bytes) { return {"ONNX model", {}, bytes}; }
+void add_locations(const Graph& graph, std::set<std::string>& all) {
+  for (const auto& [name, tensor] : graph.initializers) add_locations(tensor, all);
+  for (const ModelNode& node : graph.nodes) {
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* tensor = std::get_if<StoredTensor>(&value)) add_locations(*tensor, all);
+      if (const auto* inner = std::get_if<Subgraph>(&value)) add_locations(**inner, all);
+    }
+  }
+}
+
+}  // namespace
+
+File::File(std::string name, std::filesystem::path folder, MappedFile bytes)
+    : name_(std::move(name)),
+      folder_(std::move(folder)),
+      bytes_(std::move(bytes)),
+      model_(
+          std::make_shared<const Model>(with_context(name_, [&] { return decode_model(bytes_); }))),
+      external_files_(std::make_shared<ExternalFiles>()) {
+  if (const Mapping* file = Mapping::of(bytes_.data)) file->drop_pages();
+}
+
+File File::open(const std::filesystem::path& path) {
+  MappedFile file = map_file(path);
+  // Links stay unresolved: in a model cache, the data lies beside the link and not its target.
+  return {path.string(), std::filesystem::absolute(path).parent_path(), std::move(file)};
+}
+
+File File::parse(std::span<const std::byte> bytes) { return {"ONNX model", {}, copy_of(bytes)}; }
+
+File File::assemble(MappedFile bytes, const Externals& externals) {
+  File file("ONNX model", {}, std::move(bytes));
+  for (const auto& [location, data] : externals) file.external_files_->add(location, data);
+  return file;
+}
+
+Externals File::externals(const std::filesystem::path& data_dir) const {
+  std::set<std::string> locations;
+  add_locations(model_->graph, locations);
+  for (const auto& [name, function] : model_->functions) add_locations(function.graph, locations);
+  Externals all;
+  for (const std::string& location : locations)
+    all[location] = external_files_->find(data_dir.empty() ? folder_ : data_dir, location);
+  return all;
+}
 
 Imported File::import(const Options& options) const {
   return with_context(name_, [&] {
     Survey(*model_).expect_supported();
-    TensorLoader tensors(options.data_dir.empty() ? folder_ : options.data_dir);
+    TensorLoader tensors(*external_files_, options.data_dir.empty() ? folder_ : options.data_dir);
     const Context context{*model_, tensors};
-    return importing::convert_for(options.run, input_ports(*model_, options),
+    return importing::convert_for(options.run, input_ports(*model_, options), options.fixed_values,
                                   std::bind_front(convert, context));
   });
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mapped_file.h"
 #include "import/common/imported.h"
 
 namespace cinter::onnx_import {
@@ -28,9 +29,15 @@ struct Options {
   /// inputs, after the others. A dimension whose size is not that of its namesake gets a symbol of
   /// its own. And a `NeedsRun` is answered.
   const NamedTensors* run = nullptr;
+  /// Inputs that are constants. They stay in the program, unused.
+  NamedTensors fixed_values = {};
 };
 
 struct Model;
+class ExternalFiles;
+
+/// Files of external data, by their locations.
+using Externals = std::map<std::string, MappedFile>;
 
 /// A parsed ONNX model. It never changes and copies share it, so it can be imported again with
 /// other options, from any thread. Every error starts with the file's name.
@@ -39,6 +46,11 @@ class File {
   [[nodiscard]] static File open(const std::filesystem::path& path);
   /// Keeps no reference to `bytes`. Its errors start with "ONNX model".
   [[nodiscard]] static File parse(std::span<const std::byte> bytes);
+  /// From what `bytes` and `externals` gave, with no copy.
+  [[nodiscard]] static File assemble(MappedFile bytes, const Externals& externals);
+
+  [[nodiscard]] const MappedFile& bytes() const { return bytes_; }
+  [[nodiscard]] Externals externals(const std::filesystem::path& data_dir) const;
 
   /// The program's constants are read-only handles to this file's weights, and keep them alive.
   /// Ops that only served to compute shapes stay in it, unused.
@@ -50,12 +62,13 @@ class File {
   [[nodiscard]] std::vector<Port> overridable() const;
 
  private:
-  File(std::string name, std::filesystem::path folder, std::span<const std::byte> bytes,
-       const std::shared_ptr<void>& owner = nullptr);
+  File(std::string name, std::filesystem::path folder, MappedFile bytes);
 
   std::string name_;
   std::filesystem::path folder_;
+  MappedFile bytes_;
   std::shared_ptr<const Model> model_;
+  std::shared_ptr<ExternalFiles> external_files_;
 };
 
 }  // namespace cinter::onnx_import

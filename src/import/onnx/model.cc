@@ -177,8 +177,7 @@ Function decode(onnx::FunctionProto& proto) {
   return function;
 }
 
-void expect_a_message(std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+void expect_a_message(std::string_view text) {
   if (text.empty()) fail("the file is empty");
   if (text.starts_with("version https://git-lfs")) {
     fail("this is a Git LFS pointer, not an ONNX model: fetch the model with `git lfs pull`");
@@ -188,19 +187,11 @@ void expect_a_message(std::span<const std::byte> bytes) {
   }
 }
 
-/// Where `bytes` lie, if `owner` keeps them there, and else in a copy.
-std::shared_ptr<void> keep(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner) {
-  if (owner) return {owner, const_cast<std::byte*>(bytes.data())};
-  std::shared_ptr<void> copy = allocate(std::ssize(bytes));
-  std::memcpy(copy.get(), bytes.data(), bytes.size());
-  return copy;
-}
-
 }  // namespace
 
-Model decode_model(std::span<const std::byte> bytes, const std::shared_ptr<void>& owner) {
-  expect_a_message(bytes);
-  const std::optional<Parted> parted = leave_large_weights(bytes);
+Model decode_model(const MappedFile& file) {
+  expect_a_message(file.text());
+  const std::optional<Parted> parted = leave_large_weights(file.bytes());
   onnx::ModelProto proto;
   if (!parted || !proto.ParseFromString(parted->message) || !proto.has_graph() ||
       proto.opset_import().empty()) {
@@ -209,7 +200,7 @@ Model decode_model(std::span<const std::byte> bytes, const std::shared_ptr<void>
   Model model{default_opset(proto), decode(*proto.mutable_graph()), {}, {}, {}};
   for (const auto& [position, data] : parted->raw_data) {
     StoredTensor& tensor = model.graph.initializers.at(proto.graph().initializer(position).name());
-    tensor.data = keep(data, owner);
+    tensor.data = {file.data, const_cast<std::byte*>(data.data())};
     tensor.bytes = std::ssize(data);
     tensor.is_packed = true;
   }

@@ -5,13 +5,14 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 /// What an ONNX file says, as plain data, so that one source file alone needs protobuf. Nothing
 /// here has been checked against anything else.
+#include "formats/mapped_file.h"
+
 namespace cinter::onnx_import {
 
 using std::int64_t;
@@ -86,8 +87,7 @@ struct Model {
   std::map<std::string, std::string> metadata;
 };
 
-/// Large weights stay in `bytes`, if those have an `owner` to keep them alive.
-[[nodiscard]] Model decode_model(std::span<const std::byte> bytes,
-                                 const std::shared_ptr<void>& owner);
+/// Large weights stay where they lie in `file`.
+[[nodiscard]] Model decode_model(const MappedFile& file);
 
 }  // namespace cinter::onnx_import

@@ -87,6 +87,11 @@ Tensor unpack(DType dtype, const std::vector<int64_t>& shape, std::span<const st
 
 /// An index is a position in row-major order, or else a row of coordinates.
 Tensor densify(const std::vector<int64_t>& shape, const Tensor& values, const Tensor& indices) {
+  constexpr int64_t kSparsest = 1000;
+  if (checked_bytes(values.dtype(), shape) > kMaxConjuredBytes + kSparsest * values.bytes()) {
+    fail("the sparse {} is past the limit of {} bytes for so few values",
+         describe(values.dtype(), shape), kMaxConjuredBytes);
+  }
   const Tensor dense(values.dtype(), shape);
   const std::vector<int64_t> extents = indices.rank() == 1 ? std::vector{dense.size()} : shape;
   if (!is_integer(indices.dtype()) || indices.size() != values.size() * std::ssize(extents))
@@ -136,20 +141,25 @@ Tensor TensorLoader::load(const StoredTensor& stored) {
   return bytes < kLargeWeightBytes ? aligned(tensor) : tensor;
 }
 
-MappedFile TensorLoader::find_external(const std::map<std::string, std::string>& entries,
-                                       int64_t expected_bytes) {
-  const std::string location = entries.contains("location") ? entries.at("location") : "";
+MappedFile ExternalFiles::find(const std::filesystem::path& folder, const std::string& location) {
   if (location.empty() || location.find('\0') != std::string::npos)
     fail("its external data has no valid location");
   if (!stays_in_its_folder(location))
     fail("its external data is at '{}', which is not a path inside the model's folder", location);
-  if (folder_.empty()) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = files_.find({folder, location}); known != files_.end())
+    return known->second;
+  if (folder.empty()) {
     fail("its data is in the file '{}': load the model by its path, or give the data's folder",
          location);
   }
-  if (!files_.contains(location)) files_.emplace(location, map_file(folder_ / location));
-  const MappedFile& file = files_.at(location);
+  return files_.emplace(std::pair(folder, location), map_file(folder / location)).first->second;
+}
 
+MappedFile TensorLoader::find_external(const std::map<std::string, std::string>& entries,
+                                       int64_t expected_bytes) {
+  const std::string location = entries.contains("location") ? entries.at("location") : "";
+  const MappedFile file = files_.find(folder_, location);
   const int64_t offset = byte_count(entries, "offset", 0);
   const int64_t length = byte_count(entries, "length", expected_bytes);
   if (length > file.size - offset) {

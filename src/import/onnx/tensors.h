@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -16,11 +17,23 @@ namespace cinter::onnx_import {
 /// The same, with an error that names the type.
 [[nodiscard]] DType dtype_of(int64_t element_type);
 
-/// Checks stored tensors and makes handles to their elements. It maps each external file once.
+/// Maps each file of external data once, so that every import of a model sees the same bytes.
+class ExternalFiles {
+ public:
+  /// With an empty `folder`, any file that was not added is an error.
+  [[nodiscard]] MappedFile find(const std::filesystem::path& folder, const std::string& location);
+  void add(const std::string& location, const MappedFile& file) { files_[{{}, location}] = file; }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<std::filesystem::path, std::string>, MappedFile> files_;
+};
+
+/// Checks stored tensors and makes handles to their elements.
 class TensorLoader {
  public:
-  /// With an empty `folder`, external data is an error.
-  explicit TensorLoader(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  TensorLoader(ExternalFiles& files, std::filesystem::path folder)
+      : files_(files), folder_(std::move(folder)) {}
 
   [[nodiscard]] Tensor load(const StoredTensor& stored);
 
@@ -29,8 +42,8 @@ class TensorLoader {
   [[nodiscard]] MappedFile find_external(const std::map<std::string, std::string>& entries,
                                          int64_t expected_bytes);
 
+  ExternalFiles& files_;
   std::filesystem::path folder_;
-  std::map<std::string, MappedFile> files_;
 };
 
 }  // namespace cinter::onnx_import

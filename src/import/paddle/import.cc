@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/tensor.h"
 #include "import/paddle/parameters.h"
 #include "import/paddle/table.h"
 
@@ -18,6 +19,9 @@ namespace fs = std::filesystem;
 struct Model {
   std::string name;
   Description program;
+  Format format;
+  MappedFile program_bytes;
+  MappedFile weights = {};
   std::vector<Port> inputs = {};
   std::vector<Port> outputs = {};
   std::set<std::string> read = {};  ///< The variables that anything reads.
@@ -105,7 +109,8 @@ Model read_model(const std::string& name, Format format, std::string_view bytes)
   return with_context(name, [&] {
     if (bytes.size() > kMaxProgramBytes)
       fail("it has {} bytes, and a program may have {}", bytes.size(), kMaxProgramBytes);
-    Model model{name, (format == Format::kJson ? read_json : read_pdmodel)(bytes)};
+    Model model{name, (format == Format::kJson ? read_json : read_pdmodel)(bytes), format,
+                copy_of(bytes_of(bytes))};
     const Description& program = model.program;
     std::map<std::string, int> lacking;
     survey(program.main, model.read, lacking);
@@ -168,9 +173,9 @@ File File::open(const fs::path& path) {
   Model model = read_model(program, suffix == ".json" ? Format::kJson : Format::kPdmodel,
                            map_file(program).text());
   if (!model.program.parameters.empty()) {
-    const MappedFile weights = map_file(weights_of(program));
+    model.weights = map_file(weights_of(program));
     model.parameters = with_context(weights_of(program).string(),
-                                    [&] { return read_parameters(model.program, weights); });
+                                    [&] { return read_parameters(model.program, model.weights); });
   }
   return File(std::move(model));
 }
@@ -179,19 +184,24 @@ File File::parse(Format format, std::span<const std::byte> program,
                  std::span<const std::byte> weights) {
   Model model = read_model("Paddle model", format,
                            {reinterpret_cast<const char*>(program.data()), program.size()});
-  const auto copy = std::make_shared<std::vector<std::byte>>(weights.begin(), weights.end());
-  model.parameters = with_context("Paddle weights", [&] {
-    return read_parameters(model.program, {{copy, copy->data()}, std::ssize(weights)});
-  });
+  model.weights = copy_of(weights);
+  model.parameters =
+      with_context("Paddle weights", [&] { return read_parameters(model.program, model.weights); });
   return File(std::move(model));
 }
 
 const std::vector<Port>& File::inputs() const { return model_->inputs; }
 const std::vector<Port>& File::outputs() const { return model_->outputs; }
 
-importing::Imported File::import(const std::vector<Port>& inputs, const NamedTensors* run) const {
+Format File::format() const { return model_->format; }
+const MappedFile& File::program() const { return model_->program_bytes; }
+const MappedFile& File::weights() const { return model_->weights; }
+
+importing::Imported File::import(const std::vector<Port>& inputs, const NamedTensors* run,
+                                 const NamedTensors& fixed_values) const {
   return with_context(model_->name, [&] {
-    return importing::convert_for(run, inputs, std::bind_front(convert, std::cref(*model_)));
+    return importing::convert_for(run, inputs, fixed_values,
+                                  std::bind_front(convert, std::cref(*model_)));
   });
 }
 

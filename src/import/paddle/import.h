@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mapped_file.h"
 #include "import/common/imported.h"
 
 namespace cinter::paddle_import {
@@ -36,7 +37,13 @@ class File {
   /// `inputs` are the file's, perhaps with sizes fixed. Without the inputs of a `run` to suit, it
   /// may throw `NeedsRun`.
   [[nodiscard]] importing::Imported import(const std::vector<Port>& inputs,
-                                           const NamedTensors* run = nullptr) const;
+                                           const NamedTensors* run = nullptr,
+                                           const NamedTensors& fixed_values = {}) const;
+
+  /// What `parse` takes.
+  [[nodiscard]] Format format() const;
+  [[nodiscard]] const MappedFile& program() const;
+  [[nodiscard]] const MappedFile& weights() const;
 
  private:
   explicit File(Model model);

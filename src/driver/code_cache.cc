@@ -1,0 +1,169 @@
+#include "driver/code_cache.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+
+#include <fmt/ranges.h>
+#include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "base/registry.h"
+#include "base/tensor.h"
+#include "driver/native.h"
+#include "driver/user_folder.h"
+#include "formats/mapped_file.h"
+#include "graph/text.h"
+#include "runtime/thread_pool.h"
+
+namespace cinter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSuffix = ".plan";
+constexpr std::size_t kDigestBytes = 32;
+
+/// The notes of the file that holds this code. The linker's hash of that file is among them.
+const std::string& build_id() {
+  const auto add_notes = [](dl_phdr_info* file, std::size_t /*size*/, void* notes) {
+    const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
+    const auto here = reinterpret_cast<std::uintptr_t>(&build_id) - file->dlpi_addr;
+    if (std::ranges::none_of(segments, [&](const auto& s) { return here - s.p_vaddr < s.p_memsz; }))
+      return 0;
+    for (const auto& segment : segments) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const auto* start = reinterpret_cast<const char*>(file->dlpi_addr + segment.p_vaddr);
+      if (segment.p_type == PT_NOTE)
+        static_cast<std::string*>(notes)->append(start, segment.p_memsz);
+    }
+    return 1;
+  };
+  static const std::string id = [&] {
+    std::string notes;
+    dl_iterate_phdr(add_notes, &notes);
+    return notes;
+  }();
+  return id;
+}
+
+/// Entries hold code, so nobody else may be able to write there.
+bool make_private(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+}
+
+bool has_own_kernels(const Program& program) {
+  return std::ranges::any_of(program.nodes, [](Node node) {
+    const auto* call = node.as<op::CustomCall>();
+    const auto custom = call ? find_op(call->name) : nullptr;
+    return (custom && custom->kernel) ||
+           std::ranges::any_of(regions_of(node.op), [](Region* r) { return has_own_kernels(**r); });
+  });
+}
+
+std::string settings_of(const Target& target, const Options& options) {
+  std::string text =
+      fmt::format("{}", std::tie(target.triple, target.cpu, target.features, target.l1_bytes,
+                                 target.l2_bytes, target.l3_bytes, options.precision,
+                                 options.keep_f32, options.fuse, options.groups, options.skip));
+  for (const auto& [key, choices] : target.tuning) {
+    const auto& [a, b, c, d] = choices;
+    text += fmt::format("{}", std::tie(key, a, b, c, d));
+  }
+  return text;
+}
+
+/// On all the CPUs, and piece by piece, so that a file's weights are never all resident.
+std::string digests_of(std::span<const Tensor> tensors) {
+  constexpr int64_t kPiece = 4 << 20;
+  std::string text;
+  std::vector<std::pair<const Tensor*, int64_t>> pieces;
+  for (const Tensor& tensor : tensors) {
+    text += describe(tensor.dtype(), tensor.shape());
+    for (int64_t start = 0; start < tensor.bytes(); start += kPiece)
+      pieces.emplace_back(&tensor, start);
+  }
+  std::vector<std::string> digests(pieces.size());
+  run_jobs(pieces.size(), [&](std::size_t i) {
+    const auto [tensor, start] = pieces[i];
+    const auto piece = bytes_of(*tensor).subspan(start, std::min(kPiece, tensor->bytes() - start));
+    digests[i] = native::digest(piece);
+    if (const Mapping* file = Mapping::of(*tensor)) file->drop_pages(piece);
+  });
+  for (const std::string& digest : digests) text += digest;
+  return text;
+}
+
+void trim(const fs::path& folder) {
+  const char* setting = std::getenv("CINTER_CACHE_MB");
+  const std::uintmax_t limit = (setting && *setting ? std::strtoull(setting, nullptr, 10) : 512)
+                               << 20;
+  // Small entries count as this much, which bounds their number too.
+  constexpr std::uintmax_t kLeastBytes = 256 << 10;
+  std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
+  std::error_code gone;  // Other processes trim too.
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::uintmax_t bytes = entry.file_size(gone);
+    if (!gone) entries.emplace_back(entry.last_write_time(gone), bytes, entry.path());
+  }
+  std::ranges::sort(entries, std::greater());
+  std::uintmax_t total = 0;
+  for (const auto& [used, bytes, path] : entries) {
+    total += std::max(bytes, kLeastBytes);
+    if (total > limit) fs::remove(path, gone);
+  }
+}
+
+}  // namespace
+
+std::optional<CacheEntry> CacheEntry::of(const Program& program, const Target& target,
+                                         const Options& options) {
+  if (!options.cache || !options.passes.empty() || !options.loop_passes.empty() || options.dump ||
+      has_own_kernels(program))
+    return std::nullopt;
+  // A folder of its own, since whatever lies there may be removed.
+  const fs::path parent = user_folder("CINTER_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "cinter");
+  const fs::path folder = parent / fmt::format("code-{}", geteuid());
+  if (parent.empty() || !make_private(folder)) return std::nullopt;
+
+  CacheEntry entry;
+  std::string key = to_string(program, {.constants = &entry.weights_});
+  key += build_id() + settings_of(target, options) + digests_of(entry.weights_);
+  const std::string digest = native::digest(bytes_of(key));
+  const std::vector<unsigned char> name(digest.begin(), digest.end());
+  entry.path_ = folder / fmt::format("{:02x}{}", fmt::join(name, ""), kSuffix);
+  return entry;
+}
+
+std::optional<plan::Plan> CacheEntry::read() const try {
+  const MappedFile file = copy_of(map_file(path_).bytes());
+  if (file.bytes().size() < kDigestBytes) return std::nullopt;
+  const auto bytes = file.bytes().first(file.size - kDigestBytes);
+  if (!file.text().ends_with(seal(bytes))) return std::nullopt;
+  std::error_code read_only;
+  fs::last_write_time(path_, fs::file_time_type::clock::now(), read_only);
+  return plan::load(bytes, file.data, weights_);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void CacheEntry::write(const plan::Plan& plan) const try {
+  const std::string bytes = plan::save(plan, weights_);
+  write_file_atomically(path_, {bytes_of(bytes), bytes_of(seal(bytes_of(bytes)))});
+  trim(path_.parent_path());
+} catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the next load compiles.
+}
+
+std::string CacheEntry::seal(std::span<const std::byte> bytes) const {
+  return native::digest(bytes_of(native::digest(bytes) + path_.filename().string()));
+}
+
+}  // namespace cinter

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "base/target.h"
+#include "cinter/options.h"
+#include "graph/program.h"
+#include "runtime/plan.h"
+
+namespace cinter {
+
+/// The place on disk of one program's plan and code. It is named after all that those depend on:
+/// the program with its weights, the options, the CPU and this very build of the compiler. The
+/// weights themselves are not stored. Whatever goes wrong here costs only time.
+class CacheEntry {
+ public:
+  /// Nothing if the cache is off or not the user's alone, or if the caller's code has a say in
+  /// compiling.
+  [[nodiscard]] static std::optional<CacheEntry> of(const Program& program, const Target& target,
+                                                    const Options& options);
+
+  /// Nothing if it is missing or damaged.
+  [[nodiscard]] std::optional<plan::Plan> read() const;
+  /// Also removes the entries that were used longest ago, until the cache is within its size.
+  void write(const plan::Plan& plan) const;
+
+ private:
+  /// What follows the plan's bytes in the file: a digest of them and of its name.
+  [[nodiscard]] std::string seal(std::span<const std::byte> bytes) const;
+
+  std::filesystem::path path_;
+  std::vector<Tensor> weights_;
+};
+
+}  // namespace cinter

@@ -1,0 +1,173 @@
+#include "driver/export.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/dim_text.h"
+#include "base/error.h"
+#include "base/instruction_sets.h"
+#include "base/overloaded.h"
+#include "base/registry.h"
+#include "base/tensor.h"
+#include "codegen/source/print.h"
+#include "driver/backend.h"
+#include "driver/c_folder.h"
+#include "driver/embedded.h"
+#include "driver/native.h"
+#include "driver/pipeline.h"
+#include "formats/mapped_file.h"
+#include "passes/specialize.h"
+
+namespace cinter {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string prefix_of(const fs::path& library, const ExportOptions& how) {
+  if (how.prefix.empty()) return Identifiers().fresh(library.stem().string());
+  if (!is_identifier(how.prefix)) fail("the prefix '{}' is not a C identifier", how.prefix);
+  return how.prefix;
+}
+
+Program program_of(const Source& source, const Options& options, const NamedTensors& values) try {
+  return passes::assume_no_stretching(source.program_with(values, options));
+} catch (const NeedsRun& need) {
+  if (need.values.empty()) fail("{}. To export the model, fix its inputs' shapes", need.what());
+  fail("{}. To export the model, give a value for the input '{}'", need.what(),
+       fmt::join(need.values, "' and '"));
+}
+
+Target target_of(const Options& options, const ExportOptions& how) {
+  if (options.device || (options.target != "cpu" && options.target != "cuda"))
+    fail("only the targets 'cpu' and 'cuda' are exported");
+  if (options.target == "cpu") {
+    Target target = native::exported_target(how.cpu);
+    if (how.cpu == "native") target.tuning = Backend::chosen_by(options).target.tuning;
+    return target;
+  }
+  Target target = typical_gpu(options.target).value();
+  target.gpu->tf32 = options.tf32;
+  return target;
+}
+
+void expect_no_callbacks(const plan::Block& block) {
+  for (const plan::Instruction& instruction : block) {
+    match(
+        instruction.form,
+        [](const plan::HostCall& call) {
+          if (!is_built_in(call.name))
+            fail("the custom op '{}' is a function of this process, and can't be exported",
+                 call.name);
+        },
+        [](const plan::If& choice) {
+          expect_no_callbacks(choice.then);
+          expect_no_callbacks(choice.otherwise);
+        },
+        [](const plan::While& loop) { expect_no_callbacks(loop.body); }, [](const auto&) {});
+  }
+}
+
+/// Every byte is an escape, so no name is ever code.
+std::string literal(std::string_view text) {
+  std::string escapes;
+  for (const unsigned char byte : text) escapes += fmt::format("\\{:o}", byte);
+  return '"' + escapes + '"';
+}
+
+std::string initializers(std::span<const Port> ports) {
+  std::string text;
+  for (const auto& [name, type] : ports) {
+    std::string shape;
+    std::string sizes;
+    for (const Dim& size : type.shape) {
+      shape += fmt::format("{},", size.is_constant() ? size.value() : -1);
+      sizes += size.is_constant() ? "0," : literal(to_string(size)) + ',';
+    }
+    text += fmt::format("{{{}, \"{}\", {}, {}, {{{}}}, {{{}}}}},\n", literal(name),
+                        name_of(type.dtype), size_of(type.dtype), type.rank(),
+                        shape.empty() ? "0" : shape, sizes.empty() ? "0" : sizes);
+  }
+  return text;
+}
+
+std::string needs_of(const Target& target) {
+  std::string text;
+  for (const auto& [name, glibc_name] : kInstructionSets) {
+    if ((target.features + ',').find(fmt::format("+{},", name)) != std::string::npos)
+      text += fmt::format("NEED({}, \"{}\")\n", glibc_name, name);
+  }
+  return text;
+}
+
+/// Puts each field in the place of its `@name@`.
+std::string fill(std::string_view text, const std::map<std::string_view, std::string>& fields) {
+  std::string result;
+  for (bool is_name = false; !text.empty(); is_name = !is_name) {
+    const std::string_view part = text.substr(0, text.find('@'));
+    result += is_name ? std::string_view(fields.at(part)) : part;
+    text.remove_prefix(std::min(part.size() + 1, text.size()));
+  }
+  return result;
+}
+
+}  // namespace
+
+void export_library(const Source& source, const fs::path& library, const ExportOptions& how,
+                    const Options& options) {
+  if (library.extension() != ".so") fail("{}: a library's name must end in .so", library.string());
+  const std::string prefix = prefix_of(library, how);
+  const Target target = target_of(options, how);
+  const lower::Lowered lowered =
+      lower_to_loops(program_of(source, options, how.values), target, options).lowered;
+  plan::Plan plan = lowered.plan;
+  expect_no_callbacks(plan.prepare.body);
+  expect_no_callbacks(plan.main.body);
+
+  const CFolder folder;
+  std::vector<std::string> command = {"cc", "-O1",     "-fPIC",    "-shared",
+                                      "-s", "model.c", "runtime.o"};
+  std::map<std::string_view, std::string> fields = {
+      {"prefix", prefix},
+      {"types", std::string(embedded::types_header())},
+      {"inputs", initializers(plan.main.inputs)},
+      {"outputs", initializers(plan.main.outputs)},
+      {"needs", needs_of(target)},
+      {"open_device", target.gpu ? "cinter_rt_open_cuda" : "NULL"},
+      {"declarations", ""},
+      {"kernels", ""}};
+  if (target.gpu) {
+    plan.code = {source_backend::print_gpu(lowered.functions(), DeviceInfo::Dialect::kCuda)};
+  } else {
+    const std::vector<std::string> objects = native::compile(lowered.functions(), target);
+    for (std::size_t i = 0; i < objects.size(); ++i) {
+      folder.write(command.emplace_back(fmt::format("{}.o", i)), objects[i]);
+      fields["declarations"] += fmt::format("Function {};\n", plan.kernels[i]);
+      fields["kernels"] += plan.kernels[i] + ',';
+    }
+  }
+  folder.write("plan", plan::save(plan));
+  fields["plan_bytes"] = std::to_string(fs::file_size(folder.file("plan")));
+
+  const std::string header = fill(embedded::header_template(), fields);
+  folder.write("model.h", header);
+  folder.write("model.c", fill(embedded::source_template(), fields));
+  folder.write("runtime.o", embedded::runtime_object());
+  folder.write("exports",
+               fill("{ global: cinter_library_prefix; @prefix@_api_version; @prefix@_*puts;"
+                    " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
+                    " @prefix@_last_error; @prefix@_destroy; local: *; };",
+                    fields));
+  // The C++ library goes by the name that it has where no C++ compiler is installed.
+  command.insert(command.end(),
+                 {"-Wl,--version-script=exports,--gc-sections,-Bsymbolic,-z,noexecstack",
+                  "-Wl,--no-undefined", "-l:libstdc++.so.6", "-lm", "-o", "model.so"});
+  folder.run(std::move(command), "Exporting links with it: install gcc or clang");
+
+  if (library.has_parent_path()) make_folder(library.parent_path());
+  write_file_atomically(library, {map_file(folder.file("model.so")).bytes()});
+  write_file_atomically(fs::path(library).replace_extension(".h"), {bytes_of(header)});
+}
+
+}  // namespace cinter

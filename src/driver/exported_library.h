@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cinter/options.h"
+#include "formats/mapped_file.h"
+#include "graph/program.h"
+
+namespace cinter {
+
+class Runner;
+
+/// A library that any release exported, loaded into this process. Only its C functions are used.
+/// Copies share it.
+class ExportedLibrary {
+ public:
+  /// Runs the library's code, unless the file is plainly something else.
+  [[nodiscard]] static ExportedLibrary load(const std::filesystem::path& path);
+  [[nodiscard]] static ExportedLibrary load(const MappedFile& bytes);
+
+  [[nodiscard]] const MappedFile& file() const { return file_; }
+  [[nodiscard]] std::vector<Port> inputs() const { return ports("inputs"); }
+  [[nodiscard]] std::vector<Port> outputs() const { return ports("outputs"); }
+
+  /// Refuses the options that only compiling could honour.
+  [[nodiscard]] std::unique_ptr<Runner> open(const Options& options) const;
+
+  /// The function whose name follows the library's prefix.
+  template <class Function>
+  [[nodiscard]] Function* function(const std::string& name) const {
+    return reinterpret_cast<Function*>(symbol(prefix_ + '_' + name));
+  }
+
+ private:
+  ExportedLibrary(const std::filesystem::path& path, MappedFile file);
+
+  [[nodiscard]] void* symbol(const std::string& name) const;
+  [[nodiscard]] std::vector<Port> ports(const std::string& list) const;
+
+  MappedFile file_;
+  std::shared_ptr<void> handle_;
+  std::string prefix_;
+};
+
+}  // namespace cinter
