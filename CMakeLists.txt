@@ -21,6 +21,7 @@ include(cmake/page.cmake)
 include(cmake/standalone.cmake)
 add_subdirectory(src)
 add_subdirectory(apps)
+include(cmake/install.cmake)
 
 if(CINTER_PYTHON)
   add_subdirectory(python)

@@ -24,6 +24,7 @@ function(cinter_layer folder)
   list(TRANSFORM arg_USES PREPEND cinter_)
   target_link_libraries(${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
   target_precompile_headers(${name} REUSE_FROM layer_headers)
+  set_property(GLOBAL APPEND PROPERTY CINTER_LAYERS ${name})
 endfunction()
 
 # cinter_tests(FOLDER [USES folder...] [LINKS library...])

@@ -11,7 +11,7 @@ function(cinter_embed_standalone source)
   target_include_directories(cinter_standalone SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
   target_link_libraries(cinter_standalone PRIVATE fmt::fmt-header-only)
   target_compile_options(cinter_standalone PRIVATE -Os -g0 -ffunction-sections -fdata-sections
-                                                   -fno-sanitize=all)
+                                                   -fno-sanitize=all "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
   target_precompile_headers(cinter_standalone PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h")
   # Linters would see each file twice. They take the flags of src/standalone from its neighbours.
   set_target_properties(cinter_standalone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

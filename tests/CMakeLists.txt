@@ -17,6 +17,11 @@ target_link_libraries(test_headers PRIVATE GTest::gmock)
 # A program that links the mock has it for its CUDA.
 add_subdirectory(devices/mock_cuda)
 
+# Only the preset `address` can link it, but linters need its flags.
+add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/fuzz.cc)
+target_link_libraries(fuzz_parsers PRIVATE cinter_api)
+target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+
 cinter_tests(formats)
 cinter_tests(ops)
 find_package(Protobuf REQUIRED)

@@ -36,7 +36,9 @@ def _export(folder: Path, name: str) -> list[tuple[Array, list[Array]]]:
     for suffix, guard in ("json", contextlib.nullcontext), ("pdmodel", paddle_legacy.old_format):
         with guard():
             net = paddle_models.seeded(recipe)
-            runs = [(x, paddle_models.outputs(net, x)) for x in itertools.starmap(recipe.draw, races)]
+            runs = [
+                (x, paddle_models.outputs(net, x)) for x in itertools.starmap(recipe.draw, races)
+            ]
             paddle_models.save(net, recipe, folder / suffix / "model")
     return runs
 

@@ -14,7 +14,9 @@ from unittest import mock
 import paddle
 
 
-def old_op(kind: str, *operands: Any, slots: str = "X Y", out: str = "Out", **attributes: Any) -> Any:
+def old_op(
+    kind: str, *operands: Any, slots: str = "X Y", out: str = "Out", **attributes: Any
+) -> Any:
     block = paddle.static.default_main_program().current_block()
     result = block.create_var(dtype=operands[0].dtype)
     inputs = dict(zip(slots.split(), operands, strict=False))

@@ -3,10 +3,10 @@
  *   cinter compile examples/encoder_block.cir -o encoder.so
  *   cc -std=c99 -I. examples/c/encoder.c ./encoder.so -o encoder && ./encoder
  */
+#include "encoder.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "encoder.h"
 
 static int64_t count_of(const struct CinterTensor* tensor) {
   int64_t count = 1;
@@ -31,21 +31,25 @@ int main(void) {
   check(encoder_create(2, 64 << 20, &model));
 
   /* The caller chooses each size that the model leaves open. */
-  const struct CinterPort* port;
-  encoder_inputs(&port);
-  struct CinterTensor input = {.rank = port->rank};
-  for (int axis = 0; axis < port->rank; ++axis)
-    input.shape[axis] = port->shape[axis] < 0 ? 3 : port->shape[axis];
-  float* x = allocate(&input);
-  for (int64_t i = 0; i < count_of(&input); ++i) x[i] = (float)(i % 7) / 7;
+  const struct CinterPort* ports;
+  const int count = encoder_inputs(&ports);
+  struct CinterTensor* inputs = calloc((size_t)count, sizeof *inputs);
+  for (int i = 0; i < count; ++i) {
+    inputs[i].rank = ports[i].rank;
+    for (int axis = 0; axis < ports[i].rank; ++axis)
+      inputs[i].shape[axis] = ports[i].shape[axis] < 0 ? 3 : ports[i].shape[axis];
+    float* x = allocate(&inputs[i]);
+    for (int64_t k = 0; k < count_of(&inputs[i]); ++k) x[k] = (float)(k % 7) / 7;
+  }
 
   struct CinterTensor output = {0};
-  check(encoder_output_shapes(model, &input, &output));
+  check(encoder_output_shapes(model, inputs, &output));
   float* y = allocate(&output);
-  check(encoder_run(model, &input, &output));
-  for (int64_t i = 0; i < output.shape[output.rank - 1]; ++i) printf("%.9g\n", y[i]);
+  check(encoder_run(model, inputs, &output));
+  for (int64_t k = 0; k < output.shape[output.rank - 1]; ++k) printf("%.9g\n", y[k]);
 
-  free(x);
+  for (int i = 0; i < count; ++i) free(inputs[i].data);
+  free(inputs);
   free(y);
   encoder_destroy(model);
   return 0;

@@ -12,7 +12,8 @@ namespace {
 
 Model two_layers() {
   Builder builder;
-  const Value w = builder.constant(testing::tabulate({96, 96}, [](int64_t i) { return i % 13 / 50.0; }));
+  const Value w =
+      builder.constant(testing::tabulate({96, 96}, [](int64_t i) { return i % 13 / 50.0; }));
   const Value x = builder.input("x", DType::kF32, {"n", 96});
   builder.output("y", ops::softmax(ops::matmul(ops::tanh(ops::matmul(x, w)), w), {-1}));
   return compile(std::move(builder).build(), {.threads = 4});
@@ -48,8 +49,9 @@ TEST(RunLimits, StopARunWithAnErrorOfResources) {
   token.cancel();
   for (const RunLimits& limits :
        {RunLimits{.cancel = token}, RunLimits{.deadline = std::chrono::steady_clock::now()}}) {
-    EXPECT_THAT([&] { return model.run(rows(4), {}, nullptr, limits); },
-                ::testing::Throws<Error>(::testing::Property(&Error::kind, Error::Kind::kResources)));
+    EXPECT_THAT(
+        [&] { return model.run(rows(4), {}, nullptr, limits); },
+        ::testing::Throws<Error>(::testing::Property(&Error::kind, Error::Kind::kResources)));
   }
   EXPECT_EQ(model.run(rows(4)).front().size(), 4 * 96);
 }

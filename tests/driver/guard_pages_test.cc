@@ -97,12 +97,16 @@ Tensor ramp(std::vector<int64_t> shape) {
 Program layers() {
   using namespace ops;
   Builder builder;
-  const auto weights = [&](std::vector<int64_t> shape) { return builder.constant(ramp(std::move(shape))); };
+  const auto weights = [&](std::vector<int64_t> shape) {
+    return builder.constant(ramp(std::move(shape)));
+  };
   Value x = builder.input("x", DType::kF32, {"n", 67, 19, 21});
-  x = relu(CONV1);
-  x = relu(CONV2);
-  x = CONV3;
-  x = reshape(x, {-1, x.shape().back()});
+  const op::Window same = {.size = 3, .low = 1, .high = 1};
+  const op::Window strided = {.size = 3, .stride = 2};
+  x = relu(conv(x, weights({70, 67, 3, 3}), weights({70}), {same, same}));
+  x = relu(conv(x, weights({70, 1, 3, 3}), {}, {same, same}, 70));
+  x = conv(x, weights({13, 70, 3, 3}), {}, {strided, strided});
+  x = reshape_inferring(x, {-1, x.shape().back()});
   const Value q = matmul(x, weights({x.shape().back().value(), 37}));
   builder.output("y", matmul(softmax(matmul(q, transpose(q, {1, 0})), {-1}), q));
   return std::move(builder).build();
@@ -117,7 +121,9 @@ TEST(GuardPages, AreNotTouchedByLayersOfOddSizes) {
 
 TEST(GuardPages, DoStopAStrayAccess) {
   const auto read = [](Side side, int offset) {
-    return static_cast<volatile char*>(guarded(10, side).get())[offset];
+    const std::shared_ptr<void> buffer = guarded(10, side);
+    const char value = static_cast<volatile char*>(buffer.get())[offset];
+    return value;
   };
   EXPECT_EQ(read(Side::kEnd, 9), 0);
   EXPECT_DEATH(read(Side::kEnd, 10), "");

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/refusal.h"
+#include "base/tensor.h"
 #include "driver/c_folder.h"
 #include "driver/export.h"
 #include "driver/native.h"

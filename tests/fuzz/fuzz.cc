@@ -68,9 +68,14 @@ void paddle(std::string_view bytes) {
 
 auto chosen_target() {
   using enum paddle_import::Format;
-  const std::map<std::string, void (*)(std::string_view)> targets = {
-      {"cir", cir},           {"npy", npy},   {"safetensors", safetensors}, {"manifest", manifest},
-      {"settings", settings}, {"onnx", onnx}, {"json", paddle<kJson>},      {"pdmodel", paddle<kPdmodel>}};
+  const std::map<std::string, void (*)(std::string_view)> targets = {{"cir", cir},
+                                                                     {"npy", npy},
+                                                                     {"safetensors", safetensors},
+                                                                     {"manifest", manifest},
+                                                                     {"settings", settings},
+                                                                     {"onnx", onnx},
+                                                                     {"json", paddle<kJson>},
+                                                                     {"pdmodel", paddle<kPdmodel>}};
   const char* name = std::getenv("CINTER_FUZZ");
   return targets.at(name ? name : "");
 }

@@ -107,6 +107,15 @@ TEST(Fuse, AttentionStaysWholeAndItsMaskApart) {
   EXPECT_EQ(kernels(attention("512", "%k = constant(f32[12, 512, 16] {1})")), 2);
 }
 
+TEST(Packing, OfAnInputIsAKernelOnlyWhereManyRowsReadIt) {
+  const auto product_of = [](const std::string& rows) {
+    return "input %a: f32[" + rows + ", 64]\ninput %b: f32[64, 300]\n%y = dot(%a, %b)\noutput %y";
+  };
+  EXPECT_EQ(kernels(product_of("1025")), 2);
+  EXPECT_EQ(kernels(product_of("1024")), 1);
+  EXPECT_EQ(kernels(product_of("n")), 1);
+}
+
 TEST(Fuse, NotAroundAnOpaqueOp) {
   EXPECT_EQ(kernels(R"(
     input %x: f32[n, 8]

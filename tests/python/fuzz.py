@@ -88,7 +88,9 @@ def main(program, seconds, *targets):
         flags = [f"-max_total_time={seconds}", "-timeout=20", f"-artifact_prefix={home / target}-"]
         with log.open("w") as file:
             done = subprocess.run(
-                [program, *flags, home / target], env=os.environ | {"CINTER_FUZZ": target}, stderr=file
+                [program, *flags, home / target],
+                env=os.environ | {"CINTER_FUZZ": target},
+                stderr=file,
             )
         print(f"{target}: {log.read_text(errors='replace').splitlines()[-1]}", flush=True)
         return done.returncode == 0

@@ -357,7 +357,9 @@ def images(x, grid):
         "pixel_shuffle": F.pixel_shuffle(x, 2),
         "pixel_unshuffle": F.pixel_unshuffle(grid.reshape([0, 1, 6, 2]), 2),
         "channel_shuffle": F.channel_shuffle(x, 2),
-        "affine_grid": F.affine_grid(grid[:, :, 0].transpose([0, 2, 1]), [2, 1, 3, 4], align_corners=False),
+        "affine_grid": F.affine_grid(
+            grid[:, :, 0].transpose([0, 2, 1]), [2, 1, 3, 4], align_corners=False
+        ),
         "grid_sample": F.grid_sample(x, grid),
         "grid_border": F.grid_sample(x, grid, padding_mode="border", align_corners=False),
     }
@@ -368,7 +370,7 @@ def recurrent(x, i):
     lstm, (hidden, cell) = nn.LSTM(4, 3, 2, "bidirect")(x, sequence_length=i + 1)
     gru, state = nn.GRU(4, 5)(x)
     return {
-        **{"lstm": lstm, "hidden": hidden, "cell": cell, "gru": gru, "state": state},
+        "lstm": lstm, "hidden": hidden, "cell": cell, "gru": gru, "state": state,
         "tanh": nn.SimpleRNN(4, 2)(x)[0],
         "relu": nn.SimpleRNN(4, 2, activation="relu", time_major=True)(x)[0],
     }

@@ -10,7 +10,9 @@ class Block(nn.Module):
         super().__init__()
         self.linears = nn.ModuleList(nn.Linear(width, width) for _ in range(4))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
-        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x, mask):
         q, k, v = (f(x).unflatten(2, (-1, 32)).transpose(1, 2) for f in self.linears[:3])

@@ -27,16 +27,26 @@ model = cinter.load(small_models.layer(external=True), threads=8)
 for path in Path().glob("layer.*"):
     path.unlink()
 ray.init(
-    address="local", num_cpus=6, include_dashboard=False, _node_ip_address="127.0.0.1",
-    _temp_dir=sys.argv[1], object_store_memory=200_000_000,
+    address="local",
+    num_cpus=6,
+    include_dashboard=False,
+    _node_ip_address="127.0.0.1",
+    _temp_dir=sys.argv[1],
+    object_store_memory=200_000_000,
 )
 x = small_models.rows(ROWS)["x"]
 table = [{"id": i, "features": row} for i, row in enumerate(x)]
-results = ray.data.from_items(table, override_num_blocks=20).map_batches(
-    Doomed,
-    fn_constructor_kwargs={"model": model, "columns": {"x": "features"}, "keep": ["id"]},
-    compute=ray.data.ActorPoolStrategy(size=2), num_cpus=2, batch_size=10,
-).take_all()
+results = (
+    ray.data.from_items(table, override_num_blocks=20)
+    .map_batches(
+        Doomed,
+        fn_constructor_kwargs={"model": model, "columns": {"x": "features"}, "keep": ["id"]},
+        compute=ray.data.ActorPoolStrategy(size=2),
+        num_cpus=2,
+        batch_size=10,
+    )
+    .take_all()
+)
 ray.shutdown()
 
 assert Path("killed").exists()

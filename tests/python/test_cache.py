@@ -38,7 +38,13 @@ def test_a_second_load_reads_what_the_first_wrote():
 
 
 def test_whatever_changes_the_code_changes_the_entry():
-    choices = [{}, {"dims": {"n": 2}}, {"fuse": False}, {"precision": "f16"}, {"skip": ["simplify"]}]
+    choices = [
+        {},
+        {"dims": {"n": 2}},
+        {"fuse": False},
+        {"precision": "f16"},
+        {"skip": ["simplify"]},
+    ]
     for options in choices:
         cinter.load(layer(), **options)
     assert len(entries()) == len(choices)

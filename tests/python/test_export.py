@@ -30,10 +30,18 @@ def test_a_library_stands_alone_and_is_small():
     result = json_of("compile", layer(), "-o", "out/my-layer.so")
     assert (result["library"], result["header"]) == ("out/my-layer.so", "out/my-layer.h")
     assert result["bytes"] - weights().nbytes < 1_000_000
-    needed = [line.split()[1] for line in shell("objdump", "-p", "out/my-layer.so").splitlines() if "NEEDED" in line]
-    assert all(name.startswith(("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-")) for name in needed)
+    needed = [
+        line.split()[1]
+        for line in shell("objdump", "-p", "out/my-layer.so").splitlines()
+        if "NEEDED" in line
+    ]
+    assert all(
+        name.startswith(("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-")) for name in needed
+    )
     symbols = shell("nm", "-D", "--defined-only", "-j", "out/my-layer.so").split()
-    assert {name for name in symbols if not name.startswith("my_layer_")} == {"cinter_library_prefix"}
+    assert {name for name in symbols if not name.startswith("my_layer_")} == {
+        "cinter_library_prefix"
+    }
 
 
 def test_it_keeps_its_symbolic_sizes_and_gives_the_same_bits():
@@ -54,11 +62,14 @@ def test_the_c99_example():
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     shell("cc", *strict, "-I.", EXAMPLES / "c/encoder.c", "./encoder.so", "-o", "encoder")
     model = cinter.load(EXAMPLES / "encoder_block.cir")
-    (port,) = model.inputs
-    shape = [3 if isinstance(size, str) else size for size in port.shape]
-    x = np.float32(np.arange(np.prod(shape)).reshape(shape) % 7) / 7
-    (y,) = model.run({port.name: x}).values()
-    np.testing.assert_array_equal(np.float32(shell("./encoder").split()), y.reshape(-1, y.shape[-1])[0])
+    feeds = {}
+    for port in model.inputs:
+        shape = [3 if isinstance(size, str) else size for size in port.shape]
+        feeds[port.name] = np.float32(np.arange(np.prod(shape)).reshape(shape) % 7) / 7
+    (y,) = model.run(feeds).values()
+    np.testing.assert_array_equal(
+        np.float32(shell("./encoder").split()), y.reshape(-1, y.shape[-1])[0]
+    )
 
 
 def test_two_live_in_one_process_even_under_one_name_and_prefix():
@@ -97,7 +108,12 @@ def test_destroying_the_last_model_joins_the_threads():
 
 
 class CTensor(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("bytes", ctypes.c_int64), ("rank", ctypes.c_int32), ("shape", ctypes.c_int64 * 16))
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("bytes", ctypes.c_int64),
+        ("rank", ctypes.c_int32),
+        ("shape", ctypes.c_int64 * 16),
+    )
 
     @classmethod
     def of(cls, array):
@@ -139,12 +155,17 @@ def test_data_may_decide_an_outputs_size():
 
 
 def test_errors_keep_their_words_and_kinds():
-    library = exported("(int64[n] i) => (float[n] y) { y = Gather (t, i) }", {"t": np.float32([1, 2])})
+    library = exported(
+        "(int64[n] i) => (float[n] y) { y = Gather (t, i) }", {"t": np.float32([1, 2])}
+    )
     with pytest.raises(cinter.Error, match="index 2 is out of range"):
         library.run({"i": np.int64([2])})
     with pytest.raises(cinter.Error, match="the dtype is int32, not int64"):
         library.run({"i": np.int32([0])})
-    cinter.export(cinter.parse("input %x: f32[n]\n%s = scan(%x, add, 0)\n%y = scan(%s, max, 0)\noutput %y"), "m.so")
+    cinter.export(
+        cinter.parse("input %x: f32[n]\n%s = scan(%x, add, 0)\n%y = scan(%s, max, 0)\noutput %y"),
+        "m.so",
+    )
     with pytest.raises(cinter.Error, match="its memory limit is 1000") as caught:
         cinter.load("m.so", memory_limit=1000).run({"x": np.ones(1000, np.float32)})
     assert caught.value.kind == "resources"
@@ -197,7 +218,9 @@ def test_a_shape_from_an_inputs_value_must_be_fixed():
     np.save("to.npy", np.int64([3, -1]))
     output_of("compile", "m.onnx", "-o", "m.so", "--input", "to=to.npy")
     x = np.arange(6, dtype=np.float32)
-    np.testing.assert_array_equal(cinter.load("m.so").run({"x": x})["y"], x.reshape(3, 2), strict=True)
+    np.testing.assert_array_equal(
+        cinter.load("m.so").run({"x": x})["y"], x.reshape(3, 2), strict=True
+    )
 
 
 def test_what_cannot_be_exported_says_why(monkeypatch):
@@ -216,7 +239,12 @@ def test_what_cannot_be_exported_says_why(monkeypatch):
 def test_a_file_that_is_no_whole_library_is_not_loaded():
     cinter.export(layer(), "layer.so")
     whole = Path("layer.so").read_bytes()
-    for content in b"", b"text", whole[: len(whole) // 2], Path(cinter._core.__file__).read_bytes()[:70_000]:
+    for content in (
+        b"",
+        b"text",
+        whole[: len(whole) // 2],
+        Path(cinter._core.__file__).read_bytes()[:70_000],
+    ):
         Path("bad.so").write_bytes(content)
         done = start("inspect", "bad.so")
         assert (done.returncode, done.stderr.startswith("error: bad.so: ")) == (2, True)

@@ -202,7 +202,10 @@ def test_a_huge_sparse_constant_is_refused(here):
 def test_a_huge_constant_is_not_folded_and_running_out_gives_the_size(here):
     graph = "() => (float[a,b] y) { ones = ConstantOfShape (shape)  y = Cos (ones) }"
     (here / "m.onnx").write_bytes(model_bytes(graph, {"shape": np.int64([10**5, 10**5])}))
-    assert under_a_cap("m.onnx") == "loaded\nresources out of memory: can't allocate 40000000000 bytes\n"
+    assert (
+        under_a_cap("m.onnx")
+        == "loaded\nresources out of memory: can't allocate 40000000000 bytes\n"
+    )
 
 
 def test_a_chain_of_100_000_ops_fits_a_small_stack():

@@ -30,7 +30,9 @@ CASES += ["json/new_ops", "pdmodel/old_ops"]
 def files(tmp_path_factory):
     root = tmp_path_factory.mktemp("paddle")
     writer = Path(__file__).with_name("paddle_files.py")
-    subprocess.run([sys.executable, writer, root], env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
+    subprocess.run(
+        [sys.executable, writer, root], env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True
+    )
     return root
 
 
@@ -121,7 +123,11 @@ def test_the_command_takes_the_file_or_its_folder(program):
 
 def test_sizes_can_be_fixed(program):
     for options in {"dims": {"x_0": 5}}, {"shapes": {"x": [5, 4, 6]}}:
-        assert list(cinter.load(program, target="reference", **options).inputs[0].shape) == [5, 4, 6]
+        assert list(cinter.load(program, target="reference", **options).inputs[0].shape) == [
+            5,
+            4,
+            6,
+        ]
 
 
 def test_loading_needs_no_paddle(program):

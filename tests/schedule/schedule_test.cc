@@ -76,6 +76,18 @@ TEST(Schedule, AProducerTakesJustItsTile) {
   EXPECT_THAT(loops, Not(HasSubstr("unrolled i0i < 5")));
 }
 
+TEST(Schedule, ASweepOfPrefetchesStaysInsideItsBuffer) {
+  const auto loops_for = [](int64_t ahead) {
+    const Tensor x = placeholder("x", {DType::kF32, {100}});
+    const Tensor y = compute("y", {10}, [&](const Dim& i) { return x(i); });
+    Schedule schedule({y});
+    schedule[y].prefetch(y->axes[0], x, y->axes[0] + ahead);
+    return to_string(lower(schedule, "copy", {x, y}));
+  };
+  EXPECT_NE(loops_for(89), loops_for(90));
+  EXPECT_EQ(loops_for(500), loops_for(90));
+}
+
 TEST(Schedule, AnIllegalScheduleIsRefusedWithTheReason) {
   const Product p(Symbol("m"));
   const auto expect_refused = [&](const char* reason, const auto& apply) {

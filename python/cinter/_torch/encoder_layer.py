@@ -43,9 +43,14 @@ def encoder_layer(
 
     def feed_forward(x: Tensor) -> Tensor:
         x = functional.linear(x, up_weights, up_bias)
-        return functional.linear(functional.gelu(x) if uses_gelu else x.relu(), down_weights, down_bias)
+        return functional.linear(
+            functional.gelu(x) if uses_gelu else x.relu(), down_weights, down_bias
+        )
 
-    for block, gain, bias in (attend, first_gain, first_bias), (feed_forward, second_gain, second_bias):
+    for block, gain, bias in (
+        (attend, first_gain, first_bias),
+        (feed_forward, second_gain, second_bias),
+    ):
         if norms_first:
             x = x + block(functional.layer_norm(x, [width], gain, bias, epsilon))
         else:

@@ -3,10 +3,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "import/onnx/item.h"
-#include "import/onnx/model.h"
 #include "import/common/site.h"
 #include "import/onnx/import.h"
+#include "import/onnx/item.h"
+#include "import/onnx/model.h"
 #include "import/onnx/tensors.h"
 
 namespace cinter::onnx_import {

@@ -16,8 +16,8 @@ Value filled(Call& call, const Shape& shape, DType dtype) {
   return broadcast_to(call.scalar("value", dtype), shape);
 }
 
-/// In JSON, a variable that only a loop defines starts as a scalar, which is declared with the shape
-/// that it will have. Nothing reads it, but we need that rank from the start.
+/// In JSON, a variable that only a loop defines starts as a scalar, which is declared with the
+/// shape that it will have. Nothing reads it, but we need that rank from the start.
 Outputs convert_full(Call& call) {
   const Description& program = call.scope().context().program;
   Shape shape = call.dims("shape");
@@ -99,8 +99,10 @@ Outputs convert_linspace(Call& call) {
 Outputs convert_sequence_mask(Call& call) {
   const Value lengths = cast(call.tensor(), DType::kI64);
   Dim longest = call.dim("maxlen");
-  if (longest == -1) longest = size_from_data(reduce_max(lengths, axes_from(0, lengths.rank())), "longest");
-  return cast(less(arange(call.builder(), longest), unsqueeze(lengths, {-1})), call.dtype({}, "out_dtype"));
+  if (longest == -1)
+    longest = size_from_data(reduce_max(lengths, axes_from(0, lengths.rank())), "longest");
+  return cast(less(arange(call.builder(), longest), unsqueeze(lengths, {-1})),
+              call.dtype({}, "out_dtype"));
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

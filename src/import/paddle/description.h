@@ -67,7 +67,7 @@ struct Description {
   Names parameters;
   std::map<std::string, Declared> types;
   std::set<std::string> arrays;  ///< The variables that are tensor arrays.
-  bool is_legacy = false;  ///< It is a `.pdmodel`.
+  bool is_legacy = false;        ///< It is a `.pdmodel`.
 
   /// An error unless the variable is a dense tensor, of a dtype that we have.
   [[nodiscard]] const Declared& type_of(const std::string& variable) const;

@@ -153,9 +153,11 @@ std::vector<ResizedAxis> resized_axes(Call& call, Value x) {
 template <bool kKeepsScale>
 Value interpolation(Call& call, Value x) {
   using Alignment = Resampling::Alignment;
-  const auto filter = call.choice<Filter>(
-      "interp_method",
-      {{"bilinear", Filter::kLinear}, {"linear", Filter::kLinear}, {"trilinear", Filter::kLinear}, {"nearest", Filter::kNearest}, {"bicubic", Filter::kCubic}});
+  const auto filter = call.choice<Filter>("interp_method", {{"bilinear", Filter::kLinear},
+                                                            {"linear", Filter::kLinear},
+                                                            {"trilinear", Filter::kLinear},
+                                                            {"nearest", Filter::kNearest},
+                                                            {"bicubic", Filter::kCubic}});
   const bool from_first = call.integer("align_mode", 1) == 1 && filter == Filter::kLinear;
   Resampling how{filter, Alignment::kEndCells, Resampling::Rounding::kHalfUp};
   if (!call.flag("align_corners", true)) {
@@ -171,7 +173,8 @@ Value interpolation(Call& call, Value x) {
     change += max(length - x.shape()[axis], x.shape()[axis] - length);
   if (change == 0) return x;
   if (std::ranges::any_of(axes, [](const ResizedAxis& a) { return a.scale.value_or(1) != 1; }))
-    call.builder().require({1, Guard::Relation::kAtMost, change, "the scale changes no length", ""});
+    call.builder().require(
+        {1, Guard::Relation::kAtMost, change, "the scale changes no length", ""});
   return resize(x, axes, how);
 }
 

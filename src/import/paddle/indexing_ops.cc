@@ -123,11 +123,11 @@ Outputs convert_put_along_axis(Call& call) {
   call.expect("include_self", 1);
   call.ignore("broadcast");
   const Value index = call.tensor("index");
-  return put_along_axis(call.tensor(), index, broadcast_to(call.tensor("values"), index.shape()),
-                        call.integer("axis"),
-                        call.choice<std::optional<ScalarOp>>("reduce", {{"assign", std::nullopt},
-                                                                        {"add", ScalarOp::kAdd},
-                                                                        {"mul", ScalarOp::kMul}}));
+  return put_along_axis(
+      call.tensor(), index, broadcast_to(call.tensor("values"), index.shape()),
+      call.integer("axis"),
+      call.choice<std::optional<ScalarOp>>(
+          "reduce", {{"assign", std::nullopt}, {"add", ScalarOp::kAdd}, {"mul", ScalarOp::kMul}}));
 }
 
 /// Without `overwrite`, each row that is named becomes the sum of its updates.

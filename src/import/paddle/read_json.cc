@@ -85,7 +85,8 @@ std::optional<Declared> dense_type(const json& type) {
   if (element.starts_with(kPrefix))
     declared.dtype =
         element == "0.t_ui8" ? DType::kU8 : dtype_named(element.substr(kPrefix.size()));
-  for (const json& size : items(type.at("D").at(1))) declared.shape.push_back(std::max<int64_t>(integer(size), -1));
+  for (const json& size : items(type.at("D").at(1)))
+    declared.shape.push_back(std::max<int64_t>(integer(size), -1));
   return declared;
 }
 

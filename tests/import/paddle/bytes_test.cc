@@ -21,9 +21,12 @@ using testing::StartsWith;
 std::string json_program() {
   const std::string type = R"("TT": {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [2]]})";
   return R"({"base_code": {}, "program": {"regions": [{"blocks": [{"ops": [
-    {"#": "p", "A": [0, 1, 1, "w"], "O": {"%": 1, )" + type + R"(}},
-    {"#": "1.data", "A": [{"N": "name", "AT": {"D": "x"}}], "O": [{"%": 2, )" + type + R"(}]},
-    {"#": "1.add", "I": [{"%": 2}, {"%": 1}], "O": [{"%": 3, )" + type + R"(}]},
+    {"#": "p", "A": [0, 1, 1, "w"], "O": {"%": 1, )" +
+         type + R"(}},
+    {"#": "1.data", "A": [{"N": "name", "AT": {"D": "x"}}], "O": [{"%": 2, )" +
+         type + R"(}]},
+    {"#": "1.add", "I": [{"%": 2}, {"%": 1}], "O": [{"%": 3, )" +
+         type + R"(}]},
     {"#": "1.fetch", "I": [{"%": 3}],
      "A": [{"N": "name", "AT": {"D": "y"}}, {"N": "col", "AT": {"D": 0}}]}]}]}]}})";
 }

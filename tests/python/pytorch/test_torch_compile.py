@@ -8,13 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import cinter
 import pytest
 import torch
+from cinter._torch import call
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn import functional
 from torch.testing import assert_close
 from torch_cases import compiled
-
-from cinter._torch import call
 
 
 def python(code):

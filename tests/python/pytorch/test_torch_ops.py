@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from torch_cases import compiled
 from torch_op_names import DIFFERENTIATED, NAMES, USUAL
 
-DTYPES = "float64 float16 bfloat16 int64 int32 int8 uint8 bool".split()
+DTYPES = ["float64", "float16", "bfloat16", "int64", "int32", "int8", "uint8", "bool"]
 MOST = 100  # Samples of one op. The max pools have over a thousand.
 # Relative to the largest element of a result, as the rounding of a sum is.
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}

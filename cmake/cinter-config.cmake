@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(Threads)
+find_dependency(Protobuf)
+find_dependency(ONNX)
+include("${CMAKE_CURRENT_LIST_DIR}/cinter-targets.cmake")

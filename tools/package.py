@@ -1,0 +1,76 @@
+"""Builds the wheel of the latest commit into dist/, and tries both ways of installing."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+ROOT = Path(__file__).resolve().parents[1]
+MOST_BYTES = 40_000_000
+PEERS = ["torch", "jax", "onnx", "onnxruntime"]
+
+# Takes the model, a folder to find the peers in, and the modules to import in that order.
+TRIAL = """
+import importlib, sys
+path, peers, *modules = sys.argv[1:]
+sys.path.append(peers)
+for name in modules:
+    importlib.import_module(name)
+import cinter, numpy, onnx, onnxruntime, jax, torch
+assert cinter.__file__.startswith(sys.prefix), cinter.__file__
+ids = numpy.array([[101, 7592, 2088, 102]])
+feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+(ours,) = cinter.load(path, cache=False).run(feeds).values()
+(theirs,) = onnxruntime.InferenceSession(path).run(None, feeds)
+numpy.testing.assert_allclose(ours, theirs, atol=1e-4)
+onnx.checker.check_model(onnx.load(path))
+assert jax.jit(lambda x: x + 1)(1) == 2
+assert torch.compile(lambda x: x + 1, backend="cinter")(torch.ones(1)) == 2
+"""
+
+
+def run(*command: str | Path, cwd: Path) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def install(home: Path, requirement: str | Path) -> None:
+    """Makes a clean environment in `home`."""
+    run(sys.executable, "-m", "venv", home, cwd=home.parent)
+    run(home / "bin/pip", "install", "--cache-dir", "pip-cache", requirement, cwd=home.parent)
+
+
+def try_out(home: Path, model: str) -> None:
+    run(home / "bin/cinter", "run", model, "--random-inputs", "--no-cache", cwd=home)
+    run(home / "bin/cinter", "compile", model, "-o", "minilm.so", cwd=home)
+    run(home / "bin/cinter", "run", "minilm.so", "--random-inputs", cwd=home)
+    run(home / "bin/cinter-conformer", "--help", cwd=home)
+    (peers,) = Path(sys.prefix).glob("lib/python*/site-packages")
+    for order in ["cinter", *PEERS], [*PEERS, "cinter"]:
+        run(home / "bin/python", "-I", "-c", TRIAL, model, peers, *order, cwd=home)
+    print(f"{home.name}: runs MiniLM, before and after {', '.join(PEERS)}")
+
+
+def main(scratch: Path) -> None:
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    install(scratch / "git", f"git+{ROOT.as_uri()}@{commit}")
+    try_out(scratch / "git", model)
+
+    # pip keeps what it builds from a commit, so one build serves both.
+    (plain,) = (scratch / "pip-cache").rglob("cinter-*.whl")
+    run(sys.executable, "-m", "auditwheel", "repair", "-w", "repaired", plain, cwd=scratch)
+    (wheel,) = (scratch / "repaired").iterdir()
+    if (size := wheel.stat().st_size) > MOST_BYTES:
+        sys.exit(f"error: the wheel has {size} bytes, which is past {MOST_BYTES}")
+    install(scratch / "wheel", wheel)
+    try_out(scratch / "wheel", model)
+    (ROOT / "dist").mkdir(exist_ok=True)
+    print(f"{shutil.copy(wheel, ROOT / 'dist')}: {size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
