@@ -44,9 +44,9 @@ def _grid_sample(x: Any, grid: Any, **attributes: Any) -> Any:
     return old_op("grid_sampler", x, grid, slots="X Grid", out="Output", **attributes)
 
 
-_SAME_NAMES = """abs acos acosh asin atanh bmm ceil cos cosh dot exp expm1 floor greater_than log log10
-log1p log2 logical_and logical_not logical_or logical_xor round rsqrt sigmoid sign sin sinh sqrt
-tanh"""
+_SAME_NAMES = """abs acos acosh asin atanh bmm ceil cos cosh dot exp expm1 floor greater_than
+log log10 log1p log2 logical_and logical_not logical_or logical_xor round rsqrt sigmoid sign sin
+sinh sqrt tanh"""
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: functools.partial(old_op, name) for name in _SAME_NAMES.split()},
     **{name: functools.partial(old_op, f"{name}_v2") for name in ["isfinite", "isinf", "isnan"]},

@@ -113,7 +113,7 @@ Program multiply_to_add(const Program& program) {
 }
 
 TEST(GraphPasses, CanBeListedSkippedAddedAndDumped) {
-  EXPECT_EQ(pass_names().front(), "simplify");
+  EXPECT_EQ(pass_names().front(), "lower-precision");
   EXPECT_EQ(pass_names().back(), "fuse");
   std::vector<std::string> seen;
   std::string after_mine;
@@ -123,7 +123,7 @@ TEST(GraphPasses, CanBeListedSkippedAddedAndDumped) {
     if (pass == "mine") after_mine = to_string(program);
   };
   EXPECT_THAT(values(compile(two_branches(), options).run(feeds())[0]), ElementsAre(6, 8));
-  EXPECT_THAT(std::span(seen).first(3), ElementsAre("simplify", "mine", "fold-constants"));
+  EXPECT_THAT(std::span(seen).first(4), ElementsAre("lower-precision", "simplify", "mine", "fold-constants"));
   EXPECT_THAT(seen, Contains("mine").Times(1));
   EXPECT_THAT(seen, Not(Contains("merge-duplicates")));
   EXPECT_THAT(after_mine, HasSubstr("add(%x, %x)"));
@@ -134,7 +134,7 @@ TEST(GraphPasses, AWrongOneIsNamed) {
     return refusal([&] { return compile(two_branches(), options); });
   };
   EXPECT_THAT(refused({.skip = {"simplfy"}}),
-              HasSubstr("no pass 'simplfy': the passes are simplify"));
+              HasSubstr("no pass 'simplfy': the passes are lower-precision, simplify"));
   const auto breaks = [](Program program) {
     program.nodes[0].operands[0] = 99;
     return program;

@@ -88,7 +88,7 @@ output %x
 
 TEST(Text, EveryOpReadsBackAsWritten) {
   const Program program = parse(kEveryOp);
-  EXPECT_EQ(to_string(program), kEveryOp);
+  EXPECT_EQ(to_string(program), "version 1\n" + std::string(kEveryOp));
   std::set<std::size_t> kinds = {Op(op::Fusion{}).index()};
   for (const Node& node : program.nodes) kinds.insert(node.op.index());
   EXPECT_EQ(kinds.size(), std::variant_size_v<Op>);
@@ -114,7 +114,7 @@ TEST(Text, TheGuardsOfAFusionGoToTheProgramAroundIt) {
   )");
   EXPECT_EQ(program.guards.size(), 1);
   EXPECT_EQ(program.nodes[0].as<op::Fusion>()->body->guards.size(), 0);
-  EXPECT_EQ(reprint(to_string(program)), to_string(program));
+  EXPECT_EQ(parse(to_string(program)), program);
 }
 
 TEST(Text, AFileAsEditorsSaveItReadsTheSame) {
@@ -226,7 +226,7 @@ TEST(Text, InputPastALimitIsRefused) {
   std::string regions;
   for (int i = 0; i < 10000; ++i) regions += "fusion({";
   EXPECT_THAT(error_in(regions), HasSubstr("nested more than 32 deep"));
-  EXPECT_THAT(error_in("%y = iota(" + std::string(10000, '(')), HasSubstr("nested more than 64"));
+  EXPECT_THAT(error_in("%y = iota(" + std::string(10000, '(')), HasSubstr("nested more than 200"));
   EXPECT_THAT(error_in("%y = constant(f32[1000000000000] {0})"), HasSubstr("past the limit"));
 }
 

@@ -67,7 +67,9 @@ def test_new_external_weights_give_new_results():
 
 
 def test_weights_that_were_once_equal_are_not_taken_to_be():
-    graph = "(float[n,192] x) => (float[n,192] y) { a = MatMul (x, v)  b = MatMul (x, w)  y = Sub (a, b) }"
+    graph = """(float[n,192] x) => (float[n,192] y) {
+        a = MatMul (x, v)  b = MatMul (x, w)  y = Sub (a, b)
+    }"""
     x = np.eye(192, dtype=np.float32)
     for seed in 0, 1:
         model = cinter.load(model_bytes(graph, {"v": weights(), "w": weights(seed)}))

@@ -196,7 +196,11 @@ def test_a_cpu_that_lacks_the_instructions_gets_an_error(cpu, hidden, monkeypatc
 def test_cuda_is_exported_without_a_gpu_and_runs_on_the_mock():
     cinter.export(layer(), "layer.so", target="cuda")
     mock = Path(cinter.__file__).parents[2] / "tests" / "devices" / "mock_cuda"
-    code = "import cinter, small_models; small_models.assert_is_layer(cinter.load('layer.so')); print(1)"
+    code = """
+        import cinter, small_models
+        small_models.assert_is_layer(cinter.load("layer.so"))
+        print(1)
+    """
     assert python(code, LD_LIBRARY_PATH=str(mock)) == "1\n"
 
 

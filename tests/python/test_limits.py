@@ -213,7 +213,8 @@ def test_a_chain_of_100_000_ops_fits_a_small_stack():
         import threading, cinter, numpy
         lines = [f"%v{i + 1} = {'add' if i % 2 else 'max'}(%v{i}, %x)" for i in range(100_000)]
         text = "\\n".join(["input %x: i32[n]", "%v0 = neg(%x)", *lines, "output %v100000"])
-        run = lambda: print(cinter.compile(cinter.parse(text), cache=False).run({"x": numpy.int32([1])}))
+        def run():
+            print(cinter.compile(cinter.parse(text), cache=False).run({"x": numpy.int32([1])}))
         threading.stack_size(1 << 20)
         threading.Thread(target=run).start()
     """

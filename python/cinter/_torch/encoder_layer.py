@@ -1,4 +1,4 @@
-"""A formula for the one op that `nn.TransformerEncoderLayer` becomes where no gradient is wanted."""
+"""The one op that `nn.TransformerEncoderLayer` becomes where no gradient is wanted."""
 
 import math
 

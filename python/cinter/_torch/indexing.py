@@ -22,7 +22,7 @@ Indices = Sequence[Value | None]
 
 
 def _unsigned(indices: Value) -> Value:
-    """Only subscripts count from the end. Without its sign bit, a negative index is out of range."""
+    """Only subscripts count from the end. Without its sign bit, a negative index is too large."""
     return ops.cast(indices, I64) & (2**63 - 1)
 
 

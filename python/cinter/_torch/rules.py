@@ -21,7 +21,8 @@ Results: TypeAlias = Value | Sequence[Value | None] | None
 Rule: TypeAlias = Callable[..., Results]
 R = TypeVar("R", bound=Rule)
 
-BOOL, U8, I32, I64, F32, F64 = map(np.dtype, ["bool", "uint8", "int32", "int64", "float32", "float64"])
+BOOL, U8, I32, I64 = map(np.dtype, ["bool", "uint8", "int32", "int64"])
+F32, F64 = map(np.dtype, ["float32", "float64"])
 _HALVES = np.dtype("float16"), np.dtype(ml_dtypes.bfloat16)
 _INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _DTYPES = {getattr(torch, dtype.name): dtype for dtype in [BOOL, *_INTEGERS, *_HALVES, F32, F64]}
