@@ -160,10 +160,7 @@ Value decoder_block(const Layer& block, Value x, Value encoded, Value future, co
   return x + block["feed_forward.w_2"].linear(hidden);
 }
 
-}  // namespace
-
-Program build_encoder(const Weights& weights) {
-  Builder builder;
+void add_encoder(Builder& builder, const Weights& weights) {
   const Layer root(builder, weights);
   const Layer encoder = root["encoder"];
   const Dim bins = encoder["global_cmvn"].parameter("mean", 1).shape()[0];
@@ -181,15 +178,9 @@ Program build_encoder(const Weights& weights) {
 
   builder.output("log_probs", log_softmax(root["ctc.ctc_lo"].linear(x), {-1}));
   builder.output("encoded", x);
-  return std::move(builder).build();
 }
 
-bool has_decoder(const Weights& weights) {
-  return !weights.with_prefix("decoder.left_decoder.").empty();
-}
-
-Program build_decoder(const Weights& weights) {
-  Builder builder;
+void add_decoder(Builder& builder, const Weights& weights) {
   const Layer root(builder, weights);
   const Layer decoder = root["decoder.left_decoder"];
   // No weight of the decoder's shows its heads, so it has as many as the encoder.
@@ -209,7 +200,25 @@ Program build_decoder(const Weights& weights) {
 
   const Value next = unsqueeze(slice(sentences, 1, 1, length), {2});
   builder.output("log_probs", squeeze(take_along_axis(x, next, 2), {2}));
+}
+
+Program build(void (&add)(Builder&, const Weights&), const Weights& weights) {
+  Builder builder;
+  try {
+    add(builder, weights);
+  } catch (const Error& error) {
+    throw Error(fmt::format("layer '{}': {}", builder.source(), error.what()), error.kind());
+  }
   return std::move(builder).build();
+}
+
+}  // namespace
+
+Program build_encoder(const Weights& weights) { return build(add_encoder, weights); }
+Program build_decoder(const Weights& weights) { return build(add_decoder, weights); }
+
+bool has_decoder(const Weights& weights) {
+  return !weights.with_prefix("decoder.left_decoder.").empty();
 }
 
 }  // namespace conformer

@@ -24,7 +24,8 @@ _Operand: TypeAlias = Value | float | Dim
 _Key: TypeAlias = _Size | slice | EllipsisType | None
 
 class Error(RuntimeError):
-    kind: Literal["bad_input", "resources", "internal", "mismatch"]
+    @property
+    def kind(self) -> Literal["bad_input", "resources", "internal", "mismatch"]: ...
 
 @final
 class CancelToken:

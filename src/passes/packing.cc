@@ -114,7 +114,17 @@ class Packer {
     const Shape& left = program_.type(node.operands[0]).shape;
     const Type& right = program_.type(node.operands[1]);
     const Dim rows = product(Shape(left.begin() + dot->batch_rank, left.end() - 1));
-    return provably_le(kManyRows + 1, rows) && is_static(right.shape) && right.size() != 0;
+    return provably_le(kManyRows + 1, rows) && is_static(right.shape) && right.size() != 0 &&
+           ends_a_product(node.operands[1]);
+  }
+
+  /// Such a value is stored anyway, so it costs no memory to pack.
+  [[nodiscard]] bool ends_a_product(ValueId value) const {
+    const Node* node = program_.producer(value);
+    while (node && (lower::is_view(*node) || node->as<op::Elementwise>()))
+      node = program_.producer(
+          std::ranges::min(node->operands, {}, [&](ValueId x) { return fixed_[x]; }));
+    return node && kind_of(node->op) == OpKind::kContraction;
   }
 
   [[nodiscard]] Layout layout_for(const Node& product) const {

@@ -9,7 +9,7 @@ namespace cinter::passes {
 /// Packing puts each panel of columns in one stretch of memory, in the order of reading, and runs
 /// once. Unpacking is only views, so the kernel reads the panels where they lie. So does a gather
 /// from the transpose of w, so that a language model holds its table of tokens once.
-/// A right operand that is no constant is packed too, in each run, if it meets very many rows.
+/// A right operand that another product makes is stored packed too, if it meets very many rows.
 ///
 /// Of weights that are widened (lower/widening.h), what they are made from is packed, and the
 /// kernel does the rest. That holds for a GPU too, which has no panels, and for a gather.

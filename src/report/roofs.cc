@@ -26,7 +26,8 @@ std::unique_ptr<Runner> compile(const Options& options, const auto& function) {
   return make_runner(std::move(builder).build(), {.target = options.target,
                                                   .device = options.device,
                                                   .threads = options.threads,
-                                                  .tf32 = options.tf32});
+                                                  .tf32 = options.tf32,
+                                                  .cache = false});
 }
 
 /// The group that does the work, without the copies to and from a device.

@@ -107,13 +107,16 @@ TEST(Fuse, AttentionStaysWholeAndItsMaskApart) {
   EXPECT_EQ(kernels(attention("512", "%k = constant(f32[12, 512, 16] {1})")), 2);
 }
 
-TEST(Packing, OfAnInputIsAKernelOnlyWhereManyRowsReadIt) {
-  const auto product_of = [](const std::string& rows) {
-    return "input %a: f32[" + rows + ", 64]\ninput %b: f32[64, 300]\n%y = dot(%a, %b)\noutput %y";
+TEST(Packing, OfWhatVariesTakesAProductThatManyRowsRead) {
+  const auto is_packed = [](const std::string& rows, const std::string& right) {
+    const Program program = parse("input %a: f32[" + rows + ", 64]  input %b: f32[64, 64]\n" +
+                                  "%c = " + right + "  %d = exp(%c)  %y = dot(%a, %d)  output %y");
+    return pack_weights(program, Target()).nodes.size() > program.nodes.size();
   };
-  EXPECT_EQ(kernels(product_of("1025")), 2);
-  EXPECT_EQ(kernels(product_of("1024")), 1);
-  EXPECT_EQ(kernels(product_of("n")), 1);
+  EXPECT_TRUE(is_packed("1025", "dot(%b, %b)"));
+  EXPECT_FALSE(is_packed("1024", "dot(%b, %b)"));
+  EXPECT_FALSE(is_packed("n", "dot(%b, %b)"));
+  EXPECT_FALSE(is_packed("1025", "add(%b, %b)"));
 }
 
 TEST(Fuse, NotAroundAnOpaqueOp) {

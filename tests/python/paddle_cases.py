@@ -370,7 +370,11 @@ def recurrent(x, i):
     lstm, (hidden, cell) = nn.LSTM(4, 3, 2, "bidirect")(x, sequence_length=i + 1)
     gru, state = nn.GRU(4, 5)(x)
     return {
-        "lstm": lstm, "hidden": hidden, "cell": cell, "gru": gru, "state": state,
+        "lstm": lstm,
+        "hidden": hidden,
+        "cell": cell,
+        "gru": gru,
+        "state": state,
         "tanh": nn.SimpleRNN(4, 2)(x)[0],
         "relu": nn.SimpleRNN(4, 2, activation="relu", time_major=True)(x)[0],
     }

@@ -40,8 +40,9 @@ def test_graph_passes_can_be_listed_skipped_added_and_dumped():
         [6, 8],
         [10, 12],
     ]
-    first, *others = [name for name in cinter.pass_names() if name != "merge-duplicates"]
-    assert list(seen) == [first, "mine", *others]
+    names = [name for name in cinter.pass_names() if name != "merge-duplicates"]
+    names.insert(names.index("simplify") + 1, "mine")
+    assert list(seen) == names
     assert [(n.op, n.source) for n in seen["mine"].nodes] == [("add", "mul_0"), ("add", "mul_1")]
 
 

@@ -159,15 +159,15 @@ def test_attention_memory_ignores_batch_heads_and_queries(larger, symbolic):
 
 
 @pytest.mark.parametrize(
-    ("make", "sizes"), [(encoder, (2, 128)), (llama, (2, 512, 100))], ids=["bert", "llama"]
+    ("make", "sizes"), [(encoder, (2, 192)), (llama, (2, 512, 100))], ids=["bert", "llama"]
 )
 def test_attention_is_one_kernel_in_a_real_export(make, sizes):
-    """Its scores, [batch, heads, queries, keys], are in no buffer."""
+    """Its scores, [batch, heads, queries, keys], are in no buffer. A mask has no heads."""
     model = cinter.load(exported(make, *sizes), threads=THREADS)
     kernels = model.explain("groups").split("fusion(")
     assert sum(k.count("= dot(") == 2 and "= exp(" in k and "= select(" in k for k in kernels) == 2
     assert not re.search(
-        r"f32\[batch, \d+, length, [^]]*(length|total|past)", model.explain("plan")
+        r"f32\[batch, (8|12), length, [^]]*(length|total|past)", model.explain("plan")
     )
 
 

@@ -111,9 +111,11 @@ def test_packed_zeros_follow_the_order_of_groups():
     assert_close(node.run(feeds), runtime(mat_mul_n_bits(zeros=floats, **form).model, feeds))
 
 
-def test_weights_are_unpacked_before_the_first_run():
+def test_weights_are_widened_a_panel_at_a_time():
     stats = mat_mul_n_bits(k=256, n=192, zeros="packed").check(b=1, n=2).compiled.stats
-    assert stats.kernels == 1 and stats.arena_bytes < 256 * 192
+    assert stats.kernels == 1
+    assert stats.scratch_bytes <= 256 * 64 * 4
+    assert stats.arena_bytes % stats.scratch_bytes == 0
 
 
 @pytest.mark.parametrize("zeros", [False, True])

@@ -80,13 +80,17 @@ Type type_outside(Value x) {
   return type;
 }
 
-/// Whether a variable holds the number that, in the old format, stands for no value yet.
+/// Whether a variable holds what, in the old format, stands for no value yet: a certain number, or
+/// a scalar where several axes are declared.
 bool is_undefined(const Scope& scope, const std::string& variable) {
   if (!scope.context().program.is_legacy || !scope.has(variable)) return false;
   const Values held = scope.tensors({variable});
   if (held.size() != 1 || held[0].type().size() != 1) return false;
   const std::optional<Scalar> value = uniform_value(held[0]);
-  return value && static_cast<float>(value->to_double()) == 1.77113e27F;
+  const auto& types = scope.context().program.types;
+  const bool lacks_axes =
+      held[0].shape().empty() && types.contains(variable) && types.at(variable).shape.size() > 1;
+  return value && (lacks_axes || static_cast<float>(value->to_double()) == 1.77113e27F);
 }
 
 /// A region can only change what has a type, which an empty array and an undefined variable lack.

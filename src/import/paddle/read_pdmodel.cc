@@ -109,7 +109,11 @@ class Reader {
     program_.is_legacy = true;
     program_.main = block(0, 0);
     for (const auto& [column, name] : inputs_) program_.inputs.push_back(name);
-    for (const auto& [column, name] : outputs_) program_.outputs.push_back({name, name});
+    std::map<std::string, int> times;  // One variable may be fetched again.
+    for (const auto& [column, name] : outputs_) {
+      const int before = times[name]++;
+      program_.outputs.push_back({before == 0 ? name : fmt::format("{}#{}", name, before), name});
+    }
     return std::move(program_);
   }
 
