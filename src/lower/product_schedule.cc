@@ -1,6 +1,7 @@
 #include "lower/product_schedule.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/dim_bounds.h"
 #include "base/memory.h"
@@ -32,13 +33,17 @@ int64_t tile_rows(const Dim& rows, const Product& product, const Target& target)
   return time(most - 1) < time(most) ? most - 1 : most;
 }
 
-/// The tiles of a block take turns over the next panel, so that its memory arrives at an even pace.
+/// What a block of rows reads of the weights before it goes on: a panel, or a slab of one.
+struct Stretch {
+  Dim terms;
+  Dim place;  ///< Of the current term.
+};
+
+/// The tiles of a block take turns over the next stretch, so that it arrives at an even pace.
 /// A lone tile reads one stream, which the hardware follows better, and names just what it reads.
 void prefetch_panels(te::Stage& stage, const Product& product, const Symbol& loop,
-                     const ProductParameters& parameters) {
-  const std::vector<Symbol>& axes = stage.nest().reduction.axes;
-  const Dim terms = cinter::product(te::extents_of(axes));
-  const Dim k = te::flatten(te::as_indices(axes), te::extents_of(axes));
+                     const Stretch& stretch, const ProductParameters& parameters) {
+  const auto& [terms, k] = stretch;
   const Dim rows = product.rows ? min(product.rows->extent(), parameters.block_rows) : 1;
   const Dim tiles = ceil_div(rows, parameters.rows);
   const Dim tile =
@@ -57,15 +62,21 @@ void prefetch_panels(te::Stage& stage, const Product& product, const Symbol& loo
 
 /// Fetches the next tile's rows of the left operand, where they lie end to end.
 /// Another core may have written them.
-void prefetch_rows(te::Stage& stage, const Symbol& rows, const Symbol& loop, int64_t height) {
+void prefetch_rows(te::Stage& stage, const Symbol& rows, const Symbol& loop,
+                   const ProductParameters& parameters) {
   const std::vector<Symbol>& axes = stage.nest().reduction.axes;
   if (axes.size() != 1) return;
   const Symbol& k = axes.front();
-  const Dim pace = min(rows.extent(), height);
+  const int64_t height = parameters.rows;
+  // Whole rows are one stream. The parts that meet a slab take turns.
+  const Dim further =
+      parameters.by_slabs
+          ? mod(k, static_cast<int64_t>(std::bit_ceil<std::uint64_t>(height))) * k.extent()
+          : (min(rows.extent(), height) - 1) * k;
   for (const auto& [buffer, indices] : stage.nest().reads) {
     const Dim position = te::flatten(indices, buffer->type.shape);
     if (stride_in(position, rows) == k.extent() && stride_in(position, k) == Dim(1))
-      stage.prefetch(loop, buffer, position + height * k.extent() + (pace - 1) * k);
+      stage.prefetch(loop, buffer, position + height * k.extent() + further);
   }
 }
 
@@ -100,6 +111,9 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   } else {
     block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
     chosen.prefetch = !provably_le(rows, chosen.rows);
+    const int64_t panel_bytes = estimate(cinter::product(depth)) * chosen.columns *
+                                size_of(product.panels.buffer->type.dtype);
+    chosen.by_slabs = chosen.prefetch && is_static(depth) && panel_bytes > target.l2_bytes / 2;
   }
   // Threads then keep the rows that they had in the kernel before, and share only the weights.
   chosen.rows_first = row_bytes == 0 && product.is_prepacked && product.rows &&
@@ -117,17 +131,25 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
 
 Symbol schedule_product(te::Stage& stage, const Product& product,
                         const ProductParameters& parameters, const Target& target) {
+  const auto whole = [](const std::vector<Symbol>& axes) {
+    const Shape extents = te::extents_of(axes);
+    return Stretch{cinter::product(extents), te::flatten(te::as_indices(axes), extents)};
+  };
+  Stretch stretch = whole(stage.nest().reduction.axes);
+  Stretch innermost;
   std::vector<Symbol> depth;
   for (const Run& run : grain_of(stage, {}, target).runs) {
-    if (std::ranges::count(stage.nest().reduction.axes, run.front()) > 0)
-      depth.push_back(fuse_run(stage, run));
+    if (std::ranges::count(stage.nest().reduction.axes, run.front()) == 0) continue;
+    depth.push_back(fuse_run(stage, run));
+    innermost = whole(run);
   }
   std::size_t first_in_registers = 0;
   if (range_of(depth.back().extent()).hi > parameters.depth) {
     const Dim terms = depth.back().extent();
-    const te::Split blocks =
-        stage.split(depth.back(), terms.is_constant() ? evenly(terms.value(), parameters.depth)
-                                                      : parameters.depth);
+    const int64_t slab =
+        terms.is_constant() ? evenly(terms.value(), parameters.depth) : parameters.depth;
+    const te::Split blocks = stage.split(depth.back(), slab);
+    if (parameters.by_slabs) stretch = {slab, mod(innermost.place, slab)};
     depth.back() = blocks.outer;
     depth.push_back(blocks.inner);
     first_in_registers = depth.size() - 1;
@@ -138,16 +160,17 @@ Symbol schedule_product(te::Stage& stage, const Product& product,
   order.insert(order.end(), depth.begin(), depth.end());
   if (product.rows) {
     const te::Split rows = stage.split(*product.rows, parameters.rows);
-    order.insert(order.begin() + 1, rows.outer);
+    const bool is_sliced = parameters.by_slabs && first_in_registers > 0;
+    order.insert(is_sliced ? order.end() - 1 : order.begin() + 1, rows.outer);
     order.push_back(rows.inner);
     stage.unroll(rows.inner);
   }
   order.push_back(columns.inner);
   stage.reorder(order).vectorize(columns.inner).cache_write(depth[first_in_registers]);
 
-  if (parameters.prefetch) prefetch_panels(stage, product, depth.back(), parameters);
+  if (parameters.prefetch) prefetch_panels(stage, product, depth.back(), stretch, parameters);
   if (product.rows && parameters.prefetch_rows)
-    prefetch_rows(stage, *product.rows, depth.back(), parameters.rows);
+    prefetch_rows(stage, *product.rows, depth.back(), parameters);
   return columns.outer;
 }
 

@@ -18,6 +18,8 @@ struct ProductParameters {
   bool prefetch_rows = false;  ///< Fetch the next tile's rows likewise.
   /// Tasks go through all the matrices of a batch for one block of rows, and then the next block.
   bool rows_first = false;
+  /// A panel outgrows the cache, so each slab of `depth` terms serves the whole block in its turn.
+  bool by_slabs = false;
 };
 
 /// `row_bytes` is what a row takes in scratch where the product shares only its rows with other

@@ -116,6 +116,7 @@ class Tiler : TileGrid {
       for (const Step& step : std::views::reverse(formulas_.steps)) {
         if (!is_used(step) || !shared_[rows].in.contains(&step) || !serves_only(step, inside))
           continue;
+        if (step.product && chosen.by_slabs) continue;
         stage(step).compute_at(*tiles_, register_tile);
         inside.push_back(&step);
       }
@@ -123,6 +124,7 @@ class Tiler : TileGrid {
     for (const Step* step : products) {
       ProductParameters own = choose_parameters(*step, target_, choices_, 0, 1);
       own.block_rows = chosen.block_rows;
+      own.by_slabs &= chosen.by_slabs;
       schedule_product(stage(*step), *step->product, own, target_);
     }
     return true;
