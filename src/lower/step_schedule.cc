@@ -130,10 +130,12 @@ class StepScheduler {
     if (grain_.across >= 0) {
       // Unrolling 16 bytes' worth lets the back end load whole blocks and transpose them.
       std::erase(spatial_, loops_[grain_.across]);
-      const te::Split rows =
-          stage_.split(loops_[grain_.across], 16 / size_of(stage_.nest().tensor->type.dtype));
-      spatial_.insert(spatial_.end() - 1, rows.outer);
-      spatial_.push_back(rows.inner);
+      const int64_t bytes = size_of(stage_.nest().tensor->type.dtype);
+      // Whole lines of that operand are used up at once, since its other rows may evict them.
+      const te::Split lines = stage_.split(loops_[grain_.across], 128 / bytes);
+      const te::Split rows = stage_.split(lines.inner, 16 / bytes);
+      spatial_.insert(spatial_.end() - 1, lines.outer);
+      spatial_.insert(spatial_.end(), {rows.outer, rows.inner});
       stage_.unroll(rows.inner);
     }
     spatial_.push_back(lanes.inner);

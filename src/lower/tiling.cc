@@ -58,7 +58,7 @@ class Tiler : TileGrid {
 
   /// Tiles are long along the grain of the heaviest step, or of the operand that it transposes.
   void size_tiles_by_grain() {
-    constexpr int64_t kTransposedLanes = 16;
+    constexpr int64_t kTransposedRows = 64;
     constexpr int64_t kColumns = 256;
     const auto weight = [&](const Step& step) {
       return is_used(step) ? estimate(evaluations(step)) : -1;
@@ -74,8 +74,8 @@ class Tiler : TileGrid {
     if (!divide_exactly(evaluations(heaviest), all_points).value_or(0).is_constant()) room = 1;
     int64_t spanned = 1;
     if (grain.across >= 0) {
-      spanned = spend(heaviest, grain.runs[grain.lanes], kTransposedLanes);
-      spanned *= spend(heaviest, grain.runs[grain.across], kColumns);
+      spanned = spend(heaviest, grain.runs[grain.lanes], kColumns);
+      spanned *= spend(heaviest, grain.runs[grain.across], kTransposedRows);
     } else if (grain.lanes >= 0) {
       spanned = spend(heaviest, grain.runs[grain.lanes],
                       std::max(room, std::clamp<int64_t>(points() / 4, 16, kColumns)));
