@@ -17,7 +17,7 @@ from bench.trials.remote import THREADS, Remote, take_turns
 from bench.worker import time_calls, time_turn
 
 # The sizes of each recipe, and the dynamic dimensions of each race.
-MODELS = {
+MODELS: dict[str, tuple[tuple[int, ...], list[tuple[int, ...]]]] = {
     "resnet50": ((224,), [(1,), (4,)]),
     "mobilenet_v3": ((224,), [(1,), (4,)]),
     "encoder": ((6, 384), [(1, 128), (4, 128)]),

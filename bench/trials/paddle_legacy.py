@@ -17,7 +17,8 @@ import paddle
 def old_op(
     kind: str, *operands: Any, slots: str = "X Y", out: str = "Out", **attributes: Any
 ) -> Any:
-    block = paddle.static.default_main_program().current_block()
+    program: Any = paddle.static.default_main_program()
+    block = program.current_block()
     result = block.create_var(dtype=operands[0].dtype)
     inputs = dict(zip(slots.split(), operands, strict=False))
     block.append_op(type=kind, inputs=inputs, outputs={out: result}, attrs=attributes)
@@ -68,11 +69,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _where_needed(new: Callable[..., Any], old: Callable[..., Any]) -> Callable[..., Any]:
+def _where_needed(new: Any, old: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, name: Any = None, **keywords: Any) -> Any:
         return (new if paddle.in_dynamic_mode() else old)(*arguments, **keywords)
 
-    return paddle.jit.not_to_static(call)  # type: ignore[no-any-return]
+    return paddle.jit.not_to_static(call)
 
 
 @contextlib.contextmanager

@@ -111,5 +111,5 @@ def outputs(net: Any, x: Array) -> list[Array]:
 
 def save(net: Any, recipe: Recipe, prefix: Path) -> None:
     """Writes `prefix` with .json, or under `old_format` with .pdmodel."""
-    spec = paddle.static.InputSpec(list(recipe.shape), recipe.dtype, "x")
+    spec = paddle.static.InputSpec(list(recipe.shape), np.dtype(recipe.dtype), "x")
     paddle.jit.save(net, str(prefix), input_spec=[spec])

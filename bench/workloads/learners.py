@@ -48,8 +48,8 @@ class _Decoder(nn.Module):
         x: Tensor = self.tokens(ids) + self.positions
         for layer in self.layers:
             x = layer(x, self.mask, is_causal=True)
-        x = self.head(x)
-        return x
+        logits: Tensor = self.head(x)
+        return logits
 
 
 def transformer(batch: int = 16, length: int = 64, width: int = 128) -> Learner:

@@ -33,7 +33,8 @@ class Predictor:
         keep: Sequence[str] = (),
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        share = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
+        worker: Any = ray.get_runtime_context()
+        share = worker.get_assigned_resources().get("CPU", 1)
         chosen = {"threads": max(int(share), 1), **(options or {})}
         if isinstance(model, Model):
             load, arguments = _load._pack(model, **chosen)

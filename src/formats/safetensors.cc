@@ -90,7 +90,8 @@ NamedTensors parse_safetensors(const MappedFile& file) {
     if (name == kMetadata) continue;
     const Tensor& tensor = tensors[name] = with_context(
         fmt::format("tensor '{}'", name), [&] { return read_entry(entry, file, start); });
-    if ((unlisted -= tensor.bytes()) < 0) fail("its tensors overlap");
+    unlisted -= tensor.bytes();
+    if (unlisted < 0) fail("its tensors overlap");
   }
   if (unlisted > 0) fail("{} bytes belong to no tensor: is a name there twice?", unlisted);
   return tensors;

@@ -102,8 +102,9 @@ Tensor from_list(DType dtype, const std::vector<int64_t>& shape, std::span<const
   if (values.size() != 1 && std::ssize(values) != size) {
     fail("{} takes {} elements or one, got {}", describe(dtype, shape), size, values.size());
   }
-  if (size * size_of(dtype) > kMostFilledBytes && values.size() == 1 &&
-      (scanner.filled_bytes += size * size_of(dtype)) > kMaxConjuredBytes) {
+  if (size * size_of(dtype) > kMostFilledBytes && values.size() == 1)
+    scanner.filled_bytes += size * size_of(dtype);
+  if (scanner.filled_bytes > kMaxConjuredBytes) {
     fail(
         "{} is past the limit of {} bytes in all constants of one element; broadcast a smaller one",
         describe(dtype, shape), kMaxConjuredBytes);

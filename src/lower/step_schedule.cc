@@ -182,7 +182,9 @@ class StepScheduler {
     stage_.cache_write(inner.front());
     int64_t cost = loop::cost_of(stage_.nest().body);
     for (const Symbol& loop : std::views::reverse(inner)) {
-      if (is_short && (cost *= loop.extent().value()) <= 2 * kFewTerms) stage_.unroll(loop);
+      if (!is_short) break;
+      cost *= loop.extent().value();
+      if (cost <= 2 * kFewTerms) stage_.unroll(loop);
     }
     if (is_short && has_edges_in_a_short_run()) stage_.unroll(lanes.outer);
   }

@@ -123,7 +123,8 @@ TEST(GraphPasses, CanBeListedSkippedAddedAndDumped) {
     if (pass == "mine") after_mine = to_string(program);
   };
   EXPECT_THAT(values(compile(two_branches(), options).run(feeds())[0]), ElementsAre(6, 8));
-  EXPECT_THAT(std::span(seen).first(4), ElementsAre("lower-precision", "simplify", "mine", "fold-constants"));
+  EXPECT_THAT(std::span(seen).first(4),
+              ElementsAre("lower-precision", "simplify", "mine", "fold-constants"));
   EXPECT_THAT(seen, Contains("mine").Times(1));
   EXPECT_THAT(seen, Not(Contains("merge-duplicates")));
   EXPECT_THAT(after_mine, HasSubstr("add(%x, %x)"));

@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -31,7 +32,7 @@ def encoder_layer(
     mask_type: int | None = None,
 ) -> Tensor:
     def attend(x: Tensor) -> Tensor:
-        qkv = functional.linear(x, qkv_weights, qkv_bias).unflatten(-1, (3, heads, -1))
+        qkv = torch.unflatten(functional.linear(x, qkv_weights, qkv_bias), -1, (3, heads, -1))
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4).unbind()
         scores = queries @ keys.mT / math.sqrt(width // heads)
         if mask is not None:

@@ -70,7 +70,9 @@ def _exported(module: object, inputs: Any, dynamic_shapes: Any) -> ExportedProgr
 
 def _decomposed(exported: ExportedProgram) -> ExportedProgram:
     table = {**torch.export.default_decompositions().materialize(), **decompositions()}
-    return exported.run_decompositions({op: f for op, f in table.items() if op not in RULES})
+    wanted = {op: f for op, f in table.items() if op not in RULES}
+    decomposed: ExportedProgram = exported.run_decompositions(wanted)
+    return decomposed
 
 
 def _symbols(exported: ExportedProgram) -> dict[Any, Symbol]:
@@ -138,7 +140,7 @@ def _add_outputs(translator: Translator, exported: ExportedProgram) -> None:
                 "Call eval() on it, or use torch.compile"
             )
     (results,) = exported.graph.output_node().args
-    for name, result in zip(_output_names(exported), results, strict=True):  # type: ignore[arg-type]
+    for name, result in zip(_output_names(exported), results, strict=True):
         if result is None:
             continue
         if not isinstance(value := translator.values.get(result), Value):

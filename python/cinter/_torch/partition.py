@@ -89,7 +89,7 @@ def _symbol_sources(nodes: Iterable[Node]) -> Iterator[tuple[Any, torch.SymInt, 
         example = example_of(node)
         sizes = enumerate(example.shape) if isinstance(example, torch.Tensor) else [(None, example)]
         for axis, size in sizes:
-            if (symbol := lone_symbol(size)) is not None:
+            if isinstance(size, torch.SymInt) and (symbol := lone_symbol(size)) is not None:
                 yield symbol, size, node, axis
 
 

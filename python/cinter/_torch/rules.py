@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import ml_dtypes
 import numpy as np
@@ -46,7 +46,7 @@ def rule(*targets: OpOverload | OpOverloadPacket) -> Callable[[R], R]:
             if isinstance(target, OpOverload):
                 RULES[target] = function
                 continue
-            for overload in (getattr(target, name) for name in target.overloads()):
+            for overload in (getattr(target, name) for name in cast(Any, target).overloads()):
                 schema = overload._schema
                 gives_tensors = all("Tensor" in str(result.type) for result in schema.returns)
                 if gives_tensors and not schema.is_mutable:

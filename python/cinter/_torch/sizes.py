@@ -48,7 +48,8 @@ class Sizes:
                 if not expr.is_integer or bounds.lower < 0:
                     raise UnsupportedError(f"with a size, {expr}, that may be negative")
                 self._symbols[expr] = symbol(expr.name, bounds.lower, bounds.upper)
-            return self._symbols[expr]
+            known: Size = self._symbols[expr]
+            return known
         kind = type(expr).__name__
         if kind in ("Pow", "PowByNatural") and expr.args[1].is_Integer and expr.args[1] > 0:
             kind, operands = "Mul", [expr.args[0]] * int(expr.args[1])

@@ -1,7 +1,6 @@
 #include "import/paddle/message.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
@@ -70,7 +69,7 @@ std::vector<double> Message::reals(int number) const {
        find(number, sizeof(Real) == 4 ? Wire::WIRETYPE_FIXED32 : Wire::WIRETYPE_FIXED64)) {
     if (bytes.size() % sizeof(Real) != 0) refuse();
     for (Real value = 0; !bytes.empty(); bytes.remove_prefix(sizeof value)) {
-      std::memcpy(&value, bytes.data(), sizeof value);
+      bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
       values.push_back(value);
     }
   }

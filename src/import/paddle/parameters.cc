@@ -1,7 +1,6 @@
 #include "import/paddle/parameters.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "base/error.h"
@@ -49,7 +48,7 @@ class Records {
   template <class T>
   T number() {
     T value = 0;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 
