@@ -9,16 +9,18 @@
 
 namespace cinter {
 
-std::shared_ptr<void> allocate(std::int64_t bytes) {
+std::shared_ptr<void> allocate(std::int64_t bytes, std::int64_t stagger) {
   constexpr std::int64_t kHugePage = 2 << 20;
   const bool huge = bytes >= kHugePage;
+  if (!huge) stagger = 0;
   void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kAlignment, std::max(bytes, kAlignment)) != 0) {
+  if (posix_memalign(&data, huge ? kHugePage : kAlignment, std::max(stagger + bytes, kAlignment)) !=
+      0) {
     throw Error(fmt::format("out of memory: can't allocate {} bytes", bytes),
                 Error::Kind::kResources);
   }
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
-  return {data, std::free};
+  if (huge) madvise(data, stagger + bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(data) + stagger, [data](void* /*start*/) { std::free(data); }};
 }
 
 }  // namespace cinter

@@ -13,7 +13,8 @@ inline constexpr std::int64_t kAlignment = 64;
 }
 
 /// Unset, aligned bytes. Large blocks lie on huge pages, which products over weights need in order
-/// to reach the machine's limit. Running out is an error that gives the size.
-[[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes);
+/// to reach the machine's limit. They start `stagger` bytes into the first, a multiple of the
+/// alignment. Running out is an error that gives the size.
+[[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes, std::int64_t stagger = 0);
 
 }  // namespace cinter

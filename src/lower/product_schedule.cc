@@ -111,6 +111,11 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   } else {
     block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
     chosen.prefetch = !provably_le(rows, chosen.rows);
+    // A few panels that don't pair off would leave a thread idle, so rows are shared out too.
+    const int64_t columns = estimate(product.columns.extent());
+    if (columns < 8 * chosen.columns && columns % (2 * chosen.columns) != 0 &&
+        provably_le(4 * chosen.rows, rows))
+      block = std::min(block, divide_up(estimate(rows), 2));
     const int64_t panel_bytes = estimate(cinter::product(depth)) * chosen.columns *
                                 size_of(product.panels.buffer->type.dtype);
     chosen.by_slabs = chosen.prefetch && is_static(depth) && panel_bytes > target.l2_bytes / 2;
@@ -129,8 +134,8 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   return chosen;
 }
 
-Symbol schedule_product(te::Stage& stage, const Product& product,
-                        const ProductParameters& parameters, const Target& target) {
+ProductLoops schedule_product(te::Stage& stage, const Product& product,
+                              const ProductParameters& parameters, const Target& target) {
   const auto whole = [](const std::vector<Symbol>& axes) {
     const Shape extents = te::extents_of(axes);
     return Stretch{cinter::product(extents), te::flatten(te::as_indices(axes), extents)};
@@ -156,12 +161,14 @@ Symbol schedule_product(te::Stage& stage, const Product& product,
   }
 
   const te::Split columns = stage.split(product.columns, parameters.columns);
+  ProductLoops loops{columns.outer, {}};
   std::vector<Symbol> order = {columns.outer};
   order.insert(order.end(), depth.begin(), depth.end());
   if (product.rows) {
     const te::Split rows = stage.split(*product.rows, parameters.rows);
     const bool is_sliced = parameters.by_slabs && first_in_registers > 0;
     order.insert(is_sliced ? order.end() - 1 : order.begin() + 1, rows.outer);
+    loops.tiles = rows.outer;
     order.push_back(rows.inner);
     stage.unroll(rows.inner);
   }
@@ -171,7 +178,7 @@ Symbol schedule_product(te::Stage& stage, const Product& product,
   if (parameters.prefetch) prefetch_panels(stage, product, depth.back(), stretch, parameters);
   if (product.rows && parameters.prefetch_rows)
     prefetch_rows(stage, *product.rows, depth.back(), parameters);
-  return columns.outer;
+  return loops;
 }
 
 }  // namespace cinter::lower

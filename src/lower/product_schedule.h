@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/target.h"
 #include "lower/formulas.h"
@@ -28,8 +29,12 @@ struct ProductParameters {
                                                   const Choices& choices, int64_t row_bytes,
                                                   int64_t batches);
 
-/// Gives the loop over panels.
-Symbol schedule_product(te::Stage& stage, const Product& product,
-                        const ProductParameters& parameters, const Target& target);
+struct ProductLoops {
+  Symbol panels;
+  std::optional<Symbol> tiles;  ///< Of rows, if there are any.
+};
+
+ProductLoops schedule_product(te::Stage& stage, const Product& product,
+                              const ProductParameters& parameters, const Target& target);
 
 }  // namespace cinter::lower

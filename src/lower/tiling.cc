@@ -183,7 +183,8 @@ class Tiler : TileGrid {
     attach_all(cut({rows}));
     for (const Step* step : products) {
       const ProductParameters own = choose_parameters(*step, target_, choices_, row_bytes, batches);
-      const Symbol panels = schedule_product(stage(*step), *step->product, own, target_);
+      const auto [panels, tiles] = schedule_product(stage(*step), *step->product, own, target_);
+      if (tiles && step == products.back()) prefetch_outputs(*step, *tiles, own);
       if (const Step* panel = formulas_.step_of(step->product->panels.buffer)) {
         stage(*panel).compute_at(stage(*step), panels);
         narrowed_[panel].emplace(step->product->columns, own.columns);
@@ -193,6 +194,26 @@ class Tiler : TileGrid {
     const int64_t few = std::clamp<int64_t>(tile_size_ / longest, 1, target_.lanes(DType::kF32));
     for (const Step& step : std::views::reverse(formulas_.steps))
       nest_rows(step, shared_[rows], few);
+  }
+
+  /// A block's outputs are written all at once, after its last product. So each register tile of
+  /// that fetches the places where its own elements will go.
+  void prefetch_outputs(const Step& last, const Symbol& tiles, const ProductParameters& tile) {
+    for (const Step& step : formulas_.steps) {
+      if (&step <= &last || !step.output || step.tensor->type.shape != last.tensor->type.shape)
+        continue;
+      Substitution same;
+      for (std::size_t i = 0; i < step.tensor->axes.size(); ++i)
+        same.emplace(step.tensor->axes[i], last.tensor->axes[i]);
+      const Dim position = substitute(step.output->position, same);
+      const std::optional<Dim> pitch = stride_in(position, *last.product->rows);
+      if (!pitch || stride_in(position, last.product->columns) != Dim(1)) continue;
+      const int64_t line = kAlignment / size_of(step.tensor->type.dtype);
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        for (int64_t at = 0; at < tile.columns; at += line)
+          stage(last).prefetch(tiles, step.output->buffer, position + row * *pitch + at);
+      }
+    }
   }
 
   /// Has the steps that only serve `host` run a few rows at a time, inside it. A block of rows

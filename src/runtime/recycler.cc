@@ -6,6 +6,16 @@
 #include "base/memory.h"
 
 namespace cinter {
+namespace {
+
+/// A caller's large arrays start at a page's edge. If an output did too, a CPU that compares only
+/// the low bits of addresses could make each load wait for the store of the row before.
+std::shared_ptr<void> staggered(std::int64_t bytes) {
+  constexpr std::int64_t kHalfAPage = 2048;
+  return allocate(bytes, kHalfAPage);
+}
+
+}  // namespace
 
 std::shared_ptr<void> Recycler::allocate(std::int64_t bytes) {
   constexpr std::int64_t kWorthKeeping = 16 << 10;
@@ -26,8 +36,7 @@ Recycler::Block Recycler::take(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto fits = std::ranges::find_if(
       free_, [&](const Block& block) { return bytes <= block.bytes && block.bytes <= 2 * bytes; });
-  if (fits == free_.end())
-    return {device_ ? device_->allocate(bytes) : cinter::allocate(bytes), bytes};
+  if (fits == free_.end()) return {device_ ? device_->allocate(bytes) : staggered(bytes), bytes};
   Block block = std::move(*fits);
   free_.erase(fits);
   return block;
