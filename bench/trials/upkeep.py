@@ -68,6 +68,18 @@ def _megabytes(engine: str, workload: str) -> tuple[float, float]:
     return megabytes("VmRSS") - before, megabytes("VmHWM") - before
 
 
+def _resident_without_winograd(workload: str) -> float:
+    export = store.load(workload)
+    before = megabytes("VmRSS")
+    import cinter
+
+    model = cinter.load(export.model, threads=THREADS, tuning=False, cache=False, skip=["winograd"])
+    feeds = export.feeds()
+    for _ in range(3):
+        model.run(feeds)
+    return megabytes("VmRSS") - before
+
+
 def memory() -> Iterator[str]:
     """Megabytes, with the engine's own code."""
     for workload in ("minilm_128", "bert_base_128", "distilgpt2_64", "resnet50", "mobilenet_v2"):
@@ -77,6 +89,8 @@ def memory() -> Iterator[str]:
             f"{workload}, a file of {weights:.0f}: {ours[0]:.0f} resident and {ours[1]:.0f} at the "
             f"peak, where ONNX Runtime has {theirs[0]:.0f} and {theirs[1]:.0f}"
         )
+    direct = Remote().call(_resident_without_winograd, "resnet50")
+    yield f"resnet50, without Winograd's larger weights: {direct:.0f} resident"
 
 
 def _turns(engine: str, workload: str, threads: int, busy: bool) -> Callable[[], float]:

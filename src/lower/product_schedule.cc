@@ -33,6 +33,20 @@ int64_t tile_rows(const Dim& rows, const Product& product, const Target& target)
   return time(most - 1) < time(most) ? most - 1 : most;
 }
 
+/// A row or two wait on memory, and leave most registers idle. They then read several panels at
+/// once, which keeps more misses in flight.
+int64_t tile_panels(const Dim& rows, const Product& product) {
+  constexpr int64_t kMostStreams = 4;
+  // Enough tasks must be left for threads to share evenly.
+  constexpr int64_t kFewestTasks = 8;
+  for (int64_t panels = kMostStreams; panels > 1; panels /= 2) {
+    if (provably_le(rows * panels, kMostStreams) &&
+        provably_le(kFewestTasks * panels * product.width, product.columns.extent()))
+      return panels;
+  }
+  return 1;
+}
+
 /// What a block of rows reads of the weights before it goes on: a panel, or a slab of one.
 struct Stretch {
   Dim terms;
@@ -111,6 +125,7 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
   } else {
     block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
     chosen.prefetch = !provably_le(rows, chosen.rows);
+    chosen.panels = tile_panels(rows, product);
     // A few panels that don't pair off would leave a thread idle, so rows are shared out too.
     const int64_t columns = estimate(product.columns.extent());
     if (columns < 8 * chosen.columns && columns % (2 * chosen.columns) != 0 &&
@@ -125,7 +140,9 @@ ProductParameters choose_parameters(const Step& step, const Target& target, cons
                       step.tensor->axes.size() > 2 &&
                       weight_bytes < estimate(step.tensor->type.bytes());
   if (chosen.rows_first) block = std::min(block, divide_up(estimate(rows), 4));
-  chosen.prefetch_rows = row_bytes == 0;
+  // Long rows would push those in use out of the first cache, and the hardware follows them anyway.
+  chosen.prefetch_rows =
+      row_bytes == 0 && (chosen.by_slabs || chosen.rows * line_bytes <= target.l1_bytes / 2);
   if (choices.block_rows > 0) block = choices.block_rows;
   if (choices.prefetch != Choices::kAsPlanned && product.is_prepacked)
     chosen.prefetch = choices.prefetch == Choices::kOn;
@@ -160,7 +177,7 @@ ProductLoops schedule_product(te::Stage& stage, const Product& product,
     first_in_registers = depth.size() - 1;
   }
 
-  const te::Split columns = stage.split(product.columns, parameters.columns);
+  const te::Split columns = stage.split(product.columns, parameters.panels * parameters.columns);
   ProductLoops loops{columns.outer, {}};
   std::vector<Symbol> order = {columns.outer};
   order.insert(order.end(), depth.begin(), depth.end());
@@ -172,8 +189,15 @@ ProductLoops schedule_product(te::Stage& stage, const Product& product,
     order.push_back(rows.inner);
     stage.unroll(rows.inner);
   }
-  order.push_back(columns.inner);
-  stage.reorder(order).vectorize(columns.inner).cache_write(depth[first_in_registers]);
+  Symbol lanes = columns.inner;
+  if (parameters.panels > 1) {
+    const te::Split panels = stage.split(lanes, parameters.columns);
+    order.push_back(panels.outer);
+    stage.unroll(panels.outer);
+    lanes = panels.inner;
+  }
+  order.push_back(lanes);
+  stage.reorder(order).vectorize(lanes).cache_write(depth[first_in_registers]);
 
   if (parameters.prefetch) prefetch_panels(stage, product, depth.back(), stretch, parameters);
   if (product.rows && parameters.prefetch_rows)

@@ -12,7 +12,8 @@ namespace cinter::lower {
 /// Every choice in the schedule of a dot or convolution. None of them changes a result but `depth`.
 struct ProductParameters {
   int64_t rows = 1;        ///< Of the register tile.
-  int64_t columns = 1;     ///< Of the register tile. Packed weights fix it.
+  int64_t columns = 1;     ///< Of a panel. Packed weights fix it.
+  int64_t panels = 1;      ///< That the register tile spans, each a stream of reads.
   int64_t block_rows = 1;  ///< The rows that one panel serves, before the next panel is begun.
   int64_t depth = 512;     ///< The most terms in one partial sum.
   bool prefetch = false;   ///< Fetch the next panel of weights, bit by bit, while this one is used.

@@ -99,7 +99,7 @@ class Tiler : TileGrid {
     if (columns < 0 || !std::ranges::all_of(products, fits)) return false;
 
     const ProductParameters chosen = choose_parameters(first, target_, choices_, 0, 1);
-    sizes_[columns] = chosen.columns;
+    sizes_[columns] = chosen.panels * chosen.columns;
     if (rows >= 0) sizes_[rows] = chosen.block_rows;
     std::vector<int> order = {rows, columns};
     for (int i = 0; chosen.rows_first && i < std::ssize(shared_); ++i) {
@@ -124,6 +124,7 @@ class Tiler : TileGrid {
     for (const Step* step : products) {
       ProductParameters own = choose_parameters(*step, target_, choices_, 0, 1);
       own.block_rows = chosen.block_rows;
+      own.panels = std::min(own.panels, chosen.panels);
       own.by_slabs &= chosen.by_slabs;
       schedule_product(stage(*step), *step->product, own, target_);
     }
