@@ -172,17 +172,25 @@ SMALL = {
 }
 
 
+def in_float64(name, samples):
+    """PyTorch's result for each sample, all but free of its own rounding."""
+    import torch
+
+    wide = MODELS[name]()[0].eval().double()
+    for feeds, _ in samples:
+        inputs = [torch.from_numpy(x) for x in feeds.values()]
+        with torch.no_grad():
+            exact = wide(*(x.double() if x.is_floating_point() else x for x in inputs))
+        yield exact.numpy()
+
+
 @pytest.mark.parametrize(("name", "exporter"), exports(["whisper_encoder"], SMALL))
 def test_export_is_as_near_to_float64_as_pytorch(name, exporter):
     """A few frames magnify rounding so much that PyTorch's own float32 misses its float64 by more
     than the tolerance below, and ONNX Runtime misses both. So the checker's rule judges this."""
-    import torch
-
     path, samples = exported(name, exporter)
-    model, wide = cinter.load(str(path), threads=2), MODELS[name]()[0].eval().double()
-    for feeds, logits in samples:
-        with torch.no_grad():
-            exact = wide(*(torch.from_numpy(x).double() for x in feeds.values())).numpy()
+    model = cinter.load(str(path), threads=2)
+    for (feeds, logits), exact in zip(samples, in_float64(name, samples), strict=True):
         ours, theirs = (np.ravel(y - exact) for y in (model.run(feeds)["logits"], logits))
         for order in (2, np.inf):
             assert np.linalg.norm(ours, order) <= 4 * np.linalg.norm(theirs, order)
@@ -195,6 +203,9 @@ def test_export_is_as_near_to_float64_as_pytorch(name, exporter):
 def test_export_matches_pytorch_at_every_size(name, exporter):
     path, samples = exported(name, exporter)
     assert len({logits.shape for _, logits in samples}) > 1
+    if name == "whisper_decoder":  # With AVX2, PyTorch's own rounding uses up the tolerance.
+        pairs = zip(samples, in_float64(name, samples), strict=True)
+        samples = [(feeds, np.float32(exact)) for (feeds, _), exact in pairs]
     model = cinter.load(str(path), threads=2)
     for feeds, logits in samples:
         actual = model.run(feeds)["logits"]

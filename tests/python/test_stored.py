@@ -1,6 +1,7 @@
 """What users stored with each release still opens. No file of tests/stored/ may be changed.
 
 The library is `cinter compile version_1.cir -o version_1.so --cpu x86-64 --prefix stored`.
+A product's key depends on how it is packed, so the tuning file has one for each vector width.
 """
 
 import shutil
