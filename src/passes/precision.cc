@@ -54,6 +54,16 @@ Spread spread_along(Value x, const Axes& axes) {
   return {largest, sum_of_squares(x * (1 / largest), axes, kKeepDims)};
 }
 
+/// The same for weights, which kernels read in many orders. So that each rounds them alike, the
+/// squares are summed exactly, as whole steps that are rounded up.
+Spread exact_spread_along(Value w, const Axes& axes, int64_t terms) {
+  const Value largest = spread_along(w, axes).largest;
+  const Value share = w * (1 / largest);
+  const double steps = std::max(std::floor(0x1p30 / static_cast<double>(terms)), 1.0);
+  const Value total = sum(cast(ceil(share * share * steps), kI32), axes, kKeepDims);
+  return {largest, cast(total, kF32) / steps};
+}
+
 /// For each image, and of its worst window.
 Spread spread_under(Value x, Windows windows) {
   const Spread pixels = spread_along(x, {-1});
@@ -87,9 +97,49 @@ LoweredLayer multiply_in_integers(const Node& node, const Contraction& product, 
                           : spread_under(x, node.as<op::Convolution>()->windows);
   const int64_t terms = product.terms.value();
   const Rounded a = to_integers(x, rows, terms, dtype);
-  const Rounded b = to_integers(w, spread_along(w, product.right_axes), terms, dtype);
+  const Rounded b = to_integers(w, exact_spread_along(w, product.right_axes, terms), terms, dtype);
   return {cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit,
           cast(b.stored, kF32) * b.unit};
+}
+
+/// The window of a convolution along one axis, unless it is pointwise.
+const op::Window* signal_window(const Node& node) {
+  const auto* o = node.as<op::Convolution>();
+  return o && o->windows.size() == 1 && o->windows[0] != op::Window() ? o->windows.data() : nullptr;
+}
+
+/// A signal's quiet stretches would lose all their bits to the scale of its loud ones. So each
+/// window becomes a row with a scale of its own, and the convolution a dot.
+LoweredLayer filter_in_integers(const op::Window& window, Value x, Value w, DType dtype) {
+  Builder& builder = x.builder();
+  const Dim places = window.places(x.shape()[1]);
+  const Value starts = reshape(arange(builder, places), {places, 1}) * window.stride;
+  const Value padded = pad(x, {{}, {window.low, window.high}, {}}, scalar_like(x, 0));
+  const Value cells = take(builder.emit(op::Materialize{}, {padded}),
+                           starts + arange(builder, window.size) * window.dilation, 1);
+
+  const int64_t terms = window.size * w.shape()[1].value();
+  const Rounded a = to_integers(cells, spread_along(cells, {2, 3}), terms, dtype);
+  const Rounded b = to_integers(w, exact_spread_along(w, {0, 1}, terms), terms, dtype);
+  const Value sums = builder.emit(
+      op::Dot{.accumulator = kI32},
+      {reshape(a.stored, {x.shape()[0], places, terms}), reshape(b.stored, {terms, w.shape()[2]})});
+  return {cast(sums, kF32) * b.unit * squeeze(a.unit, {3}), cast(b.stored, kF32) * b.unit};
+}
+
+/// The one tensor that `value` is made from element by element, as a norm's result is. All its
+/// other operands are broadcast.
+ValueId sole_origin(const Program& program, ValueId value) {
+  while (const Node* node = program.producer(value)) {
+    std::vector<ValueId> full = node->operands;
+    std::erase_if(full, [&](ValueId operand) {
+      const Node* source = program.producer(operand);
+      return source && kind_of(source->op) == OpKind::kBroadcast;
+    });
+    if (kind_of(node->op) != OpKind::kElementwise || full.size() != 1) break;
+    value = full[0];
+  }
+  return value;
 }
 
 // ---- Layers ----
@@ -112,6 +162,12 @@ std::optional<int> weights_in(const Program& program, const Node& node,
   if (!is_integer(precision.dtype))
     return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
                                                                    : std::nullopt;
+  if (const op::Window* window = signal_window(node)) {
+    constexpr int64_t kMostOverlap = 16;  // How many times over the rows would hold the signal.
+    if (node.as<op::Convolution>()->groups > 1 || window->input_dilation > 1 ||
+        window->size > kMostOverlap * window->stride)
+      return std::nullopt;
+  }
   // With few channels, as in a picture, rounding the input would cost more than the product.
   constexpr int64_t kLeastChannels = 8;
   const Type& weights = program.type(node.operands[1]);
@@ -191,8 +247,11 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
   const Contraction product(program, node);
   Value x = widen(operands[0]);
   if (is_integer(dtype)) {
+    if (const op::Window* window = signal_window(node))
+      return filter_in_integers(*window, x, widen(operands[1]), dtype);
     // Rounding reads each row three times, so a transpose is better done once.
-    if (node.as<op::Dot>() && !lower::has_contiguous_rows(program, node.operands[0]))
+    if (node.as<op::Dot>() &&
+        !lower::has_contiguous_rows(program, sole_origin(program, node.operands[0])))
       x = x.builder().emit(op::Materialize{}, {x});
     return multiply_in_integers(node, product, x, widen(operands[1]), dtype);
   }

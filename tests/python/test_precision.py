@@ -109,6 +109,39 @@ def test_convolutions(precision, kind):
     assert 1e-5 < error_in(*node.run(feeds), *runtime(node.model, feeds)) < BOUNDS[precision]
 
 
+@pytest.mark.parametrize("target", ["cpu", "c", "opencl"])
+@pytest.mark.parametrize(
+    ("weights", "attributes"),
+    [
+        ((20, 32, 3), {"strides": [2]}),
+        ((20, 32, 5), {"pads": [3, 1], "dilations": [2]}),
+        ((20, 16, 3), {"group": 2}),
+        ((20, 32, 40), {}),
+    ],
+)
+@pytest.mark.parametrize("precision", INTEGERS)
+def test_a_signal_keeps_its_quiet_stretches(precision, weights, attributes, target):
+    node = Node("Conv", ["[n,32,w]", normal(*weights)], **attributes)
+    node.load(precision=precision, target=target)
+    feeds = {"x0": normal(2, 32, 301) * np.logspace(0, -8, 301, dtype="f")}
+    assert error_in(*node.run(feeds), *runtime(node.model, feeds), 1) < 2 * BOUNDS[precision]
+
+
+@pytest.mark.parametrize("weights", [(512, 512, 3), (512, 256, 3, 3)])
+def test_a_check_finds_weights_rounded_alike_in_any_order(weights):
+    node = Node("Conv", [f"[1,{weights[1]}{',5' * (len(weights) - 2)}]", normal(*weights)])
+    assert node.load(precision="i16").check(node.feeds()).ok
+
+
+def test_a_check_passes_a_layer_that_follows_the_norm_of_a_transpose():
+    graph = """(float[512,n] x) => (y) {
+        t = Transpose(x)  z = LayerNormalization(t, gain)  y = MatMul(z, w) }"""
+    weights = {"gain": normal(512), "w": normal(512, 64)}
+    assert (
+        cinter.load(model_bytes(graph, weights), precision="i16").check({"x": normal(512, 300)}).ok
+    )
+
+
 @pytest.mark.parametrize("precision", INTEGERS)
 def test_an_all_maximum_convolution(precision):
     node = Node("Conv", ["[1,512,5,5]", np.full((16, 512, 3, 3), -2, "f")], pads=[1] * 4)
