@@ -49,15 +49,20 @@ struct Spread {
   Value squares;
 };
 
+/// Never zero, so that it can divide.
+Value largest_along(Value magnitudes, const Axes& axes) {
+  return maximum(reduce_max(magnitudes, axes, kKeepDims), 1e-30);
+}
+
 Spread spread_along(Value x, const Axes& axes) {
-  const Value largest = maximum(reduce_max(abs(x), axes, kKeepDims), 1e-30);
+  const Value largest = largest_along(abs(x), axes);
   return {largest, sum_of_squares(x * (1 / largest), axes, kKeepDims)};
 }
 
 /// The same for weights, which kernels read in many orders. So that each rounds them alike, the
 /// squares are summed exactly, as whole steps that are rounded up.
 Spread exact_spread_along(Value w, const Axes& axes, int64_t terms) {
-  const Value largest = spread_along(w, axes).largest;
+  const Value largest = largest_along(abs(w), axes);
   const Value share = w * (1 / largest);
   const double steps = std::max(std::floor(0x1p30 / static_cast<double>(terms)), 1.0);
   const Value total = sum(cast(ceil(share * share * steps), kI32), axes, kKeepDims);
@@ -68,7 +73,7 @@ Spread exact_spread_along(Value w, const Axes& axes, int64_t terms) {
 Spread spread_under(Value x, Windows windows) {
   const Spread pixels = spread_along(x, {-1});
   const Axes space = axes_from(1, x.rank() - 1);
-  const Value largest = maximum(reduce_max(pixels.largest, space, kKeepDims), 1e-30);
+  const Value largest = largest_along(pixels.largest, space);
   const Value share = pixels.largest / largest;
   windows.emplace(windows.begin());
   windows.emplace_back();
