@@ -17,6 +17,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
+include(cmake/onnx_schema.cmake)
 include(cmake/page.cmake)
 include(cmake/standalone.cmake)
 add_subdirectory(src)

@@ -6,7 +6,7 @@ install(DIRECTORY python/cinter DESTINATION python ${component} PATTERN __pycach
 install(TARGETS _core RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION python/cinter ${component})
 install(TARGETS program_sweep RUNTIME_DEPENDENCY_SET carried RUNTIME DESTINATION tests ${component})
 install(RUNTIME_DEPENDENCY_SET carried
-        PRE_INCLUDE_REGEXES "^lib(fmt|onnx_proto|protobuf)\\." PRE_EXCLUDE_REGEXES ".*"
+        PRE_INCLUDE_REGEXES "^lib(fmt|protobuf-lite)\\." PRE_EXCLUDE_REGEXES ".*"
         LIBRARY DESTINATION lib ${component})
 
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib")

@@ -11,8 +11,8 @@ set_target_properties(cinter_whole PROPERTIES OUTPUT_NAME cinter EXPORT_NAME cin
                                               LINKER_LANGUAGE CXX)
 target_compile_features(cinter_whole INTERFACE cxx_std_20)
 target_link_options(cinter_whole INTERFACE LINKER:--build-id)
-target_link_libraries(cinter_whole INTERFACE "$<INSTALL_INTERFACE:fmt::fmt;onnx_proto;Threads::Threads>"
-                                             ${CMAKE_DL_LIBS})
+target_link_libraries(cinter_whole INTERFACE ${CMAKE_DL_LIBS}
+                      "$<INSTALL_INTERFACE:fmt::fmt;protobuf::libprotobuf-lite;Threads::Threads>")
 if(CINTER_LLVM)
   # By its path, since LLVM's own package file needs the user's project to enable C.
   find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)

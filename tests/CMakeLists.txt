@@ -22,9 +22,12 @@ add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/fuzz.cc)
 target_link_libraries(fuzz_parsers PRIVATE cinter_api)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 
+# The same goes for this, which a project of its own builds.
+add_executable(outside EXCLUDE_FROM_ALL outside/main.cc)
+target_link_libraries(outside PRIVATE cinter_api)
+
 cinter_tests(formats)
 cinter_tests(ops)
-find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 cinter_tests(import/onnx LINKS onnx onnx_proto)
 target_compile_definitions(

@@ -1,5 +1,7 @@
 """Builds the wheel of the latest commit into dist/, and tries both ways of installing."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -36,6 +38,24 @@ def run(*command: str | Path, cwd: Path) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def build_protobuf(home: Path) -> Path:
+    """Debian's archive can't go into a shared library, so this builds one from its source."""
+    (home / "partial").mkdir(parents=True)
+    line = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"
+    mirrors = run("apt-get", "indextargets", "--format", line, "Origin: Debian", cwd=home)
+    (home / "partial/sources").write_text("\n".join({*mirrors.splitlines()}))
+    apt = ["apt-get", "-qq", f"-oDir::Etc::SourceList={home}/partial/sources"]
+    apt += ["-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={home}", f"-oDir::Cache={home}"]
+    run(*apt, "update", cwd=home)
+    version = run("dpkg-query", "-Wf${source:Version}", "libprotobuf-dev", cwd=home)
+    run(*apt, "source", f"protobuf={version}", cwd=home)
+    (source,) = home.glob("protobuf-*")
+    settings = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POSITION_INDEPENDENT_CODE=ON"]
+    run("cmake", source, "-GNinja", *settings, "-Dprotobuf_BUILD_TESTS=OFF", cwd=home)
+    run("ninja", "libprotobuf-lite", cwd=home)
+    return home / "libprotobuf-lite.a"
+
+
 def install(home: Path, requirement: str | Path) -> None:
     """Makes a clean environment in `home`."""
     run(sys.executable, "-m", "venv", home, cwd=home.parent)
@@ -43,6 +63,10 @@ def install(home: Path, requirement: str | Path) -> None:
 
 
 def try_out(home: Path, model: str) -> None:
+    (extension,) = home.glob("lib/python*/site-packages/cinter/_core*.so")
+    symbols = run("nm", "--dynamic", "--demangle", extension, cwd=home)
+    if shown := re.findall(r".*(?:llvm::|LLVM|google::protobuf|onnx::).*", symbols):
+        sys.exit(f"error: {len(shown)} symbols of LLVM or protobuf show, such as {shown[0]}")
     run(home / "bin/cinter", "run", model, "--random-inputs", "--no-cache", cwd=home)
     run(home / "bin/cinter", "compile", model, "-o", "minilm.so", cwd=home)
     run(home / "bin/cinter", "run", "minilm.so", "--random-inputs", cwd=home)
@@ -56,6 +80,7 @@ def try_out(home: Path, model: str) -> None:
 def main(scratch: Path) -> None:
     model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    os.environ["CMAKE_ARGS"] = f"-DProtobuf_LITE_LIBRARY={build_protobuf(scratch / 'protobuf')}"
     install(scratch / "git", f"git+{ROOT.as_uri()}@{commit}")
     try_out(scratch / "git", model)
 

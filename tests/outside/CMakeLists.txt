@@ -3,5 +3,5 @@ cmake_minimum_required(VERSION 3.25)
 project(outside LANGUAGES CXX)
 
 find_package(cinter 0.1 REQUIRED)
-add_executable(outside "${LESSON}")
+add_executable(outside main.cc)
 target_link_libraries(outside PRIVATE cinter::cinter)

@@ -4,14 +4,14 @@
 #include <cstring>
 #include <string_view>
 
-#include <google/protobuf/unknown_field_set.h>
-#include <onnx/onnx_pb.h>
+#include <onnx/schema.pb.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/narrow.h"
 #include "import/onnx/large_weights.h"
 #include "import/onnx/tensors.h"
+#include "import/onnx/wire.h"
 
 namespace cinter::onnx_import {
 namespace {
@@ -23,12 +23,8 @@ enum NewField : std::uint8_t { kNodeOverload = 8, kFunctionDefaults = 11, kFunct
 
 std::vector<std::string> new_fields(const auto& proto, NewField number) {
   std::vector<std::string> values;
-  for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
-    using Field = google::protobuf::UnknownField;
-    const Field& field = proto.unknown_fields().field(i);
-    if (field.number() == number && field.type() == Field::TYPE_LENGTH_DELIMITED)
-      values.push_back(field.length_delimited());
-  }
+  std::ignore = rewrite_field(proto.unknown_fields(), number,
+                              [&](std::string_view bytes) { return values.emplace_back(bytes); });
   return values;
 }
 
