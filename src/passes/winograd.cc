@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "base/dim_bounds.h"
@@ -47,11 +48,19 @@ struct Scheme {
     }
   }
 
-  int span;  ///< Of a square of inputs.
-  int side;  ///< Of a square of results.
+  int span;  ///< The inputs of a patch, along one axis.
+  int side;  ///< Its results.
   Matrix inputs;
   Matrix weights;
   Matrix products;
+};
+
+/// The results that are computed together.
+struct Patch {
+  const Scheme* down;
+  const Scheme* across;
+
+  [[nodiscard]] int products() const { return down->span * across->span; }
 };
 
 template <class T>
@@ -100,78 +109,100 @@ Value padded(Value x, int axis, const Dim& low, const Dim& length) {
   return length == x.shape()[axis] ? x : x.builder().emit(cells, {x, scalar_like(x, 0)});
 }
 
-/// From [n, height, width, c] to [n, down, span, span, across, c], where `down` by `across` squares
+/// From [n, height, width, c] to [n, down, span, span, across, c], where `down` by `across` patches
 /// cover the result.
-Value transform_inputs(Value x, const Scheme& s, const op::Convolution& o, const Dim& down,
-                       const Dim& across) {
+Value transform_inputs(Value x, Patch patch, const op::Convolution& o, const Shape& result) {
+  const auto [tall, wide] = patch;
+  const Dim down = ceil_div(result[1], tall->side);
+  const Dim across = ceil_div(result[2], wide->side);
   // Each operand has padding of its own, so that no padded copy of the input is made.
-  const Value columns = mix(s.inputs, 2, [&](int k) {
+  const Value columns = mix(tall->inputs, 2, [&](int k) {
     const Dim shift = k - o.windows[0].low;
-    const Dim first = min(max(ceil_div(-shift, s.side), 0), down);
-    const Dim last = max(min(ceil_div(x.shape()[1] - shift, s.side), down), first);
-    const Value rows = every(x, 1, first * s.side + shift, s.side, last - first);
-    return padded(repeated(rows, 2, s.span), 1, first, down);
+    const Dim first = min(max(ceil_div(-shift, tall->side), 0), down);
+    const Dim last = max(min(ceil_div(x.shape()[1] - shift, tall->side), down), first);
+    const Value rows = every(x, 1, first * tall->side + shift, tall->side, last - first);
+    return padded(repeated(rows, 2, tall->span), 1, first, down);
   });
-  const Value wide = padded(columns, 3, o.windows[1].low, across * s.side + kTaps - 1);
-  return mix(s.inputs, 3,
-             [&](int k) { return repeated(every(wide, 3, k, s.side, across), 3, s.span); });
+  const Value whole = padded(columns, 3, o.windows[1].low, across * wide->side + kTaps - 1);
+  return mix(wide->inputs, 3, [&](int k) {
+    return repeated(every(whole, 3, k, wide->side, across), 3, wide->span);
+  });
 }
 
 /// From [3, 3, c, o] to [span, span, c, o]. These factors alone are not exact in f32.
-Value transform_weights(Value w, const Scheme& s) {
+Value transform_weights(Value w, Patch patch) {
+  const auto [tall, wide] = patch;
   std::vector<double> both;
-  for (int i = 0; i < s.span * s.span; ++i) {
-    for (int k = 0; k < kTaps * kTaps; ++k)
-      both.push_back(s.weights[k / kTaps][i / s.span] * s.weights[k % kTaps][i % s.span]);
+  for (int i = 0; i < patch.products(); ++i) {
+    for (int k = 0; k < kTaps * kTaps; ++k) {
+      both.push_back(tall->weights[k / kTaps][i / wide->span] *
+                     wide->weights[k % kTaps][i % wide->span]);
+    }
   }
-  const Value factors = constant_of<double>(w.builder(), both, {s.span, s.span, kTaps * kTaps});
+  const Value factors =
+      constant_of<double>(w.builder(), both, {tall->span, wide->span, kTaps * kTaps});
   const Value taps = reshape(w, {kTaps * kTaps, w.shape()[2] * w.shape()[3]});
   return reshape(cast(w.builder().emit(op::Dot{0, DType::kF64}, {factors, cast(taps, DType::kF64)}),
                       w.dtype()),
-                 {s.span, s.span, w.shape()[2], w.shape()[3]});
+                 {tall->span, wide->span, w.shape()[2], w.shape()[3]});
 }
 
-/// Turns the first axis of `x` into a square's side, and joins that to the axis of squares.
-Value transform_products(Value x, const Scheme& s, int squares, const Dim& length) {
+/// Turns the first axis of `x` into a patch's side, and joins that to the axis of patches.
+Value transform_products(Value x, const Scheme& s, int patches, const Dim& length) {
   const auto operand = [&](int k) {
-    return repeated(squeeze(slice(x, 0, k, 1), {0}), squares + 1, s.side);
+    return repeated(squeeze(slice(x, 0, k, 1), {0}), patches + 1, s.side);
   };
-  return mix(s.products, squares + 1, operand, [&](Value y) {
+  return mix(s.products, patches + 1, operand, [&](Value y) {
     Shape shape = y.shape();
-    shape[squares] *= s.side;
-    shape.erase(shape.begin() + squares + 1);
-    return slice(reshape(y, shape), squares, 0, length);
+    shape[patches] *= s.side;
+    shape.erase(shape.begin() + patches + 1);
+    return slice(reshape(y, shape), patches, 0, length);
   });
 }
 
-/// About how many multiply-adds a CPU does in the time that `scheme` takes, or without one a direct
-/// convolution. Weights come from memory, which arithmetic partly hides.
-double time_of(const Shape& result, double inputs, const Scheme* scheme) {
+/// Without a patch, the convolution is direct.
+using Method = std::optional<Patch>;
+
+/// About how many multiply-adds a CPU does in the time that `method` takes. Weights come from
+/// memory, which arithmetic partly hides.
+double time_of(Method method, int64_t batch, const Shape& result, double inputs) {
   constexpr double kFetchingAWeight = 14;
   constexpr double kTransformingAnElement = 25;
   const auto outputs = static_cast<double>(result[3].value());
-  const int side = scheme ? scheme->side : 1;
-  const double products = scheme ? scheme->span * scheme->span : kTaps * kTaps;
-  // A batch of unknown size may well be of one.
-  auto squares = static_cast<double>(result[0].is_constant() ? result[0].value() : 1);
-  for (const int axis : {1, 2})
-    squares *= static_cast<double>(ceil_div(estimate(result[axis]), side).value());
-  const double each = std::max(squares, kFetchingAWeight) + std::min(squares, kFetchingAWeight) / 3;
-  return products * (each * inputs * outputs +
-                     (scheme ? kTransformingAnElement * squares * (inputs + outputs) : 0));
+  const auto count = [&](int axis, int side) {
+    return static_cast<double>(ceil_div(estimate(result[axis]), side).value());
+  };
+  const double rows = static_cast<double>(batch) * count(1, method ? method->down->side : 1) *
+                      count(2, method ? method->across->side : 1);
+  const double each = std::max(rows, kFetchingAWeight) + std::min(rows, kFetchingAWeight) / 3;
+  if (!method) return kTaps * kTaps * each * inputs * outputs;
+  return method->products() *
+         (each * inputs * outputs + kTransformingAnElement * rows * (inputs + outputs));
 }
 
-const Scheme* choose_scheme(const Shape& result, const Shape& weights) {
+Method choose_method(const Shape& result, const Shape& weights) {
   // These points have short binary fractions, and a smaller error than the usual 1 and 2.
-  static const std::array schemes = {Scheme({0, 1, -1}), Scheme({0, 0.625, -0.625, 1.5, -1.5})};
+  static const Scheme two({0, 1, -1});
+  static const Scheme four({0, 0.625, -0.625, 1.5, -1.5});
+  const std::array<Method, 5> methods = {std::nullopt, Patch{&two, &two}, Patch{&four, &two},
+                                         Patch{&two, &four}, Patch{&four, &four}};
   constexpr int64_t kFewChannels = 32;
-  if (std::min(weights[2].value(), weights[3].value()) < kFewChannels) return nullptr;
-  const auto inputs = static_cast<double>(weights[2].value());
-  const Scheme* best = nullptr;
-  for (const Scheme& scheme : schemes) {
-    if (time_of(result, inputs, &scheme) < time_of(result, inputs, best)) best = &scheme;
-  }
-  return best;
+  if (std::min(weights[2].value(), weights[3].value()) < kFewChannels) return std::nullopt;
+
+  // An unknown batch may be one image or many, so this takes what is never far behind the best.
+  const auto batches =
+      result[0].is_constant() ? std::vector{result[0].value()} : std::vector<int64_t>{1, 8};
+  const auto regret = [&](Method method) {
+    double worst = 1;
+    for (const int64_t batch : batches) {
+      const auto time = [&](Method of) {
+        return time_of(of, batch, result, static_cast<double>(weights[2].value()));
+      };
+      for (const Method& other : methods) worst = std::max(worst, time(method) / time(other));
+    }
+    return worst;
+  };
+  return std::ranges::min(methods, {}, regret);
 }
 
 bool is_plain(const op::Window& window) {
@@ -194,19 +225,18 @@ Program use_winograd(const Program& program) {
     if (!fixed[node.operands[1]] || fixed[node.operands[0]] || dtype != DType::kF32 ||
         x.dtype() != dtype || w.dtype() != dtype || lower::is_widened(program, node.operands[1]))
       return {};
-    const Scheme* scheme = choose_scheme(shape, w.shape());
-    if (scheme == nullptr) return {};
+    const Method patch = choose_method(shape, w.shape());
+    if (!patch) return {};
 
     // Each element is read several times, so a transpose is better done once.
     const Value plain = lower::has_contiguous_rows(program, node.operands[0])
                             ? x
                             : rewriter.builder().emit(op::Materialize{}, {x});
-    const Value squares = transform_inputs(plain, *scheme, *o, ceil_div(shape[1], scheme->side),
-                                           ceil_div(shape[2], scheme->side));
+    const Value patches = transform_inputs(plain, *patch, *o, shape);
     const Value products = rewriter.builder().emit(
-        op::Dot{2, dtype}, {transpose(squares, {2, 3, 0, 1, 4, 5}), transform_weights(w, *scheme)});
-    const Value rows = transform_products(products, *scheme, 2, shape[1]);
-    return transform_products(rows, *scheme, 2, shape[2]);
+        op::Dot{2, dtype}, {transpose(patches, {2, 3, 0, 1, 4, 5}), transform_weights(w, *patch)});
+    const Value rows = transform_products(products, *patch->down, 2, shape[1]);
+    return transform_products(rows, *patch->across, 2, shape[2]);
   });
 }
 

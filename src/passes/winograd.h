@@ -7,10 +7,10 @@ namespace cinter::passes {
 inline constexpr const char* kWinograd = "winograd";  ///< The name of the pass.
 
 /// conv(x, w)  =>  Aᵀ [(Bᵀ x B) · (G w Gᵀ)] A, for a dense 3x3 convolution in f32 with constant w
-/// and a stride of 1, where that is expected to be faster. A square of 4x4 results then takes 36
+/// and a stride of 1, where that is expected to be faster. A patch of 4x4 results then takes 36
 /// products for each pair of channels, and not 144. With few places, weights that are four times as
-/// large cost more than that saves, and squares of 2x2 are used.
-/// Changes rounding, and an input that is not finite makes all of each square that reads it NaN.
+/// large cost more than that saves, and patches of 4x2 or 2x2 are used.
+/// Changes rounding, and an input that is not finite makes all of each patch that reads it NaN.
 [[nodiscard]] Program use_winograd(const Program& program);
 
 }  // namespace cinter::passes

@@ -130,7 +130,7 @@ TEST(FoldScale, FiresOnlyForAFiniteScaleByChannelOfAnUnsharedResult) {
   EXPECT_EQ(scaled_convolution("f32[4] {1, 2, 3, 4}", "output %c"), "convolution mul");
 }
 
-/// The count of products for a pair of channels in a square, or 0 for a direct convolution.
+/// The count of products for a pair of channels in a patch, or 0 for a direct convolution.
 int64_t winograd_products(int side, int channels,
                           std::string_view window = "{size=3, low=1, high=1}",
                           std::string_view weights = "%w = constant(f32[3, 3, 512, 512] {2})") {
@@ -150,7 +150,7 @@ int64_t winograd_products(int side, int channels,
 
 TEST(Winograd, FiresForPlainWindowsOverEnoughChannelsAndPlaces) {
   EXPECT_EQ(winograd_products(56, 64), 36);
-  EXPECT_EQ(winograd_products(7, 512), 16);
+  EXPECT_EQ(winograd_products(7, 512), 24);
   EXPECT_EQ(winograd_products(2, 64), 0);
   EXPECT_EQ(winograd_products(56, 8), 0);
   EXPECT_EQ(winograd_products(56, 64, "{size=3, stride=2}"), 0);

@@ -43,6 +43,24 @@ def test_fixed_sizes(shape, outputs, pads, target):
     assert_within_bound(model, normal(*shape), w, pads)
 
 
+@pytest.mark.parametrize(
+    ("shape", "spans"),
+    [
+        ((1, 7, 7), "4, 4"),
+        ((8, 7, 7), "6, 6"),
+        (("n", 7, 7), "6, 4"),
+        ((8, 2, 16), "4, 6"),
+    ],
+    ids=str,
+)
+def test_the_patch_suits_the_image_and_the_batch(shape, spans):
+    n, height, width = shape
+    w, pads = normal(256, 256, 3, 3), [1, 1, 1, 1]
+    model = load(f"{n},256,{height},{width}", w, pads)
+    assert f"f32[{spans}, {n}, " in model.explain("groups")
+    assert_within_bound(model, normal(3 if n == "n" else n, 256, height, width), w, pads)
+
+
 def test_one_compilation_serves_every_size():
     w, pads = normal(48, 32, 3, 3), [1, 2, 1, 0]
     model = load("n,32,height,width", w, pads)
@@ -58,7 +76,7 @@ def test_a_check_takes_its_errors_for_rounding():
     assert report.ok, report
 
 
-def test_an_infinity_spoils_a_square_unless_the_pass_is_skipped():
+def test_an_infinity_spoils_a_patch_unless_the_pass_is_skipped():
     x, w, pads = normal(1, 64, 16, 16), normal(64, 64, 3, 3), [1, 1, 1, 1]
     x[0, 0, 5, 5] = np.inf
     for skip, side in [([], 4), (["winograd"], 3)]:
