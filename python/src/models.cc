@@ -333,8 +333,7 @@ void bind_model(nb::module_& core) {
       .def_prop_ro("declared_outputs", &Model::declared_outputs, nb::rv_policy::copy)
       .def_prop_ro("origin", [](M model) { return texts(model.origin()); })
       .def_prop_ro("metadata", [](M model) { return texts(model.metadata()); })
-      // It may have to wait for another thread's compilation.
-      .def_prop_ro("stats", [](M model) { return without_gil([&] { return model.stats(); }); })
+      .def_prop_ro("stats", &Model::stats)
       .def_prop_ro(
           "program", [](M model) { return without_gil([&] { return model.program(); }); },
           "What was compiled, before any pass.")

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "check/checker.h"
 #include "check/precision.h"
 #include "driver/backend.h"
@@ -246,15 +247,22 @@ bool Model::Impl::Special::suits(const NamedTensors& feeds) const {
                              [&](const Guard& guard) { return holds(guard, sizes); });
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds) {
-  constexpr std::size_t kMaxSpecials = 16;
+std::shared_ptr<const Model::Impl::Special> Model::Impl::find_special(const NamedTensors& feeds) {
   const std::lock_guard lock(specials_mutex_);
   const auto known =
       std::ranges::find_if(specials_, [&](const auto& s) { return s->suits(feeds); });
-  if (known != specials_.end()) {
-    specials_.splice(specials_.begin(), specials_, known);
-    return specials_.front();
-  }
+  if (known == specials_.end()) return nullptr;
+  specials_.splice(specials_.begin(), specials_, known);
+  return specials_.front();
+}
+
+std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds) {
+  constexpr std::size_t kMaxSpecials = 16;
+  if (auto known = find_special(feeds)) return known;
+  std::unique_lock turn(compiling_, std::defer_lock);
+  while (!turn.try_lock_for(std::chrono::milliseconds(5))) checkpoint();
+  if (auto compiled_meanwhile = find_special(feeds)) return compiled_meanwhile;
+
   const Clock::time_point start = Clock::now();
   Imported imported = source_.import(options_, &feeds);
   // Inputs that the graph can't reconcile are refused before anything is compiled for them.
@@ -264,13 +272,19 @@ std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const Named
     if (is_decided(guard, sizes)) enforce(guard, sizes, ports);
   }
   std::shared_ptr<const Runner> runner = compile(tightest(imported.program, feeds));
-  specials_.push_front(
-      std::make_shared<const Special>(Special{std::move(imported), std::move(runner)}));
-  if (specials_.size() > kMaxSpecials) specials_.pop_back();
-  const std::lock_guard stats_lock(stats_mutex_);
+  auto special = std::make_shared<const Special>(Special{std::move(imported), std::move(runner)});
+
+  // Freed after the locks are, since it may hold a caller's callbacks.
+  std::shared_ptr<const Special> oldest;
+  const std::scoped_lock lock(specials_mutex_, stats_mutex_);
+  specials_.push_front(special);
+  if (specials_.size() > kMaxSpecials) {
+    oldest = std::move(specials_.back());
+    specials_.pop_back();
+  }
   ++stats_.compilations;
   stats_.compile_seconds += seconds_since(start);
-  return specials_.front();
+  return special;
 }
 
 }  // namespace cinter

@@ -71,6 +71,8 @@ class Model::Impl {
   [[nodiscard]] std::vector<Tensor> destinations(const NamedTensors& feeds,
                                                  const NamedTensors& out) const;
   [[nodiscard]] std::unique_ptr<Runner> compile(const Program& program) const;
+  /// Null if none suits.
+  std::shared_ptr<const Special> find_special(const NamedTensors& feeds);
   std::shared_ptr<const Special> special_for(const NamedTensors& feeds);
 
   Source source_;
@@ -79,6 +81,8 @@ class Model::Impl {
   std::shared_ptr<const Runner> usual_;
   std::vector<Namesakes> equals_;  ///< The dimensions that `usual_` takes to be equal.
   bool assumes_more_ = false;      ///< Whether those are more than the model's own names say.
+  /// Runs that need a new compilation take turns, and the others don't wait for them.
+  std::timed_mutex compiling_;
   mutable std::mutex specials_mutex_;
   std::list<std::shared_ptr<const Special>> specials_;  ///< The latest used first.
   mutable std::mutex stats_mutex_;

@@ -23,6 +23,23 @@ NamedTensors rows(int64_t count) {
   return {{"x", testing::tabulate({count, 96}, [](int64_t i) { return i % 17 / 9.0 - 1; })}};
 }
 
+TEST(EightThreads, ShareEachCompilationThatARunAsksFor) {
+  Builder builder;
+  const Value a = builder.input("a", DType::kF32, {"n"});
+  builder.output("y", a + builder.input("b", DType::kF32, {"m"}));
+  const Model model = compile(std::move(builder).build());
+  const auto count = [](int64_t n) { return testing::tabulate({n}, [](int64_t i) { return i; }); };
+  std::vector<std::jthread> threads;
+  for (int64_t thread = 0; thread < 8; ++thread) {
+    threads.emplace_back([&, thread] {
+      const Tensor b = count(thread + 2);
+      EXPECT_TRUE(model.run({{"a", count(1)}, {"b", b}}).front() == b);
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(model.stats().compilations, 2);
+}
+
 TEST(EightThreads, GetTheSameBitsForMixedShapes) {
   const Model model = two_layers();
   const std::vector<int64_t> counts = {0, 1, 3, 50, 257, 600};

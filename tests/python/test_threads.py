@@ -33,6 +33,35 @@ def test_many_threads_run_one_model(model):
     assert model.stats.compilations == 1
 
 
+def test_a_compilation_holds_up_only_the_runs_that_need_one():
+    begun, go_on = threading.Event(), threading.Event()
+
+    def slow(program):
+        begun.set()
+        assert go_on.wait(60)
+        return program
+
+    def feeds(axis):
+        return {"x": np.ones((2, 3, 4), np.float32), "axes": np.int64([axis])}
+
+    graph = "(float[2,3,4] x, int64[1] axes) => (float[?,?,?] y) { y = ReduceSum (x, axes) }"
+    model = cinter.load(model_bytes(graph), passes=[cinter.GraphPass("slow", slow)])
+    go_on.set()
+    model.run(feeds(0))
+    for event in begun, go_on:
+        event.clear()
+    with ThreadPoolExecutor(2) as pool:
+        waiting = [pool.submit(model.run, feeds(1)) for _ in range(2)]
+        assert begun.wait(60)
+        assert model.run(feeds(0))["y"].shape == (1, 3, 4)
+        assert model.plan().instructions
+        with pytest.raises(cinter.Error, match="deadline"):
+            model.run(feeds(2), timeout=0.01)
+        go_on.set()
+        assert [run.result()["y"].shape for run in waiting] == [(2, 1, 4)] * 2
+    assert model.stats.compilations == 2
+
+
 def releases_the_gil(call):
     """Whether another thread ever runs during `call`, while Python itself switches no threads."""
     go, ran = threading.Event(), threading.Event()
