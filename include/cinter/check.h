@@ -49,7 +49,7 @@ struct CheckedGroup {
 };
 
 /// What `Options::precision` costs in one place. It is never a failure.
-struct PrecisionError {
+struct PrecisionLoss {
   std::string name;  ///< Of a layer, as `Options::keep_f32` takes it, or of an output.
   double rms = 0;    ///< The norm of the difference from f32, over that of the f32 result.
   double worst = 0;  ///< The largest difference, over the largest magnitude.
@@ -60,9 +60,9 @@ struct CheckReport {
   std::vector<CheckedGroup> groups;
   std::vector<CheckFailure> failures;
   /// In a lower precision: what each layer adds to inputs that are exact, the worst first.
-  std::vector<PrecisionError> layers = {};
+  std::vector<PrecisionLoss> layers = {};
   /// And what all of them together do to each output that is a float.
-  std::vector<PrecisionError> outputs = {};
+  std::vector<PrecisionLoss> outputs = {};
 
   [[nodiscard]] bool ok() const { return failures.empty(); }
 };

@@ -227,8 +227,7 @@ struct Append {
 };
 
 /// Calls the op that is registered as `name`, which fills results of the given types. Some are
-/// built in, and the composites that use them are the way to call them: "nonzero", "suppress",
-/// "entropy".
+/// built in, such as "nonzero", and the composites that use them are the way to call them.
 struct CustomCall {
   std::string name;
   std::vector<Type> results;

@@ -43,9 +43,11 @@ class Tensor {
   /// does not wait for work on a stream of the caller's.
   [[nodiscard]] Tensor to(const std::shared_ptr<Device>& device) const;
 
-  /// The elements in host memory as `T`, which must be the C++ type of `dtype()`.
+  /// The bits of the elements as `T`. It is an error if that has another size than `dtype()`, or if
+  /// they lie on a device.
   template <class T>
   [[nodiscard]] std::span<T> elements() const {
+    expect_elements_of(sizeof(T));
     return {static_cast<T*>(data_.get()), static_cast<std::size_t>(size_)};
   }
 
@@ -60,6 +62,8 @@ class Tensor {
 
  private:
   friend struct Mapping;
+
+  void expect_elements_of(std::int64_t width) const;
 
   DType dtype_ = DType::kF32;
   std::vector<std::int64_t> shape_;

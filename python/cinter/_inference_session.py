@@ -38,13 +38,13 @@ class NodeArg:
 
 @dataclass(frozen=True, slots=True)
 class ModelMetadata:
-    producer_name: str
-    graph_name: str
-    domain: str
-    description: str
-    graph_description: str
     version: int
     custom_metadata_map: dict[str, str]
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
 
 
 def _describe_input(port: TensorInfo) -> NodeArg:
@@ -142,7 +142,7 @@ class InferenceSession:
 
     def get_modelmeta(self) -> ModelMetadata:
         origin = self._model.origin
-        version = int(origin.pop("version") or _NO_VERSION)
+        version = int(origin.pop("version", "") or _NO_VERSION)
         return ModelMetadata(**origin, version=version, custom_metadata_map=self._model.metadata)
 
     def get_session_options(self) -> SessionOptions:

@@ -151,12 +151,14 @@ def export(
 
 
 def read(path: _Path, **options: Unpack[_Options]) -> Program:
-    """The program of an ONNX or `.cir` file, with the sizes and outputs that the options choose."""
+    """The program in a model's file, with the sizes and outputs that the options choose."""
     return _core.read(_path("path", "a path", path), _convert(options))
 
 
 def explain(program: Program, stage: str = "groups", **options: Unpack[_Options]) -> str:
     """As `Model.explain`, but nothing is built. So a GPU's target needs no GPU."""
+    if not isinstance(stage, str):
+        raise _wrong("stage", "a str", stage)
     return _core.explain(_program(program), stage, _convert(options))
 
 
@@ -189,7 +191,7 @@ def _convert(given: Mapping[str, object]) -> _core.Options:
     options = _core.Options()
     for name, value in given.items():
         if name not in _EXPECTED:
-            raise TypeError(f"there is no option {name!r}: choose from {', '.join(_EXPECTED)}")
+            raise _core.Error(f"there is no option {name!r}: choose from {', '.join(_EXPECTED)}")
         if value is None:
             continue
         if name == "check" and isinstance(value, bool):

@@ -34,6 +34,7 @@ void bind_failure(nb::module_& core) {
       .def_ro("actual", &CheckFailure::actual)
       .def_ro("expected", &CheckFailure::expected)
       .def_ro("worst_error", &CheckFailure::worst_error)
+      .def_prop_ro("message", [](F f) { return to_str(f.message); })
       .def_prop_ro("reproducer", [](F f) { return unless_empty(f.reproducer); })
       .def("__repr__", [](F f) { return to_str(f.message); });
 }
@@ -53,12 +54,12 @@ void bind_checks(nb::module_& core) {
             .format(group);
       });
 
-  nb::class_<PrecisionError>(core, "PrecisionError", "What a lower precision costs in one place.")
-      .def_prop_ro("name", [](const PrecisionError& e) { return to_str(e.name); })
-      .def_ro("rms", &PrecisionError::rms)
-      .def_ro("worst", &PrecisionError::worst)
+  nb::class_<PrecisionLoss>(core, "PrecisionLoss", "What a lower precision costs in one place.")
+      .def_prop_ro("name", [](const PrecisionLoss& e) { return to_str(e.name); })
+      .def_ro("rms", &PrecisionLoss::rms)
+      .def_ro("worst", &PrecisionLoss::worst)
       .def("__repr__", [](nb::handle error) {
-        return nb::str("PrecisionError(name={0.name!r}, rms={0.rms:.3g}, worst={0.worst:.3g})")
+        return nb::str("PrecisionLoss(name={0.name!r}, rms={0.rms:.3g}, worst={0.worst:.3g})")
             .format(error);
       });
 

@@ -1,6 +1,7 @@
 // A model that runs as the guest of another framework: on its tensors, and on its threads.
 
 #include "front_end.h"
+#include "passes/precision.h"
 #include "runtime/thread_pool.h"
 
 namespace cinter::python {
@@ -59,6 +60,9 @@ struct Guest {
 }  // namespace
 
 void bind_guest(nb::module_& core) {
+  core.def("_has_layer", [](const Program& program, const std::string& pattern) {
+    return passes::has_layer(program, pattern);
+  });
   nb::class_<Guest>(core, "_Guest")
       .def("__init__",
            [](Guest* self, const Model& model, const std::vector<Order>& orders,

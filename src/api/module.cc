@@ -8,6 +8,17 @@
 #include "codegen/source/c_functions.h"
 
 namespace cinter {
+namespace {
+
+bool is_keyword(const std::string& name) {
+  constexpr std::string_view kKeywords =
+      " auto bool break case char const continue default do double else enum extern false float for"
+      " goto if inline int long register restrict return short signed sizeof static struct switch"
+      " true typedef union unsigned void volatile while ";
+  return kKeywords.find(' ' + name + ' ') != std::string_view::npos;
+}
+
+}  // namespace
 
 Module::Module(const std::vector<loop::Function>& functions) {
   for (const loop::Function& function : functions) add(function);
@@ -20,6 +31,7 @@ void Module::add(loop::Function function) {
       name == "memcpy" || name == "memset" || name == "memmove") {
     fail("a function can't be called '{}': it needs a C identifier that the C library lacks", name);
   }
+  if (is_keyword(name)) fail("a function can't be called '{}', which is a keyword of C", name);
   if (std::ranges::count(functions_, name, &loop::Function::name) > 0)
     fail("the module already has a function '{}'", name);
   functions_.push_back(std::move(function));

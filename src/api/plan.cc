@@ -93,8 +93,9 @@ class Plan::Impl {
 
   void arrange() {
     if (call_) return;
-    call_ = model_->arrange(feeds_, out_);
-    if (call_->runner != runner) use(call_->runner);
+    Model::Impl::Call call = model_->arrange(feeds_, out_);
+    if (call.runner != runner) use(call.runner);
+    call_ = std::move(call);
   }
 
   std::shared_ptr<Model::Impl> model_;

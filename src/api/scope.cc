@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/mapping.h"
 #include "base/tensor.h"
 #include "graph/verify.h"
 
@@ -29,8 +30,11 @@ Tensor Scope::get(std::string_view name) const {
   if (const auto found = tensors_.find(value); found != tensors_.end()) return found->second;
   const Node* node = variables_->program.producer(value);
   if (node == nullptr) fail("input '{}' is not set", name);
-  // A copy, since the program's own elements may be mapped from a file.
-  if (const auto* constant = node->as<op::Constant>()) return constant->value.clone().to(device_);
+  if (const auto* constant = node->as<op::Constant>()) {
+    // A copy, since the program's own elements may be mapped from a file.
+    expect_unchanged(constant->value);
+    return constant->value.clone().to(device_);
+  }
   fail("'{}' is not set: run a model that has it as an output, or keeps it", name);
 }
 

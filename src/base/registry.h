@@ -38,7 +38,7 @@ struct CustomOp {
 [[nodiscard]] bool is_built_in(std::string_view name);
 
 void add_op(const std::string& name, CustomOp op);
-/// Null for a built-in op, as for an unknown one.
+/// Null for an unknown op, and for the built-in ones that have no shape rule.
 [[nodiscard]] std::shared_ptr<const CustomOp> find_op(const std::string& name);
 [[nodiscard]] std::shared_ptr<const CustomOp> expect_op(const std::string& name);
 

@@ -42,6 +42,12 @@ Tensor Tensor::view(DType dtype, std::vector<int64_t> shape, void* data) {
   return {dtype, std::move(shape), std::shared_ptr<void>(std::shared_ptr<void>(), data)};
 }
 
+void Tensor::expect_elements_of(int64_t width) const {
+  if (device_) fail("the tensor lies on a device: take a copy with to(nullptr)");
+  if (width != size_of(dtype_))
+    fail("the elements of {} are not of {} bytes", describe(dtype_, shape_), width);
+}
+
 Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
   Tensor result(dtype_, std::move(shape), data_, device_);
   if (result.size_ != size_) {

@@ -53,7 +53,7 @@ Options in_f32(const Options& options) {
   return {.target = options.target, .device = options.device, .threads = options.threads};
 }
 
-PrecisionError error_of(std::string name, const Tensor& exact, const Tensor& rounded) {
+PrecisionLoss error_of(std::string name, const Tensor& exact, const Tensor& rounded) {
   if (exact.shape() != rounded.shape()) return {std::move(name), HUGE_VAL, HUGE_VAL};
   const Tensor a = convert(exact, DType::kF32);
   const Tensor b = convert(rounded, DType::kF32);
@@ -90,7 +90,7 @@ void measure_precision(const Program& program, const Options& options,
     report.layers.push_back(error_of(layer.name, exact[0], exact[1]));
     exact += 2;
   }
-  std::ranges::sort(report.layers, std::greater(), &PrecisionError::rms);
+  std::ranges::sort(report.layers, std::greater(), &PrecisionLoss::rms);
   const std::vector<Tensor> outputs = results_of(program, options, inputs);
   for (std::size_t i = 0; i < outputs.size(); ++i, ++exact) {
     if (is_float(exact->dtype()))

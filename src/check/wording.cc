@@ -137,7 +137,7 @@ std::string to_string(const CheckReport& report) {
       text += fmt::format("  reproducer: {}\n", failure.reproducer.string());
     text += "\n";
   }
-  const auto add_table = [&](std::string_view title, const std::vector<PrecisionError>& rows) {
+  const auto add_table = [&](std::string_view title, const std::vector<PrecisionLoss>& rows) {
     if (rows.empty()) return;
     text += fmt::format("{:>9} {:>9}  {}\n", "rms", "worst", title);
     for (const auto& [name, rms, worst] : rows)

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <limits>
 #include <new>
 #include <string>
@@ -83,6 +84,14 @@ void add_input_flags(CLI::App& command, Request& request) {
       ->type_name("SETTINGS");
 }
 
+void expect_model_is_spared(const Request& request) {
+  std::error_code is_new;
+  for (const std::string& result : {request.html, request.trace}) {
+    if (std::filesystem::equivalent(result, request.path, is_new))
+      fail("{} is the model, and would be overwritten", result);
+  }
+}
+
 Outcome execute(int argc, const char* const* argv) {
   CLI::App app("Compiles a deep-learning model into a few fused native kernels.", "cinter");
   app.set_version_flag("--version", "cinter " CINTER_VERSION);
@@ -92,7 +101,10 @@ Outcome execute(int argc, const char* const* argv) {
   Outcome result;
   const auto add_command = [&](const char* name, const char* help,
                                Outcome (*command)(const Request&)) -> CLI::App& {
-    return *app.add_subcommand(name, help)->callback([&, command] { result = command(request); });
+    return *app.add_subcommand(name, help)->callback([&, command] {
+      expect_model_is_spared(request);
+      result = command(request);
+    });
   };
 
   CLI::App& run_app = add_command("run", "Run a model, and write NAME.npy for each output", run);
@@ -138,7 +150,7 @@ Outcome execute(int argc, const char* const* argv) {
                                     "Write a page with the groups, a profile and any check")
                           ->excludes(stage);
   add_input_flags(explain_app, request);
-  for (const char* flag : {"--input", "--random-inputs", "--check"})
+  for (const char* flag : {"--random-inputs", "--check", "--memory-limit"})
     explain_app.get_option(flag)->needs(html);
 
   CLI::App& compile_app =

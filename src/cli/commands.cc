@@ -10,6 +10,7 @@
 #include "api/load.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "check/precision.h"
 #include "check/settings.h"
 #include "cinter/files.h"
 #include "cinter/weights.h"
@@ -38,6 +39,17 @@ std::vector<double> time_runs(const Model& model, const NamedTensors& inputs) {
   }
   std::ranges::sort(seconds);
   return seconds;
+}
+
+NamedTensors read_inputs(const Request& request, const Source& source) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : source.declarations().inputs) names.push_back(input.name);
+  return cli::read_inputs(request, names);
+}
+
+void expect_no_choices(const Request& request) {
+  if (!request.dims.empty() || !request.shapes.empty() || !request.outputs.empty())
+    fail("{} has no program for --dim, --shape or --outputs to change", request.path);
 }
 
 /// Nothing for a model.
@@ -71,10 +83,12 @@ Outcome check(const Request& request) {
   using namespace cinter::check;
   const std::optional<Settings> chosen = choose_settings(request.check);
   if (!chosen && !request.check.empty()) fail("--check {}: this command is a check", request.check);
+  if (request.target == "reference") fail("the reference target has no kernels to check");
   const Settings settings = chosen.value_or(Settings());
   Options unchecked = options_of(request);
   unchecked.check = "false";
   Trial trial(request, unchecked);
+  trial.expect_program();
   CheckReport report;
   trial.with_inputs(/*random=*/true, [&] {
     report = trial.model().check(trial.inputs(), to_string(settings), request.repro_dir);
@@ -98,8 +112,10 @@ Outcome bench(const Request& request) {
   Summary summary;
   summary.add_inputs(trial.inputs());
   summary.add_seconds("compile", stats.compile_seconds);
-  summary.add_count("kernels", stats.kernels);
-  summary.add_count("arena_bytes", stats.arena_bytes);
+  if (!trial.is_library()) {
+    summary.add_count("kernels", stats.kernels);
+    summary.add_count("arena_bytes", stats.arena_bytes);
+  }
   summary.add_count("runs", std::ssize(seconds));
   summary.add_seconds("min", seconds.front());
   summary.add_seconds("median", seconds[seconds.size() / 2]);
@@ -119,10 +135,19 @@ Outcome explain(const Request& request) {
                     .threads = options.threads,
                     .precision = options.precision,
                     .keep_f32 = options.keep_f32,
+                    .tf32 = options.tf32,
                     .fuse = options.fuse,
                     .tuning = options.tuning,
                     .skip = options.skip};
-  std::string text = cinter::explain(read(request.path, options), request.stage, how);
+  const Source source = Source::open(request.path);
+  Program program;
+  try {
+    program = program_given(source, options, read_inputs(request, source));
+  } catch (const NeedsRun& need) {
+    fail("{}: give {}", need.what(), need.values.empty() ? "--shape" : "--input NAME=FILE.npy");
+  }
+  if (options.verbose) check::print_weights(program, how);
+  std::string text = cinter::explain(std::move(program), request.stage, how);
   if (!request.json) return text;
 
   Summary summary;
@@ -133,10 +158,8 @@ Outcome explain(const Request& request) {
 
 Outcome compile(const Request& request) {
   const Source source = Source::open(request.path);
-  std::vector<std::string> names;
-  for (const TensorInfo& input : source.declarations().inputs) names.push_back(input.name);
   std::filesystem::path path = request.library;
-  export_library(source, path, {request.cpu, request.prefix, read_inputs(request, names)},
+  export_library(source, path, {request.cpu, request.prefix, read_inputs(request, source)},
                  options_of(request));
 
   Summary summary;
@@ -150,6 +173,7 @@ Outcome inspect(const Request& request) {
   const std::filesystem::path path = request.path;
   Summary summary;
   if (const std::optional<Weights> tensors = tensors_at(path)) {
+    expect_no_choices(request);
     summary.start_list("tensors");
     for (const auto& [name, tensor] : *tensors) summary.add_values(name, tensor, request.full);
     return summary.print(request.json);
@@ -159,6 +183,7 @@ Outcome inspect(const Request& request) {
   const Options options = options_of(request);
   const Source source = Source::open(path);
   Declarations ports = source.declarations();
+  if (source.library()) expect_no_choices(request);
   try {
     if (!source.library()) {
       const Program program = source.program(options);

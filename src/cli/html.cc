@@ -39,6 +39,7 @@ Outcome explain_in_html(const Request& request) {
     page = make_page(lower_to_loops(program, *gpu, options), findings);
   } else {
     Trial trial(request, options);
+    trial.expect_program();
     const auto measure = [&] {
       if (settings) findings.check = trial.model().check(trial.inputs(), to_string(*settings));
       findings.profile = trial.profile();

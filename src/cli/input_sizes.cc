@@ -105,11 +105,6 @@ class Search {
 
 }  // namespace
 
-bool is_known(const Dim& dim, const Bindings& sizes) {
-  return std::ranges::all_of(symbols_in(dim),
-                             [&](const Symbol& symbol) { return sizes.contains(symbol); });
-}
-
 Bindings choose_sizes(const Program& program, const NamedTensors& given) {
   const std::vector<Port> inputs = program.ports(program.inputs);
   Bindings sizes = given_sizes(inputs, given);

@@ -10,7 +10,4 @@ namespace cinter::cli {
 /// none, the error names the flags that set sizes.
 [[nodiscard]] Bindings choose_sizes(const Program& program, const NamedTensors& given);
 
-/// False if `dim` depends on data.
-[[nodiscard]] bool is_known(const Dim& dim, const Bindings& sizes);
-
 }  // namespace cinter::cli

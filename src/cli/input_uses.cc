@@ -54,7 +54,7 @@ class Uses {
   std::span<const ValueId> limit_indices(std::span<const ValueId> operands, int first, int axis) {
     for (const ValueId index : operands.subspan(first)) {
       const Dim& extent = program_.type(operands[0]).shape[axis++];
-      const int64_t limit = is_known(extent, sizes_) ? evaluate(extent, sizes_) : 1;
+      const int64_t limit = is_decided(extent, sizes_) ? evaluate(extent, sizes_) : 1;
       add(index, {std::max<int64_t>(limit, 1), false});
     }
     return operands.first(first);

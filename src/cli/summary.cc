@@ -112,7 +112,7 @@ void Summary::add_check(const CheckReport& report) {
     failures.push_back(std::move(entry));
   }
   for (const auto& [key, errors] :
-       {std::pair("layers", &report.layers), {"output_errors", &report.outputs}}) {
+       {std::pair("layers", &report.layers), {"outputs", &report.outputs}}) {
     for (const auto& [name, rms, worst] : *errors)
       object_[key].push_back({{"name", name}, {"rms", rms}, {"worst", worst}});
   }

@@ -9,26 +9,48 @@
 
 namespace cinter::cli {
 
-Trial::Trial(const Request& request, Options options) {
-  const auto start = Clock::now();
-  const Source source = Source::open(request.path);
-  // A library shows only its ports, so --dim and --shape are for the random inputs alone.
-  if (source.library()) {
+Program program_given(const Source& source, const Options& options, const NamedTensors& given) {
+  NamedTensors fixed;
+  while (true) {
+    try {
+      return source.program_with(fixed, options);
+    } catch (const NeedsRun& need) {
+      const std::size_t before = fixed.size();
+      for (const std::string& name : need.values) {
+        if (given.contains(name)) fixed.emplace(name, given.at(name));
+      }
+      if (fixed.size() == before) throw;
+    }
+  }
+}
+
+Trial::Trial(const Request& request, Options options)
+    : source_(Source::open(request.path)), options_(std::move(options)) {
+  // A library shows only its ports, so --dim and --shape are for the inputs alone.
+  if (is_library()) {
     Builder builder;
-    for (const auto& [name, dtype, shape] : source.declarations().inputs) {
+    for (const auto& [name, dtype, shape] : source_.declarations().inputs) {
       std::vector<Builder::Size> sizes;
       for (const auto& size : shape)
         std::visit([&](const auto& x) { sizes.emplace_back(x); }, size);
       builder.input(name, dtype, sizes);
     }
-    ports_ = passes::specialize(builder.program(), std::exchange(options.dims, {}),
-                                std::exchange(options.shapes, {}));
+    ports_ = passes::specialize(builder.program(), std::exchange(options_.dims, {}),
+                                std::exchange(options_.shapes, {}));
   }
-  impl_ = std::make_shared<Model::Impl>(source, std::move(options), start);
+  impl_ = std::make_shared<Model::Impl>(source_, options_, start_);
   std::vector<std::string> names;
   for (const TensorInfo& input : impl_->inputs) names.push_back(input.name);
   for (const TensorInfo& input : impl_->optional_inputs) names.push_back(input.name);
   inputs_ = read_inputs(request, names);
+  for (const Port& port : ports_ ? ports_->ports(ports_->inputs) : std::vector<Port>()) {
+    if (inputs_.contains(port.name))
+      std::ignore = bind_inputs({&port, 1}, {&inputs_[port.name], 1});
+  }
+}
+
+void Trial::expect_program() const {
+  if (is_library()) std::ignore = source_.program();
 }
 
 void Trial::with_inputs(bool random, const std::function<void()>& use) {
@@ -41,7 +63,8 @@ void Trial::with_inputs(bool random, const std::function<void()>& use) {
   const std::string names = fmt::format("'{}'", fmt::join(missing, "', '"));
   if (!random) fail("missing input {}: give --input NAME=FILE.npy, or --random-inputs", names);
   try {
-    inputs_.merge(random_inputs(ports_ ? *ports_ : impl_->program(), inputs_));
+    inputs_.merge(
+        random_inputs(ports_ ? *ports_ : program_given(source_, options_, inputs_), inputs_));
   } catch (const NeedsRun& need) {
     fail("{}: give --input NAME=FILE.npy for {}", need.what(), names);
   }

@@ -9,6 +9,10 @@
 
 namespace cinter::cli {
 
+/// The program of `source`, for the values in `given` of any input that its shapes depend on.
+[[nodiscard]] Program program_given(const Source& source, const Options& options,
+                                    const NamedTensors& given);
+
 /// The model of a request, compiled, and inputs for it.
 class Trial {
  public:
@@ -16,6 +20,9 @@ class Trial {
   Trial(const Request& request, Options options);
 
   [[nodiscard]] Model model() const { return Model(impl_); }
+  [[nodiscard]] bool is_library() const { return source_.library() != nullptr; }
+  /// Refuses an exported library.
+  void expect_program() const;
   [[nodiscard]] const NamedTensors& inputs() const { return inputs_; }
 
   /// Calls `use` once every input has a value. With `random`, those that had no file are made up,
@@ -31,6 +38,9 @@ class Trial {
   [[nodiscard]] report::Profile profile() const;
 
  private:
+  Clock::time_point start_ = Clock::now();
+  Source source_;
+  Options options_;
   std::shared_ptr<Model::Impl> impl_;
   std::optional<Program> ports_;  ///< Stands in for the program of an exported library.
   NamedTensors inputs_;

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
@@ -22,6 +20,7 @@ Outcome tune(const Request& request) {
   make_folder(path.parent_path());
 
   Trial trial(request, options);
+  trial.expect_program();
   tune::Result result;
   trial.with_inputs(/*random=*/true, [&] {
     result = tune::search(trial.program(), options, cpu, trial.call().inputs,
@@ -38,7 +37,7 @@ Outcome tune(const Request& request) {
   summary.add_seconds("before", result.seconds_before);
   summary.add_seconds("after", result.seconds_after);
   summary.add_text("file", path.string());
-  if (request.json) summary.add_text("keys", fmt::format("{}", fmt::join(result.keys, " ")));
+  if (request.json) summary.add_names("keys", {result.keys.begin(), result.keys.end()});
   return summary.print(request.json);
 }
 

@@ -38,6 +38,7 @@ Kernels build_for(Device& device, const std::vector<loop::Function>& kernels) {
 Backend Backend::named(std::string_view name, std::shared_ptr<Device> device) {
   if (!device && name == "cpu") return {Kind::kLlvm, native::host_target(), nullptr};
   if (!device && name == "c") return {Kind::kC, native::host_target(), nullptr};
+  if (!device && name == "reference") fail("the target 'reference' interprets, and has no kernels");
   if (!device && !typical_gpu(name))
     fail("there is no target '{}': choose cpu, c, cuda, opencl or reference", name);
   if (!device) device = open_device(name);

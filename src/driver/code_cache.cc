@@ -1,6 +1,7 @@
 #include "driver/code_cache.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <tuple>
 
@@ -102,10 +103,17 @@ std::string digests_of(std::span<const Tensor> tensors) {
   return text;
 }
 
-void trim(const fs::path& folder) {
+std::uintmax_t most_bytes() {
   const char* setting = std::getenv("CINTER_CACHE_MB");
-  const std::uintmax_t limit = (setting && *setting ? std::strtoull(setting, nullptr, 10) : 512)
-                               << 20;
+  const std::string_view text = setting && *setting ? setting : "512";
+  std::uint32_t megabytes = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
+  if (error != std::errc() || end != text.end())
+    fail("CINTER_CACHE_MB: expected a whole number of megabytes, got '{}'", text);
+  return std::uintmax_t{megabytes} << 20;
+}
+
+void trim(const fs::path& folder, std::uintmax_t limit) {
   // Small entries count as this much, which bounds their number too.
   constexpr std::uintmax_t kLeastBytes = 256 << 10;
   std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
@@ -135,6 +143,7 @@ std::optional<CacheEntry> CacheEntry::of(const Program& program, const Target& t
   if (parent.empty() || !make_private(folder)) return std::nullopt;
 
   CacheEntry entry;
+  entry.folder_limit_ = most_bytes();
   std::string key = to_string(program, {.constants = &entry.weights_});
   key += build_id() + settings_of(target, options) + digests_of(entry.weights_);
   const std::string digest = native::digest(bytes_of(key));
@@ -158,7 +167,7 @@ std::optional<plan::Plan> CacheEntry::read() const try {
 void CacheEntry::write(const plan::Plan& plan) const try {
   const std::string bytes = plan::save(plan, weights_);
   write_file_atomically(path_, {bytes_of(bytes), bytes_of(seal(bytes_of(bytes)))});
-  trim(path_.parent_path());
+  trim(path_.parent_path(), folder_limit_);
 } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the next load compiles.
 }
 

@@ -31,6 +31,7 @@ class CacheEntry {
   [[nodiscard]] std::string seal(std::span<const std::byte> bytes) const;
 
   std::filesystem::path path_;
+  std::uintmax_t folder_limit_ = 0;  ///< In bytes.
   std::vector<Tensor> weights_;
 };
 

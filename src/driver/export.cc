@@ -4,6 +4,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include "base/dim_text.h"
 #include "base/error.h"
@@ -117,6 +118,9 @@ std::string fill(std::string_view text, const std::map<std::string_view, std::st
 void export_library(const Source& source, const fs::path& library, const ExportOptions& how,
                     const Options& options) {
   if (library.extension() != ".so") fail("{}: a library's name must end in .so", library.string());
+  if (options.memory_limit != 0) fail("a library takes its memory limit when it is opened");
+  if (!options.check.empty() && strcasecmp(options.check.c_str(), "false") != 0)
+    fail("an exported library can't check itself: check the model before you export it");
   const std::string prefix = prefix_of(library, how);
   const Target target = target_of(options, how);
   const lower::Lowered lowered =

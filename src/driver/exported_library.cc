@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/mapping.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 #include "driver/c_folder.h"
 #include "driver/runner.h"
 #include "standalone/types.h"
@@ -74,6 +75,7 @@ class LibraryRunner : public Runner {
     std::vector<std::shared_ptr<void>> blocks(out.size());
     int32_t status = CINTER_TOO_SMALL;
     while (status == CINTER_TOO_SMALL) {
+      checkpoint();
       for (std::size_t i = 0; i < out.size(); ++i) blocks[i] = make_room(i, outputs[i], out[i]);
       status = run_(model_.get(), in.data(), out.data());
     }
@@ -181,10 +183,10 @@ std::vector<Port> ExportedLibrary::ports(const std::string& list) const {
 }
 
 std::unique_ptr<Runner> ExportedLibrary::open(const Options& o) const {
-  if (o.precision != Options().precision || o.device || (o.target != "cpu" && o.target != "cuda") ||
-      !o.dims.empty() || !o.shapes.empty() || !o.outputs.empty() || !o.keep.empty() || o.keep_all ||
-      !o.fuse || !o.groups.empty() || !o.skip.empty() || !o.passes.empty() ||
-      !o.loop_passes.empty())
+  if (o.precision != Options().precision || o.device || o.target != Options().target || o.tf32 ||
+      o.verbose || !o.keep_f32.empty() || !o.dims.empty() || !o.shapes.empty() ||
+      !o.outputs.empty() || !o.keep.empty() || o.keep_all || !o.fuse || !o.groups.empty() ||
+      !o.skip.empty() || !o.passes.empty() || !o.loop_passes.empty())
     fail("an exported library is compiled already, and takes only threads and a memory limit");
   return std::make_unique<LibraryRunner>(*this, o);
 }

@@ -29,7 +29,10 @@ Program optimize(Program p, const Options& options, PassRunner& run) {
   if (precision.dtype != DType::kF32 || !precision.kept.empty())
     p = with_named_weights(std::move(p));
   // First, while the ops are still the ones that the caller knows.
-  p = run.after("", form_groups(p, options.groups));
+  Program grouped = form_groups(p, options.groups);
+  if (precision.dtype != DType::kF32 && !options.groups.empty())
+    expect_no_grouped_layer(remove_dead_code(p), grouped, precision);
+  p = run.after("", std::move(grouped));
   // Next, so that all later passes have one result to keep.
   expect_known_layers(p, precision);
   p = run(

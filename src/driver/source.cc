@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "formats/mapped_file.h"
+#include "formats/weight_files.h"
 #include "graph/rewriter.h"
 #include "graph/verify.h"
 #include "passes/specialize.h"
@@ -29,6 +30,8 @@ void select_outputs(Program& program, const Options& options) {
       for (const Program::Named& output : program.outputs) known.push_back(output.name);
       fail("there is no output '{}': the outputs are '{}'", name, fmt::join(known, "', '"));
     }
+    if (std::ranges::count(chosen, name, &Program::Named::name) > 0)
+      fail("the output '{}' is asked for twice", name);
     chosen.push_back({name, table.at(name)});
   }
   for (const std::string& name : options.keep) {
@@ -84,6 +87,7 @@ std::vector<TensorInfo> describe(std::span<const Port> ports) {
 
 Source Source::open(const std::filesystem::path& path) {
   if (paddle_import::claims(path)) return Source(paddle_import::File::open(path));
+  if (holds_weights(path)) fail("{}: this holds weights, and no model to run", path.string());
   if (path.extension() == ".so") return Source(ExportedLibrary::load(path));
   if (strcasecmp(path.extension().c_str(), ".cir") != 0)
     return Source(onnx_import::File::open(path));

@@ -86,14 +86,25 @@ void make_folder(const std::filesystem::path& path) {
 
 void write_file_atomically(const std::filesystem::path& path,
                            const std::vector<std::span<const std::byte>>& parts) {
+  const auto fill = [&](const Descriptor& file) {
+    return file.number >= 0 &&
+           std::ranges::all_of(parts, [&](const auto& part) { return write_all(file, part); });
+  };
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    if (!fill(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC)))) fail_to("write", path);
+    return;
+  }
+  std::error_code is_new;
+  const std::filesystem::path real = std::filesystem::canonical(path, is_new);
+  const std::filesystem::path& place = is_new ? path : real;
   // In the same folder, since a rename can't cross file systems.
-  const auto draft = path.parent_path() / fmt::format(".cinter-{:x}.tmp", std::random_device()());
+  const auto draft = place.parent_path() / fmt::format(".cinter-{:x}.tmp", std::random_device()());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number < 0) fail_to("write", path);
-
-  bool written = true;
-  for (const std::span<const std::byte> part : parts) written = written && write_all(file, part);
-  if (written && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  if (exists) fchmod(file.number, old.st_mode & ACCESSPERMS);
+  if (fill(file) && std::rename(draft.c_str(), place.c_str()) == 0) return;
   const int reason = errno;
   unlink(draft.c_str());
   errno = reason;

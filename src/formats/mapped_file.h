@@ -40,6 +40,7 @@ void make_folder(const std::filesystem::path& path);
 
 /// Writes `parts` one after another to a new file, and renames it to `path`. A reader, or whoever
 /// has the old file mapped, never sees half of it, and a failure leaves the old one as it was.
+/// Its permissions and any link to it are kept. A pipe or a device is simply written to.
 void write_file_atomically(const std::filesystem::path& path,
                            const std::vector<std::span<const std::byte>>& parts);
 

@@ -31,7 +31,7 @@ std::vector<std::string> list_samples(const fs::path& folder) try {
     order.emplace(number.size(), number, id);
   }
   if (order.empty())
-    fail("{}: there are no samples, whose files are named as 0_NAME.npy is", folder.string());
+    fail("{}: there are no samples, whose files' names start with their number", folder.string());
   std::vector<std::string> ids;
   for (const auto& key : order) ids.push_back(std::get<2>(key));
   return ids;

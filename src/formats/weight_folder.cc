@@ -26,11 +26,15 @@ std::vector<std::string_view> fields_of(std::string_view line) {
   return fields;
 }
 
-/// As numpy or PyTorch names it. WeNet never reads this field, so any other text means f32.
+/// As numpy, PyTorch or Cinter names it. WeNet never reads this field, so any other text means f32.
 DType dtype_in(std::string_view field) {
+  using enum DType;
+  static const std::map<std::string_view, DType> of_torch = {
+      {"half", kF16}, {"double", kF64}, {"short", kI16}, {"int", kI32}, {"long", kI64}};
   const std::string_view name = field.substr(field.rfind('.') + 1);
+  if (of_torch.contains(name)) return of_torch.at(name);
   const auto* row = std::ranges::find(kDTypes, name, &DTypeInfo::numpy_name);
-  return row == kDTypes.end() ? DType::kF32 : row->dtype;
+  return row == kDTypes.end() ? dtype_named(name).value_or(kF32) : row->dtype;
 }
 
 Tensor read_entry(const fs::path& folder, const std::vector<std::string_view>& fields) {

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/assertion.h"
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/registry.h"
@@ -307,6 +308,7 @@ class Inference {
     for (const Type& result : o.results) sizes(result.shape);
     // The runtime has functions of these names, which trust their operands.
     if (o.name == "sort" || o.name == "sort_descending") reject("use the op 'sort' for this");
+    if (o.name == kAssertTrue) reject("use the op 'assert_true' for this");
     if (o.name == kLibraryProduct && (o.results != (*this)(op::Dot{}) || in(0).rank() != 2 ||
                                       arithmetic_type(in(0).dtype) != DType::kF32))
       reject("the library multiplies two matrices of floats, into one of f32");

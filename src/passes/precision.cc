@@ -204,16 +204,6 @@ bool names(std::string_view pattern, const Layer& layer) {
   return !pattern.empty() && (matches(layer.name) || matches(layer.weights_name));
 }
 
-bool has_layer(const Program& program, std::string_view pattern) {
-  const auto is_named = [&](const Layer& layer) { return names(pattern, layer); };
-  return std::ranges::any_of(all_layers(program, {kF16, true}), is_named) ||
-         std::ranges::any_of(program.nodes, [&](Node node) {
-           return std::ranges::any_of(regions_of(node.op), [&](const Region* region) {
-             return has_layer(**region, pattern);
-           });
-         });
-}
-
 }  // namespace
 
 Program with_named_weights(Program program) {
@@ -233,10 +223,31 @@ std::vector<Layer> find_layers(const Program& program, const Precision& precisio
   return layers;
 }
 
+bool has_layer(const Program& program, std::string_view pattern) {
+  const auto is_named = [&](const Layer& layer) { return names(pattern, layer); };
+  return std::ranges::any_of(all_layers(program, {kF16, true}), is_named) ||
+         std::ranges::any_of(program.nodes, [&](Node node) {
+           return std::ranges::any_of(regions_of(node.op), [&](const Region* region) {
+             return has_layer(**region, pattern);
+           });
+         });
+}
+
 void expect_known_layers(const Program& program, const Precision& precision) {
   for (const std::string& pattern : precision.kept) {
     if (!has_layer(program, pattern))
       fail("there is no layer '{}' to keep in f32: a check in that precision lists them", pattern);
+  }
+}
+
+void expect_no_grouped_layer(const Program& program, const Program& grouped,
+                             const Precision& precision) {
+  const std::vector<Layer> left = find_layers(grouped, precision);
+  for (const Layer& layer : find_layers(program, precision)) {
+    if (std::ranges::count(left, layer.name, &Layer::name) == 0) {
+      fail("the layer '{}' is in a group, and so can't be lowered to {}: keep it in f32",
+           layer.name, name_of(precision.dtype));
+    }
   }
 }
 

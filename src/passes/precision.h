@@ -32,8 +32,15 @@ struct Layer {
 /// Those that `precision` changes, outside branches and loops.
 [[nodiscard]] std::vector<Layer> find_layers(const Program& program, const Precision& precision);
 
+/// Whether `pattern`, as in `Precision::kept`, stands for a layer in any precision.
+[[nodiscard]] bool has_layer(const Program& program, std::string_view pattern);
+
 /// Refuses a name to keep that stands for no layer.
 void expect_known_layers(const Program& program, const Precision& precision);
+
+/// Refuses a layer of `program` that `grouped` has in a given group, where no pass would reach it.
+void expect_no_grouped_layer(const Program& program, const Program& grouped,
+                             const Precision& precision);
 
 struct LoweredLayer {
   Value result;

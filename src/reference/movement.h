@@ -7,8 +7,8 @@
 #include "base/scalar_op.h"
 #include "reference/elements.h"
 
-/// The primitives that move elements about. graph/op.h says what each means. Sizes are concrete
-/// here, and `shape` is always the result's.
+/// The primitives that move elements about. cinter/primitives.h says what each means. Sizes are
+/// concrete here, and `shape` is always the result's.
 namespace cinter::reference {
 
 [[nodiscard]] Tensor broadcast(const Tensor& x, const Sizes& shape);

@@ -5,8 +5,9 @@
 #include "graph/op.h"
 #include "reference/elements.h"
 
-/// The primitives that combine many elements into one. graph/op.h says what each means. Floats
-/// accumulate in double. `shape` is the result's, and the padding of a window is constant here.
+/// The primitives that combine many elements into one. cinter/primitives.h says what each means.
+/// Floats accumulate in double. `shape` is the result's, and the padding of a window is constant
+/// here.
 namespace cinter::reference {
 
 [[nodiscard]] Tensor reduce(const Tensor& x, ScalarOp combiner, std::span<const int> axes,

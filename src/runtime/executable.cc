@@ -64,8 +64,9 @@ void Executable::upload_constants(const plan::Procedure& procedure) {
     Tensor& constant = linkage_.constants[index] = plan_.constants[index].to(linkage_.device);
     // Runs then go on if the file is overwritten. A vast table is better read as it is needed.
     constexpr int64_t kVast = int64_t{1} << 30;
-    if (&procedure == &plan_.main && constant.bytes() < kVast)
-      constant = apart_from_its_file(constant);
+    if (&procedure != &plan_.main) continue;
+    if (constant.bytes() < kVast) constant = apart_from_its_file(constant);
+    if (Mapping::of(constant) != nullptr) linkage_.mapped.push_back(constant);
   }
   drop_file_pages();
 }

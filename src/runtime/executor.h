@@ -21,6 +21,7 @@ struct Linkage {
   std::vector<void*> kernels;      ///< `KernelFunction`s, or the device's handles.
   std::map<const plan::HostCall*, HostFunction> host_functions;
   std::vector<Tensor> constants;
+  std::vector<Tensor> mapped;  ///< Those of them that runs read from their files.
   std::vector<Tensor> prepared;
   std::shared_ptr<Recycler> recycler;
   int threads = 1;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/mapping.h"
 #include "base/memory.h"
 #include "base/tensor.h"
 #include "base/watch.h"
@@ -74,6 +75,7 @@ void Frame::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Strea
 }
 
 void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  for (const Tensor& table : linkage_.mapped) expect_unchanged(table);
   inputs_ = inputs;
   outputs_ = outputs;
   // A run that was left unfinished may still hold its outputs.
@@ -83,7 +85,8 @@ void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   const bool in_place =
       std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
   if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
-  is_bound_ = !in_place;
+  // What data decides must be counted afresh in each run.
+  is_bound_ = !in_place && late_.empty();
   if (linkage_.memory_limit > 0) expect_room(foreseen_bytes());
 }
 

@@ -94,7 +94,7 @@ class Frame {
   const Linkage& linkage_;
 
   std::vector<Tensor> bound_;  ///< The dtypes and shapes that `bindings_` came from.
-  bool is_bound_ = false;      ///< Never after a run that resumed a cache.
+  bool is_bound_ = false;      ///< Whether the next run may keep its sizes.
   Bindings bindings_;
   Bindings input_sizes_;  ///< Those of them that no data decides. Only kept under a memory limit.
   std::uint64_t epoch_ = 0;  ///< Changes whenever `bindings_` does.

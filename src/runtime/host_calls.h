@@ -5,8 +5,8 @@
 
 namespace cinter {
 
-/// Work that is sequential by nature ("nonzero", "suppress", "sort" or "sort_descending"), or else
-/// a registered op. Any other name is an error.
+/// A built-in op, whose work is sequential by nature, or a registered one. Any other name is an
+/// error.
 [[nodiscard]] HostFunction host_function(const plan::HostCall& call);
 
 }  // namespace cinter

@@ -241,11 +241,18 @@ TEST(CustomOps, ACFunctionAndAKernelRunAmongOtherOps) {
               HasSubstr("not those that 'stutter' gives"));
 }
 
+TEST(Tensors, GiveTheirElementsOnlyAtTheirWidth) {
+  const Tensor x(DType::kF32, {3});
+  EXPECT_EQ(x.elements<std::uint32_t>().size(), 3);
+  EXPECT_THAT(refusal([&] { return x.elements<double>(); }), HasSubstr("are not of 8 bytes"));
+}
+
 TEST(CustomOps, CannotReachTheRuntimesOwnFunctionsUnchecked) {
   const auto refused = [](const std::string& call) {
     return refusal([&] { return parse("input %x: f32[2, 2]\n%y = custom_call(" + call + ")"); });
   };
   EXPECT_THAT(refused(R"("sort", [f32[2]])"), HasSubstr("use the op 'sort'"));
+  EXPECT_THAT(refused(R"("assert_true", [f32[2]])"), HasSubstr("use the op 'assert_true'"));
   EXPECT_THAT(refused(R"(%x, "library_product", [f32[2, 2]])"), HasSubstr("expected 2 operands"));
   EXPECT_THAT(refused(R"(%x, %x, "library_product", [f32[1]])"), HasSubstr("two matrices"));
 }

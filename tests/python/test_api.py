@@ -188,3 +188,13 @@ def test_an_error_with_a_path_that_is_not_utf8(tmp_path):
 def test_importing_needs_only_numpy():
     code = "import sys, cinter; print(*{'onnx', 'torch', 'ml_dtypes'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_plan_that_was_refused_is_refused_again():
+    graph = "(float[2,3] x, int64[1] axes) => (float[?,?] y) { y = ReduceSum (x, axes) }"
+    plan = cinter.load(model_bytes(graph), target="reference").plan()
+    plan.bind("x", np.ones((2, 3), np.float32))
+    plan.bind("axes", np.int64([0]))
+    for _ in range(2):
+        with pytest.raises(cinter.Error, match="reference"):
+            plan.run()

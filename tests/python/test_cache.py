@@ -122,6 +122,13 @@ def test_the_entries_used_longest_ago_go_first(monkeypatch):
     assert (len(entries()), entries()[first]) == (4, inode)
 
 
+@pytest.mark.parametrize("size", ["lots", "2GB", "-5"])
+def test_a_size_that_is_no_number_is_refused(size, monkeypatch):
+    monkeypatch.setenv("CINTER_CACHE_MB", size)
+    with pytest.raises(cinter.Error, match=f"CINTER_CACHE_MB: .* got '{size}'"):
+        cinter.load(layer())
+
+
 def test_processes_share_it():
     layer()
     code = """

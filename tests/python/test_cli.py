@@ -192,3 +192,22 @@ def test_one_output_that_cannot_be_written_stops_all():
 
     text = 'input %x: f32[2, 4]\n%b = cast(%x, bf16)\noutput %x as "y"\noutput %b'
     assert "output 'b': " in error_of("run", program(text), "--input", "x=x.npy")
+
+
+SUMS = "(float[n,3] x, int64[1] axes) => (float[?,?] y) { y = ReduceSum (x, axes) }"
+
+
+def test_an_input_that_decides_the_shapes_is_all_that_need_be_given():
+    Path("sums.onnx").write_bytes(model_bytes(SUMS))
+    np.save("axes.npy", np.int64([1]))
+    given = ["sums.onnx", "--input", "axes=axes.npy"]
+    assert "give --input" in error_of("explain", "sums.onnx")
+    assert "axes=[1]" in output_of("explain", *given)
+    assert results_of(*given, "--random-inputs", "--dim", "n=5")["y"].shape == (5, 1)
+
+
+def test_a_result_goes_down_a_pipe_and_never_over_the_model():
+    model = program("input %x: f32[2]\n%y = neg(%x)\noutput %y")
+    assert "traceEvents" in output_of("bench", model, "--trace", "/proc/self/fd/1")
+    assert "is the model" in error_of("explain", model, "--html", f"./{model}")
+    assert "asked for twice" in error_of("run", model, "--random-inputs", "--outputs", "y,y")

@@ -211,8 +211,28 @@ def test_the_commands_open_one():
     np.testing.assert_array_equal(results_of("layer.so", "--input", "x=x.npy")["y"], expected["y"])
     assert json_of("inspect", "layer.so") == json_of("inspect", "layer.onnx")
     assert json_of("bench", "layer.so", "--dim", "n=9")["inputs"][0]["shape"] == [9, WIDTH]
-    for command in ["check"], ["explain"], ["bench", "--profile"], ["bench", "--precision", "i8"]:
-        assert "exported library" in error_of(command[0], "layer.so", *command[1:])
+    assert "kernels" not in json_of("bench", "layer.so")
+    for command, *flags in [
+        ["check"],
+        ["explain"],
+        ["explain", "--html", "page.html"],
+        ["bench", "--profile"],
+        ["bench", "--precision", "i8"],
+        ["bench", "--target", "cuda"],
+    ]:
+        assert "exported library" in error_of(command, "layer.so", *flags)
+    assert "input 'x'" in error_of("run", "layer.so", "--input", "x=x.npy", "--dim", "n=9")
+    assert "no program for --dim" in error_of("inspect", "layer.so", "--dim", "n=9")
+
+
+def test_no_limit_is_dropped_in_silence():
+    for options, words in ({"memory_limit": 9}, "when it is opened"), ({"check": True}, "check"):
+        with pytest.raises(cinter.Error, match=words):
+            cinter.export(layer(), "layer.so", **options)
+    cinter.export(layer(), "layer.so", check=False)
+    with pytest.raises(cinter.Error, match="deadline"):
+        cinter.load("layer.so").run(rows(3), timeout=0)
+    assert cinter.InferenceSession("layer.so").get_modelmeta().producer_name == ""
 
 
 def test_a_shape_from_an_inputs_value_must_be_fixed():

@@ -105,6 +105,17 @@ def test_it_holds_where_data_decides_the_size():
         model.run({"x": np.ones(100_000, np.float32)})
 
 
+def test_what_data_decided_in_one_run_does_not_count_in_the_next():
+    graph = """(bool[100000] a, bool[100000] b) => (int64 y) {
+        i = NonZero (a)  j = NonZero (b)  k = Concat <axis = 1> (i, j)
+        y = ReduceSum <keepdims = 0> (k)
+    }"""
+    model = cinter.load(model_bytes(graph), memory_limit=1_200_000)
+    full = np.ones(100_000, bool)
+    for a, b in (full, ~full), (~full, full):
+        assert model.run({"a": a, "b": b})["y"] == sum(range(100_000))
+
+
 RESIDENT = """
         import cinter, numpy, small_models
         def resident(): return int(open("/proc/self/statm").read().split()[1]) * 4096 / 1e6

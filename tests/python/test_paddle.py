@@ -54,6 +54,16 @@ def test_ops_match_paddle(files, case):
     assert model.stats.compilations == 1
 
 
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_pickle_needs_no_files(files, suffix, tmp_path):
+    folder = shutil.copytree(files / suffix / "norms", tmp_path / "norms")
+    feeds, expected = runs_of(folder)[0]
+    pickled = pickle.dumps(cinter.load(folder))
+    shutil.rmtree(folder)
+    for name, got in outputs_of(pickle.loads(pickled), feeds, expected).items():
+        np.testing.assert_allclose(got, expected[name], 1e-5, 1e-5, err_msg=name, strict=True)
+
+
 def test_the_page_lists_every_op_and_the_cases_reach_them(files):
     sources = (path.read_text() for path in (ROOT / "src/import/paddle").glob("*_ops.cc"))
     tables = "".join(text.split("kConverters =")[1] for text in sources)

@@ -237,6 +237,15 @@ def test_the_command_ranks_and_keeps(tmp_path):
     assert 0 < text.index("second") < text.rindex("first")
     kept = json_of("check", path, "--precision", "i8", "--keep-f32", "second")
     assert [layer["name"] for layer in kept["layers"]] == ["first"]
+    assert [output["name"] for output in kept["outputs"]] == ["y"]
+
+
+def test_a_layer_in_a_group_must_be_kept():
+    options = {"precision": "i8", "groups": [["second"]]}
+    with pytest.raises(cinter.Error, match="'second' is in a group"):
+        cinter.load(two_layers(), **options)
+    report = cinter.load(two_layers(), keep_f32=["second"], **options).check(X)
+    assert [layer.name for layer in report.layers] == ["first"]
 
 
 def test_verbose_loading_summarises_each_weight_before_and_after(capfd):

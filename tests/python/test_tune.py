@@ -27,7 +27,7 @@ def file(tmp_path, monkeypatch):
 
 
 def plant_a_slow_schedule(file):
-    (key,) = json_of("tune", "m.onnx", "--seconds", 0.001)["keys"].split()
+    (key,) = json_of("tune", "m.onnx", "--seconds", 0.001)["keys"]
     kernels = {key: SLOW, "of another model": {"tile_size": 64}}
     file.write_text(json.dumps({"version": 1, "threads": {"1": kernels}}))
 

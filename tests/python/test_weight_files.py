@@ -72,6 +72,22 @@ def test_the_second_field_names_a_dtype():
     assert_same(weights, {"a": A.ravel().view(np.float16), "b": B.view(np.int32).reshape(())})
 
 
+@pytest.mark.parametrize("name", ["torch.int", "i32", "numpy.int32"])
+def test_integers_are_never_read_as_floats(name):
+    assert cinter.load_weights(folder(f"b:{name}:(1,):1"))["b"].dtype == np.int32
+
+
+def test_saving_keeps_a_files_permissions_and_links():
+    real, link = Path("real.safetensors"), Path("link.safetensors")
+    real.touch(0o600)
+    link.symlink_to(real)
+    cinter.save_weights(link, {"a": A})
+    assert_same(cinter.load_weights(real), {"a": A})
+    assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
+    with pytest.raises(cinter.Error, match="holds weights, and no model"):
+        cinter.load(real)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

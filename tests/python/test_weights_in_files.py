@@ -61,9 +61,28 @@ def test_runs_survive_an_overwritten_file_and_all_else_says_so(length, tmp_path)
         (model.explain, "groups"),
         (interpreted.run, IDS),
         (cinter.compile, program),
+        (lambda name: cinter.Scope(program)[name], "table"),
+        (lambda nodes: [node.attributes for node in nodes], program.nodes),
     ]:
         with pytest.raises(cinter.Error, match="has been written to"):
             use(argument)
+
+
+def test_a_vast_table_stays_in_its_file_and_each_run_checks_that(here):
+    graph = "(int64[n] ids) => (float[n,64] y) { y = Gather(table, ids) }"
+    source = onnx.load_from_string(model_bytes(graph, {"table": normal(1, 64)}))
+    (table,) = source.graph.initializer
+    table.dims[0] = 2**22
+    onnx.external_data_helper.set_external_data(table, "table")
+    table.ClearField("raw_data")
+    Path("m.onnx").write_bytes(source.SerializeToString())
+    with Path("table").open("wb") as file:
+        file.truncate(2**30)
+    model = cinter.load("m.onnx", cache=False)
+    assert not model.run(IDS)["y"].any()
+    Path("table").write_bytes(b"")
+    with pytest.raises(cinter.Error, match="has been written to"):
+        model.run(IDS)
 
 
 def test_a_file_for_each_tensor_leaves_none_open(tmp_path):

@@ -1,5 +1,6 @@
 """`torch.compile(module, backend="cinter")`."""
 
+import fnmatch
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from cinter._load import _convert, _Options
 from cinter._torch.call import CompiledPart
 from cinter._torch.decompositions import decompositions
 from cinter._torch.partition import partition, survey
-from cinter._torch.translate import describe, example_of
+from cinter._torch.translate import describe, example_of, source_of
 
 # These choose a model's inputs and outputs, which here are PyTorch's to choose.
 _NOT_FOR_PARTS = ("dims", "shapes", "outputs", "keep", "keep_all", "data_dir")
@@ -60,10 +61,14 @@ class _Compiler:
     def for_inference(self, module: GraphModule, _: object) -> Callable[..., Any]:
         compiled, refused = survey(module.graph)
         self._warn(refused)
+        self._warn_of_absent_layers(compiled)
         return self._compile(module, compiled, refused, _weights_of(module))
 
     def split(self, joint: GraphModule, *arguments: Any, **settings: Any) -> Sequence[GraphModule]:
         """Into forward and backward. Only here are both at hand, for one warning."""
+        if self.options.get("precision") not in ("f32", None):
+            message = "precision: the weights stay in f32 where gradients are on"
+            warnings.warn(message, stacklevel=1)
         halves = min_cut_rematerialization_partition(joint, *arguments, **settings)
         self._warn({node: why for half in halves for node, why in survey(half.graph)[1].items()})
         return halves
@@ -75,6 +80,14 @@ class _Compiler:
         if refused and self.fallback:
             message = f"PyTorch runs what Cinter can't compile: {describe(refused)}"
             warnings.warn(message, stacklevel=1)
+
+    def _warn_of_absent_layers(self, nodes: set[Node]) -> None:
+        """It is no error, since they may lie past a break in the graph."""
+        sources = [source_of(node) for node in nodes]
+        for name in self.options.get("keep_f32") or ():
+            if not fnmatch.filter(sources, name):
+                message = f"keep_f32: this graph has no layer {name!r}. Write one as 'MODULE/*'"
+                warnings.warn(message, stacklevel=1)
 
     def _compile(
         self,

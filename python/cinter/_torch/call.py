@@ -13,7 +13,7 @@ from torch import Tensor
 from torch._C import _from_dlpack, _to_dlpack
 from torch.fx import Node
 
-from cinter._core import Builder, Value, _Guest, ops
+from cinter._core import Builder, Value, _Guest, _has_layer, ops
 from cinter._load import _Options, compile
 from cinter._torch.layouts import order_of
 from cinter._torch.sizes import Sizes
@@ -89,7 +89,10 @@ class _Compilation:
         for node, order in zip(part.outputs, orders, strict=True):
             builder.output(node.name, ops.transpose(values[node], order))
         self.watch = Watch([arguments[i] for i in frozen], [copies[i] for i in frozen])
-        self._guest = _Guest(compile(builder.build(), **options), orders, *_OPENMP)
+        program = builder.build()
+        own = options.copy()
+        own["keep_f32"] = [name for name in own.get("keep_f32") or () if _has_layer(program, name)]
+        self._guest = _Guest(compile(program, **own), orders, *_OPENMP)
 
     def _random_key(self, builder: Builder) -> Value:
         """Each run draws it from PyTorch's generator, so that `manual_seed` settles it."""

@@ -17,9 +17,6 @@ namespace cinter::source_backend {
 /// One such definition. The helpers that it calls are added to `prelude`.
 [[nodiscard]] std::string print_c_kernel(const loop::Function& kernel, Prelude& prelude);
 
-/// A header for that file, for C and C++: the ABI, and each kernel with what a call of it needs.
-[[nodiscard]] std::string print_c_header(std::span<const loop::Function> kernels);
-
 /// A header for C and C++ that has `declarations`.
 [[nodiscard]] std::string as_header(std::string_view declarations);
 

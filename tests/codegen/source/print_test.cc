@@ -77,10 +77,9 @@ TEST(CSource, HasNoNameFromTheModel) {
   const std::array named = {squares("secret */\n#error")};
   const std::array plain = {squares("x")};
   EXPECT_EQ(print_c(named), print_c(plain));
-  EXPECT_EQ(print_c_header(named), print_c_header(plain));
 }
 
-TEST(CHeader, HasTheAbiAndDeclaresTheKernels) {
+TEST(CSource, HasTheAbiOfTheRuntime) {
   const std::array kernels = {squares("x")};
   std::string caller = "#include <stddef.h>\n";
   for (const auto& [field, offset] : {std::pair{"arguments", offsetof(KernelCall, arguments)},
@@ -97,9 +96,7 @@ TEST(CHeader, HasTheAbiAndDeclaresTheKernels) {
                         sizeof(KernelCall));
   caller += "void caller(cinter_kernel_call *call) { squares(call); }\n";
 
-  const std::string header = print_c_header(kernels);
-  for (const CLibrary& library :
-       testing::build_strictly(header + header + caller + print_c(kernels))) {
+  for (const CLibrary& library : testing::build_strictly(print_c(kernels) + caller)) {
     std::array<float, 4> x = {1, 2, 3, 4};
     std::array<float, 4> y = {};
     const std::array<int64_t, 3> arguments = {address(x.data()), address(y.data()), 4};
