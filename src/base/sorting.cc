@@ -1,9 +1,11 @@
 #include "base/sorting.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "base/error.h"
@@ -12,14 +14,29 @@
 namespace cinter {
 namespace {
 
+template <class T>
+T read(const Tensor& tensor, int64_t at) {
+  return reinterpret_cast<const T*>(tensor.data())[at];
+}
+
 /// An unsigned number in the order of `value`, where the zeros are equal and NaN is greatest.
-std::uint64_t sort_key(const Scalar& value) {
-  constexpr std::uint64_t kSign = std::uint64_t{1} << 63U;
-  if (is_signed(value.dtype())) return static_cast<std::uint64_t>(value.to_int()) ^ kSign;
-  if (!is_float(value.dtype())) return value.bits();
-  if (std::isnan(value.to_double())) return UINT64_MAX;
-  const auto bits = std::bit_cast<std::uint64_t>(value.to_double() + 0.0);
+template <class Bits, class Real>
+Bits key_of_real(Real value) {
+  constexpr Bits kSign = ~(~Bits{0} >> 1U);
+  if (std::isnan(value)) return ~Bits{0};
+  const auto bits = std::bit_cast<Bits>(value + Real{0});
   return (bits & kSign) != 0 ? ~bits : bits | kSign;
+}
+
+std::uint64_t key_of_integer(int64_t value) { return value ^ INT64_MIN; }
+
+std::uint64_t sort_key(const Tensor& keys, int64_t at) {
+  const DType dtype = keys.dtype();
+  if (dtype == DType::kF32) return key_of_real<std::uint32_t>(read<float>(keys, at));
+  if (dtype == DType::kI64) return key_of_integer(read<int64_t>(keys, at));
+  const Scalar value = element(keys, at);
+  if (is_float(dtype)) return key_of_real<std::uint64_t>(value.to_double());
+  return is_signed(dtype) ? key_of_integer(value.to_int()) : value.bits();
 }
 
 /// Keys, and the positions that they came from.
@@ -41,6 +58,23 @@ int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t
   return at;
 }
 
+/// Stably, by one byte of the keys after another. A byte that they all share takes no pass.
+void radix_sort(Order& order) {
+  std::uint64_t varying = 0;
+  for (const auto& [key, position] : order) varying |= key ^ order.front().first;
+  Order next(order.size());
+  while (varying != 0) {
+    const int shift = std::countr_zero(varying);
+    const auto digit = [&](const auto& entry) { return entry.first >> shift & 0xff; };
+    std::array<std::size_t, 256> places{};
+    for (const auto& entry : order) ++places[digit(entry)];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), std::size_t{0});
+    for (const auto& entry : order) next[places[digit(entry)]++] = entry;
+    order.swap(next);
+    varying &= ~(std::uint64_t{0xff} << shift);
+  }
+}
+
 void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, Order& order) {
   const int64_t end = row + keys.shape().back();
   const auto trim = [&] {
@@ -53,10 +87,13 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
   for (int64_t at = row, bar = -1; at < end; ++at) {
     if (bar >= 0) at = next_contender(keys, descending, bar, at, end);
     if (at == end) break;
-    const std::uint64_t key = sort_key(element(keys, at));
+    const std::uint64_t key = sort_key(keys, at);
     order.emplace_back(descending ? ~key : key, at);
     if (std::ssize(order) == 2 * count) bar = trim();
   }
+  constexpr int64_t kLongRow = 256;
+  // Only a whole row is still in the order of its positions, which settles ties.
+  if (count == keys.shape().back() && count >= kLongRow) return radix_sort(order);
   if (std::ssize(order) > count) trim();
   std::ranges::sort(order);
 }
@@ -70,10 +107,17 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
   for (int64_t row = 0; row * count < results.front().size(); ++row) {
     order_row(operands.front(), descending, row * length, count, order);
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      const int64_t size = size_of(operands[k].dtype());
-      for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(results[k].data() + (row * count + i) * size,
-                    operands[k].data() + order[i].second * size, size);
+      const auto move = [&](auto size) {
+        for (int64_t i = 0; i < count; ++i) {
+          std::memcpy(results[k].data() + (row * count + i) * size,
+                      operands[k].data() + order[i].second * size, size);
+        }
+      };
+      // A size that is known here makes each copy one instruction.
+      switch (const int64_t size = size_of(operands[k].dtype())) {
+        case 4: move(std::integral_constant<int64_t, 4>()); break;
+        case 8: move(std::integral_constant<int64_t, 8>()); break;
+        default: move(size);
       }
     }
   }

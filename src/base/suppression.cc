@@ -17,7 +17,8 @@ float area_of(const Box& box) { return (box[2] - box[0]) * (box[3] - box[1]); }
 bool overlap_exceeds(const Box& a, const Box& b, float most) {
   const Box both{std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]),
                  std::min(a[3], b[3])};
-  if (both[2] <= both[0] || both[3] <= both[1]) return false;
+  // One branch, which most pairs take, where a test of each axis would often be mispredicted.
+  if (std::min(both[2] - both[0], both[3] - both[1]) <= 0) return false;
   return area_of(both) / (area_of(a) + area_of(b) - area_of(both)) > most;
 }
 
@@ -51,11 +52,12 @@ void suppress(std::span<const Tensor> operands, std::span<const Tensor> results)
   std::vector<Box> kept;
   for (int64_t i = 0; i < std::ssize(groups); ++i) {
     if (i > 0 && groups[i] != groups[i - 1]) kept.clear();
+    keeps[i] = std::ssize(kept) < limit;
+    if (!keeps[i]) continue;
     Box box;
     for (int k = 0; k < 4; ++k) box[k] = float_at(operands[0], 4 * i + k);
-    keeps[i] = std::ssize(kept) < limit &&
-               std::ranges::none_of(
-                   kept, [&](const Box& better) { return overlap_exceeds(box, better, overlap); });
+    keeps[i] = std::ranges::none_of(
+        kept, [&](const Box& better) { return overlap_exceeds(box, better, overlap); });
     if (keeps[i]) kept.push_back(box);
   }
 }

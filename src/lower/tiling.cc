@@ -80,7 +80,21 @@ class Tiler : TileGrid {
       spanned = spend(heaviest, grain.runs[grain.lanes],
                       std::max(room, std::clamp<int64_t>(points() / 4, 16, kColumns)));
     }
+    for (const Step& step : formulas_.steps) {
+      if (spanned > 1 && step.output && &step != &heaviest) spanned *= spend_on_lines(step);
+    }
     spend(heaviest, heaviest.tensor->axes, room / spanned);
+  }
+
+  /// A result that lies across the grain still gets whole lines of the cache from each tile.
+  int64_t spend_on_lines(const Step& step) {
+    const int64_t wanted = 2 * kAlignment / size_of(step.tensor->type.dtype);
+    int64_t spanned = 1;
+    for (const Symbol& axis : std::views::reverse(step.tensor->axes)) {
+      if (spanned < wanted && stride_in(step.output->position, axis) == Dim(spanned))
+        spanned *= spend(step, {axis}, wanted);
+    }
+    return spanned;
   }
 
   // ---- With products ----

@@ -1,5 +1,6 @@
 #include "ops/sampling.h"
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "ops/windows.h"
 
@@ -84,8 +85,11 @@ Value weighted_taps(Value images, Value image, const std::vector<Taps>& axes) {
     weights = join_taps(unsqueeze(weights, {-1}) * unsqueeze(own_weights, {-2}));
   }
   // With the channels last, all of them are read at each index.
-  const Value pixels =
-      reshape(move_axis(images, 1, -1), {images.shape()[0], product(space), images.shape()[1]});
+  constexpr int64_t kManyChannels = 16;
+  Value pixels = move_axis(images, 1, -1);
+  if (estimate(images.shape()[1]) >= kManyChannels)
+    pixels = builder.emit(op::Materialize{}, {pixels});
+  pixels = reshape(pixels, {images.shape()[0], product(space), images.shape()[1]});
   const std::vector<Value> index = broadcast_together({unsqueeze(image, {-1}), cells});
   const Value read = builder.emit(op::Gather{0}, {pixels, index[0], index[1]});
   const Value weight = unsqueeze(cast(weights, read.dtype()), {-1});

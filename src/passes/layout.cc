@@ -7,6 +7,7 @@
 #include "base/tensor.h"
 #include "graph/rewriter.h"
 #include "lower/tile_shape.h"
+#include "lower/views.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -125,8 +126,13 @@ Program repeat_by_views(const Program& program) {
 
 Program pad_before_convolutions(const Program& program) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
-    if (!node.as<op::Convolution>() || !lower::has_panels(program, node)) return {};
+    if (!node.as<op::Convolution>()) return {};
     op::Convolution plain = *node.as<op::Convolution>();
+    // Along rows, each tap of a wide window would have a test and a mask of its own.
+    constexpr int64_t kNarrow = 3;
+    const Node* turn = lower::transpose_to_ignore(program, node);
+    if (!lower::has_panels(program, node) && !(turn && plain.windows.back().size > kNarrow))
+      return {};
     const std::size_t rank = plain.windows.size() + 2;
     op::Pad pad{Shape(rank), Shape(rank), std::vector<int64_t>(rank)};
     for (std::size_t axis = 1; axis + 1 < rank; ++axis) {
@@ -137,7 +143,16 @@ Program pad_before_convolutions(const Program& program) {
     }
     if (plain == *node.as<op::Convolution>()) return {};
     const Value x = rewriter[node.operands[0]];
-    const Value padded = rewriter.builder().emit(pad, {x, ops::scalar_like(x, 0)});
+    const Value zero = ops::scalar_like(x, 0);
+    Value padded;
+    if (turn) {
+      const Axes& order = turn->as<op::Transpose>()->permutation;
+      padded = ops::transpose(rewriter.builder().emit(op_before(order, pad).value(),
+                                                      {rewriter[turn->operands[0]], zero}),
+                              order);
+    } else {
+      padded = rewriter.builder().emit(pad, {x, zero});
+    }
     return rewriter.builder().emit(plain, {padded, rewriter[node.operands[1]]});
   });
 }

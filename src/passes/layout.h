@@ -14,8 +14,8 @@ namespace cinter::passes {
 /// index is then read or checked.
 [[nodiscard]] Program repeat_by_views(const Program& program);
 
-/// conv(x, padding)  =>  conv(pad(x)), for convolutions that run on register tiles, whose innermost
-/// loop then tests nothing. Costs a copy of the input.
+/// conv(x, padding)  =>  conv(pad(x)), for convolutions that run on register tiles, and for wide
+/// windows along rows. The innermost loop then tests nothing. Costs a copy of the input.
 [[nodiscard]] Program pad_before_convolutions(const Program& program);
 
 /// concat(many)  =>  concat(materialize(concat(a few)), ...). A kernel has a branch for each part,

@@ -1,6 +1,7 @@
 #include "runtime/host_calls.h"
 
-#include <algorithm>
+#include <array>
+#include <cstring>
 #include <functional>
 #include <vector>
 
@@ -14,27 +15,40 @@
 namespace cinter {
 namespace {
 
+/// The first position from `at` on that is true, or else the end. Most flags are false as a rule.
+int64_t next_true(std::span<const std::uint8_t> flags, int64_t at) {
+  constexpr std::array<std::uint8_t, 16> kNone{};
+  while (at + std::ssize(kNone) <= std::ssize(flags) &&
+         std::memcmp(&flags[at], kNone.data(), kNone.size()) == 0)
+    at += kNone.size();
+  while (at < std::ssize(flags) && flags[at] == 0) ++at;
+  return at;
+}
+
 void nonzero(std::span<const Tensor> operands, std::span<const Tensor> results) {
   if (operands.size() != 1 || results.size() != 1 || operands[0].dtype() != DType::kBool) {
     fail("nonzero takes one bool tensor and gives one result");
   }
   const Tensor& mask = operands[0];
   const auto flags = mask.elements<const std::uint8_t>();
-  const int64_t count = mask.size() - std::ranges::count(flags, 0);
   const Tensor& result = results[0];
-  if (result.dtype() != DType::kI64 || result.shape() != std::vector<int64_t>{mask.rank(), count}) {
-    fail("nonzero gives i64[{}, {}], not {}", mask.rank(), count,
+  if (result.dtype() != DType::kI64 || result.rank() != 2 || result.shape()[0] != mask.rank()) {
+    fail("nonzero gives i64[{}, count], not {}", mask.rank(),
          describe(result.dtype(), result.shape()));
   }
+  const int64_t count = result.shape()[1];
   const auto coordinates = result.elements<int64_t>();
-  for (int64_t position = 0, found = 0; position < mask.size(); ++position) {
-    if (flags[position] == 0) continue;
-    int64_t rest = position;
-    for (int axis = mask.rank() - 1; axis >= 0; --axis) {
+  int64_t found = 0;
+  for (int64_t at = next_true(flags, 0); at < mask.size(); at = next_true(flags, at + 1), ++found) {
+    int64_t rest = at;
+    for (int axis = mask.rank() - 1; axis >= 0 && found < count; --axis) {
       coordinates[axis * count + found] = rest % mask.shape()[axis];
       rest /= mask.shape()[axis];
     }
-    ++found;
+  }
+  if (found != count) {
+    fail("nonzero gives i64[{}, {}], not {}", mask.rank(), found,
+         describe(result.dtype(), result.shape()));
   }
 }
 

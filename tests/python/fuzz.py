@@ -23,7 +23,8 @@ ARRAYS = [np.ones((2, 3), dtype, order) for dtype in ("<f4", ">i8", "?") for ord
 
 
 def onnx():
-    return [case.model.SerializeToString() for case in onnx_cases.CASES_FOR_SLOW_TARGETS]
+    cases = [case for case in onnx_cases.CASES if "_expanded" not in case.name]
+    return [case.model.SerializeToString() for case in cases]
 
 
 def cir():
@@ -78,8 +79,9 @@ def main(program, seconds, *targets):
     home = Path(program).resolve().with_name("fuzz")
     for target in (targets := targets or list(SEEDS)):
         if not (home / target).exists():
+            seeds = list(SEEDS[target]())
             (home / target).mkdir(parents=True)
-            for number, seed in enumerate(SEEDS[target]()):
+            for number, seed in enumerate(seeds):
                 if len(seed) <= MOST_BYTES:
                     (home / target / f"seed-{number}").write_bytes(seed)
 

@@ -20,6 +20,11 @@ def test_roi_align(mode, opset, ratio):
     Runs("RoiAlign", runs, opset=opset, sampling_ratio=ratio, **attributes).check()
 
 
+def test_roi_align_of_many_channels():
+    runs = [[normal(2, 37, 9, n + 6), regions(n), integers(0, 2, n)] for n in (0, 1, 7)]
+    Runs("RoiAlign", runs, opset=16, output_height=7, output_width=7).check()
+
+
 def test_max_roi_pool():
     runs = [
         [normal(2, 3, 6, n + 6), np.hstack([integers(0, 2, n, 1, dtype=np.float32), regions(n)])]

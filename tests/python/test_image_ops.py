@@ -4,7 +4,7 @@ import cinter
 import numpy as np
 import pytest
 from example_runs import Runs, integers
-from single_nodes import normal, reference
+from single_nodes import Node, normal, reference
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,16 @@ def test_lp_pools(p):
 def test_lrn(size, beta):
     runs = [[normal(2, channels, 5)] for channels in (1, 6)]
     Runs("LRN", runs, size=size, alpha=0.3, beta=beta, bias=2.0).check(reference)
+
+
+@pytest.mark.parametrize("side", ["30", "side"])
+@pytest.mark.parametrize(
+    ("taps", "stride", "is_padded"), [(3, 1, False), (5, 1, True), (7, 2, True)]
+)
+def test_a_wide_depthwise_window_runs_along_padded_rows(side, taps, stride, is_padded):
+    inputs = [f"[2,6,{side},61]", normal(6, 1, taps, taps)]
+    node = Node("Conv", inputs, group=6, pads=[2, 1, 0, 3], strides=[stride] * 2).check(side=30)
+    assert node.compiled.stats.kernels == 1 + is_padded
 
 
 def test_max_unpool():

@@ -22,3 +22,20 @@ def test_ties_zeros_and_nans_come_in_the_order_of_a_whole_sort(name, dtype, larg
         np.testing.assert_array_equal(at, expected, strict=True)
         assert y.tobytes() == np.take_along_axis(x, expected, 1).tobytes()
     assert ("sort_greatest" if largest else "sort_least") in model.explain("plan")
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", ["f32", "f64", "f16", "i8", "i64", "u64"])
+def test_a_long_row_is_sorted_stably(dtype, descending):
+    b = cinter.Builder()
+    keys, places = b.input("keys", dtype, ["n"]), b.input("places", "i32", ["n"])
+    b.output("order", b.emit("sort", keys, places, descending=descending)[1])
+    model = cinter.compile(b.build())
+    rng = np.random.default_rng(0)
+    bits = rng.choice(rng.integers(0, 2**64, 700, np.uint64), 2000)
+    for x in bits.view(model.inputs[0].dtype), np.zeros(300, model.inputs[0].dtype):
+        ranks = np.unique(x, return_inverse=True)[1]
+        order = model.run({"keys": x, "places": np.arange(len(x), dtype=np.int32)})["order"]
+        np.testing.assert_array_equal(
+            order, np.argsort(-ranks if descending else ranks, stable=True)
+        )

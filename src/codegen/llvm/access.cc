@@ -1,5 +1,6 @@
 #include "codegen/llvm/access.h"
 
+#include <algorithm>
 #include <bit>
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -16,6 +17,15 @@ constexpr llvm::Align kUnaligned;
 
 bool is_in_registers(const loop::Array& buffer) {
   return buffer.memory == loop::Array::Memory::kRegisters;
+}
+
+/// How many lanes are active, if those are known to be just the first ones. Otherwise 0.
+int fixed_count(Value* mask) {
+  const auto* flags = llvm::dyn_cast<llvm::ConstantVector>(mask);
+  if (flags == nullptr) return 0;
+  const auto is_set = [](Value* flag) { return llvm::cast<llvm::Constant>(flag)->isOneValue(); };
+  const auto* end = llvm::find_if_not(flags->operands(), is_set);
+  return std::none_of(end, flags->op_end(), is_set) ? static_cast<int>(end - flags->op_begin()) : 0;
 }
 
 }  // namespace
@@ -128,7 +138,13 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   Value* first = address(buffer, at_lane(index, 0));
   const bool whole = !lanes_.mask || (buffer.padded && lanes_.mask == lanes_.tail);
   if (!whole && !is_in_registers(buffer)) {
-    b_.CreateMaskedStore(value, first, kUnaligned, lanes_.mask);
+    // Some CPUs take dozens of cycles over a masked store, and a few narrow ones do as well.
+    if (const int count = fixed_count(lanes_.mask)) {
+      value = b_.CreateShuffleVector(value, llvm::createSequentialMask(0, count, 0));
+      b_.CreateAlignedStore(value, first, kUnaligned);
+    } else {
+      b_.CreateMaskedStore(value, first, kUnaligned, lanes_.mask);
+    }
     return;
   }
   if (!whole) value = b_.CreateSelect(lanes_.mask, value, load_bits(buffer, index));
