@@ -17,10 +17,12 @@ function(cinter_embed_standalone source)
   set_target_properties(cinter_standalone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
   set(object "${CMAKE_CURRENT_BINARY_DIR}/standalone.o")
+  # GCC's precompiled header counts among the objects.
+  set(parts "$<FILTER:$<TARGET_OBJECTS:cinter_standalone>,INCLUDE,\\.o$>")
   add_custom_command(
     OUTPUT "${object}"
-    COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -o "${object}" "$<TARGET_OBJECTS:cinter_standalone>"
-    DEPENDS cinter_standalone "$<TARGET_OBJECTS:cinter_standalone>"
+    COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -o "${object}" "${parts}"
+    DEPENDS cinter_standalone "${parts}"
     COMMAND_EXPAND_LISTS VERBATIM)
   file(GLOB templates "${src}/standalone/*.in" "${src}/standalone/*.h")
   set_source_files_properties(

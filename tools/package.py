@@ -40,12 +40,13 @@ def run(*command: str | Path, cwd: Path) -> str:
 
 def build_protobuf(home: Path) -> Path:
     """Debian's archive can't go into a shared library, so this builds one from its source."""
-    (home / "partial").mkdir(parents=True)
+    for folder in "lists/partial", "sources":
+        (home / folder).mkdir(parents=True)
     line = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"
     mirrors = run("apt-get", "indextargets", "--format", line, "Origin: Debian", cwd=home)
-    (home / "partial/sources").write_text("\n".join({*mirrors.splitlines()}))
-    apt = ["apt-get", "-qq", f"-oDir::Etc::SourceList={home}/partial/sources"]
-    apt += ["-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={home}", f"-oDir::Cache={home}"]
+    (home / "sources/debian.list").write_text("\n".join({*mirrors.splitlines()}))
+    apt = ["apt-get", "-qq", "-oDir::Etc::SourceList=/dev/null", f"-oDir::Cache={home}"]
+    apt += [f"-oDir::Etc::SourceParts={home}/sources", f"-oDir::State::Lists={home}/lists"]
     run(*apt, "update", cwd=home)
     version = run("dpkg-query", "-Wf${source:Version}", "libprotobuf-dev", cwd=home)
     run(*apt, "source", f"protobuf={version}", cwd=home)

@@ -40,7 +40,7 @@ bool GroupGraph::are_apart(int a, int b) const {
 void GroupGraph::merge(int from, int into) {
   Vertex& merged = vertices_[into];
   const Vertex gone = std::exchange(vertices_[from], {{}, {}, 0, into});
-  for (const auto [toward, back] :
+  for (const auto& [toward, back] :
        {std::pair(&Vertex::sources, &Vertex::users), {&Vertex::users, &Vertex::sources}}) {
     (merged.*toward).erase(from);
     for (const int neighbour : gone.*toward) {

@@ -80,6 +80,7 @@ def test_an_option_beats_the_environment(monkeypatch):
     assert (report.ok, failure.kind, failure.differing) == (False, "not_finite", 2)
     assert [group.verdict for group in report.groups] == ["failed"]
     assert "of 1 groups" in str(report)
+    assert failure.message in str(report)
 
 
 def test_assert_true_is_an_op():

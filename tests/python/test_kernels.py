@@ -244,3 +244,15 @@ def test_misuse_is_an_error(misuse, cause):
     c = te.compute("c", [100], lambda i: te.sum(a[i, k], k))
     with pytest.raises(cinter.Error, match=cause):
         misuse(a, c, te.Schedule(c))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("int", "a keyword"), ("exp", "the C library")])
+def test_a_name_that_c_has_is_refused(name, cause):
+    a, _ = matrices()
+    with pytest.raises(cinter.Error, match=cause):
+        Module([plainly(name, a, te.compute("c", SHAPE, lambda i, j: a[i, j]))])
+
+
+def test_an_engine_does_not_interpret():
+    with pytest.raises(cinter.Error, match="has no kernels"):
+        ExecutionEngine("reference")
