@@ -198,9 +198,13 @@ def test_misuse_is_an_error(misuse, cause):
         lambda x: ops.cast(x, None),
         lambda x: ops.reshape(x, [2.0, 2]),
         lambda x: cinter.Value(),
-        lambda x: cinter.compile(x.builder.build(), fusion=False),
     ],
 )
 def test_a_wrong_type_is_a_type_error(misuse):
     with pytest.raises(TypeError):
         misuse(Builder().input("x", "i32", [4]))
+
+
+def test_an_unknown_option_is_an_error_that_lists_the_known_ones():
+    with pytest.raises(cinter.Error, match=r"there is no option 'fusion': choose from .*\bfuse\b"):
+        cinter.compile(Builder().build(), fusion=False)
