@@ -29,9 +29,12 @@ Scalar draw(DType dtype, const InputUse& use, std::mt19937_64& bits) {
 
 }  // namespace
 
-NamedTensors random_inputs(const Program& program, const NamedTensors& given) {
+NamedTensors random_inputs(const Program& program, const NamedTensors& given, bool is_stand_in) {
   const Bindings sizes = choose_sizes(program, given);
-  const std::vector<InputUse> uses = uses_of_inputs(program, sizes);
+  std::vector<InputUse> uses = uses_of_inputs(program, sizes);
+  for (InputUse& use : uses) {
+    if (is_stand_in && !use.is_mask) use.index_limit = 1;
+  }
 
   NamedTensors tensors;
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {

@@ -63,8 +63,8 @@ void Trial::with_inputs(bool random, const std::function<void()>& use) {
   const std::string names = fmt::format("'{}'", fmt::join(missing, "', '"));
   if (!random) fail("missing input {}: give --input NAME=FILE.npy, or --random-inputs", names);
   try {
-    inputs_.merge(
-        random_inputs(ports_ ? *ports_ : program_given(source_, options_, inputs_), inputs_));
+    const Program program = ports_ ? *ports_ : program_given(source_, options_, inputs_);
+    inputs_.merge(random_inputs(program, inputs_, is_library()));
   } catch (const NeedsRun& need) {
     fail("{}: give --input NAME=FILE.npy for {}", need.what(), names);
   }

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from command import error_of, program, results_of
+from command import error_of, output_of, program, results_of
 
 
 @pytest.fixture(autouse=True)
@@ -126,3 +126,12 @@ def test_masks_are_ones():
     )
     for name in ("flags", "tested", "inverted", "pad_mask"):
         assert (made[name] == 1).all(), name
+
+
+def test_the_indices_of_a_library_are_in_range_though_its_tables_are_unknown():
+    lines = "input %table: f32[1]", "input %ids: i64[50]", "input %mask: i64[50]"
+    path = echoing("\n".join([*lines, "%y = gather(%table, %ids)", "output %y"]))
+    output_of("compile", path, "-o", "lookup.so")
+    made = results_of("lookup.so", "--random-inputs", "--output-dir", "out")
+    assert (set(made["ids"]), set(made["mask"])) == ({0}, {1})
+    assert set(made["y"]) == set(made["table"]) != {0}
