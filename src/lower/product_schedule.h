@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/target.h"
 #include "lower/formulas.h"
@@ -14,8 +15,10 @@ struct ProductParameters {
   int64_t rows = 1;        ///< Of the register tile.
   int64_t columns = 1;     ///< Of a panel. Packed weights fix it.
   int64_t panels = 1;      ///< That the register tile spans, each a stream of reads.
+  int64_t sweep = 1;       ///< The copied panels that one tile of rows serves, while it is cached.
   int64_t block_rows = 1;  ///< The rows that one panel serves, before the next panel is begun.
   int64_t depth = 512;     ///< The most terms in one partial sum.
+  int64_t unroll = 1;      ///< The terms that one turn of the innermost loop adds.
   bool prefetch = false;   ///< Fetch the next panel of weights, bit by bit, while this one is used.
   bool prefetch_rows = false;  ///< Fetch the next tile's rows likewise.
   /// Tasks go through all the matrices of a batch for one block of rows, and then the next block.
@@ -29,6 +32,19 @@ struct ProductParameters {
 [[nodiscard]] ProductParameters choose_parameters(const Step& step, const Target& target,
                                                   const Choices& choices, int64_t row_bytes,
                                                   int64_t batches);
+
+/// Where products share only their rows, a block is as tall as its results stay cached, and has
+/// each panel copied anew. A taller task copies the right operands whole, and then takes its rows
+/// through all the steps in short passes.
+struct TallTask {
+  int64_t rows;
+  int64_t pass_rows;
+};
+
+/// Nothing unless the copies are small, and such a task is taller than the block of the `first`.
+[[nodiscard]] std::optional<TallTask> choose_tall_task(const std::vector<const Step*>& products,
+                                                       const ProductParameters& first,
+                                                       const Target& target, int64_t batches);
 
 struct ProductLoops {
   Symbol panels;

@@ -8,6 +8,12 @@
 
 namespace cinter::lower {
 
+bool computes(const te::Schedule& schedule, const Step& step) {
+  return std::ranges::any_of(schedule.stages(), [&](const te::Stage& stage) {
+    return stage.nest().tensor == step.tensor;
+  });
+}
+
 TileGrid::TileGrid(te::Schedule& schedule, const Formulas& formulas,
                    const std::vector<SharedAxis>& shared, const Target& target)
     : schedule_(schedule),
@@ -25,12 +31,6 @@ TileGrid::TileGrid(te::Schedule& schedule, const Formulas& formulas,
   Shape extents;
   for (const SharedAxis& axis : shared) extents.push_back(axis.extent);
   if (!shared.empty()) tiles_ = &schedule.add(te::together(te::axes_over(extents, "t"), outputs));
-}
-
-bool TileGrid::is_used(const Step& step) const {
-  return std::ranges::any_of(schedule_.stages(), [&](const te::Stage& stage) {
-    return stage.nest().tensor == step.tensor;
-  });
 }
 
 int TileGrid::shared_as(const Step& step, const std::optional<Symbol>& axis) const {

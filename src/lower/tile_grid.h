@@ -11,6 +11,9 @@
 
 namespace cinter::lower {
 
+/// A slice may leave nothing of a step to be read, and a schedule then has no stage for it.
+[[nodiscard]] bool computes(const te::Schedule& schedule, const Step& step);
+
 /// Cuts the shared axes of a group into parallel tiles: a CPU's tasks, or a GPU's blocks. What
 /// derives from it chooses their sizes, and schedules the steps inside.
 class TileGrid {
@@ -20,8 +23,7 @@ class TileGrid {
            const Target& target);
 
   te::Stage& stage(const Step& step) { return schedule_[step.tensor]; }
-  /// A slice may leave nothing of a step to be read.
-  [[nodiscard]] bool is_used(const Step& step) const;
+  [[nodiscard]] bool is_used(const Step& step) const { return computes(schedule_, step); }
   /// The position among the shared axes, or -1.
   [[nodiscard]] int shared_as(const Step& step, const std::optional<Symbol>& axis) const;
   /// Adds the axes of `step` that tiles cut to `tile`.

@@ -7,6 +7,13 @@
 
 namespace cinter::lower {
 
+/// Evaluations in a tile. Its steps should find each other's results in the first-level cache, and
+/// follow each other so closely that one's arithmetic hides another's waiting for memory.
+[[nodiscard]] inline int64_t tile_size(const Choices& choices) {
+  constexpr int64_t kUsual = 512;
+  return choices.tile_size > 0 ? choices.tile_size : kUsual;
+}
+
 /// The columns of a product's register tile, and so of a panel of packed weights.
 [[nodiscard]] inline int64_t panel_width(const Target& target, DType accumulator) {
   return int64_t{target.lanes(accumulator)} * (target.vector_registers / 8);

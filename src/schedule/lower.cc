@@ -209,12 +209,18 @@ class Lowering {
       shape.push_back(range_of(bound).hi <= kShortAxis ? range_of(bound).hi : bound);
     }
     if (!shape.empty()) shape.back() += stage.row_padding;
+    const int64_t width = stage.panel_width;
+    if (width > 0) shape.insert(shape.begin(), ceil_div(std::exchange(shape.back(), width), width));
     const Type type{stage.tensor->type.dtype, {product(shape)}};
     const bool is_global = has_phases_ && !stage.attachment;
     return {std::make_shared<const Array>(
                 stage.name, type, is_global ? Array::Memory::kGlobal : Array::Memory::kScratch),
-            [box, shape](std::vector<Dim> indices) {
+            [box, shape, width](std::vector<Dim> indices) {
               for (std::size_t i = 0; i < box.size(); ++i) indices[i] = indices[i] - box[i].lo;
+              if (width > 0) {
+                const Dim column = std::exchange(indices.back(), mod(indices.back(), width));
+                indices.insert(indices.begin(), floor_div(column, width));
+              }
               return flatten(indices, shape);
             }};
   }

@@ -65,6 +65,8 @@ struct Nest {
 
   /// Unused elements after each row of its scratch.
   int64_t row_padding = 0;
+  /// Unless this is 0, its scratch holds panels of so many columns, one after another.
+  int64_t panel_width = 0;
   /// Along these axes, it computes whole aligned blocks around what is read.
   std::map<Symbol, int64_t> multiples;
 };

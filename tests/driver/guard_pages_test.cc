@@ -119,6 +119,17 @@ TEST(GuardPages, AreNotTouchedByLayersOfOddSizes) {
   }
 }
 
+TEST(GuardPages, AreNotTouchedByCopiesOfSeveralPanels) {
+  using namespace ops;
+  Builder builder;
+  const Value x = builder.input("x", DType::kF32, {16, 139, 21});
+  const Value wide = builder.input("wide", DType::kF32, {21, 4099});
+  builder.output("y", matmul(softmax(matmul(x, move_axis(x, -1, -2)), {-1}), x));
+  builder.output("z", matmul(builder.constant(ramp({7, 21})), wide));
+  const auto runner = make_runner(std::move(builder).build(), {.threads = 1});
+  expect_no_stray_access(*runner, {ramp({16, 139, 21}), ramp({21, 4099})});
+}
+
 TEST(GuardPages, DoStopAStrayAccess) {
   const auto read = [](Side side, int offset) {
     const std::shared_ptr<void> buffer = guarded(10, side);

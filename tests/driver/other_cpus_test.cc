@@ -55,10 +55,15 @@ std::vector<Program> dense_programs() {
     add({29, 530},
         [&](Builder& b, Value x) { return relu(matmul(x, b.constant(filled({530, columns})))); });
   }
-  add({2, 37, 20}, [](Builder& /*b*/, Value x) {
-    const Value scores = matmul(x, move_axis(x, -1, -2));
-    return matmul(scores - reduce_max(scores, {-1}, kKeepDims), x);
+  add({2070, 21}, [](Builder& b, Value x) {
+    return matmul(b.constant(filled({7, 21})), transpose(x, {1, 0}));
   });
+  for (const Shape& shape : {Shape{2, 37, 20}, Shape{16, 137, 3}}) {
+    add(shape, [](Builder& /*b*/, Value x) {
+      const Value scores = matmul(x, move_axis(x, -1, -2));
+      return matmul(scores - reduce_max(scores, {-1}, kKeepDims), x);
+    });
+  }
   add({1, 5, 13, 11}, [](Builder& b, Value x) {
     return conv(x, b.constant(filled({70, 5, 3, 3})), {}, Windows(2, {3, 2, 1, 1, 1}), 1);
   });

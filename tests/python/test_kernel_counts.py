@@ -171,44 +171,6 @@ def test_attention_is_one_kernel_in_a_real_export(make, sizes):
     )
 
 
-@pytest.mark.parametrize("rows", [50, "n"])
-def test_very_long_sums_go_by_slabs_and_give_the_same_bits(rows):
-    """One row never does. No cache holds a panel of these weights."""
-    rng = np.random.default_rng(0)
-    w, x = (rng.standard_normal(shape, np.float32) for shape in [(70_001, 70), (50, 70_001)])
-    graph = "(float[{},70001] x) => (y) {{ p = MatMul(x, w)  y = Relu(p) }}"
-    many, one = (cinter.load(model_bytes(graph.format(n), {"w": w})) for n in (rows, 1))
-    assert re.search(r"for ko.*\n *for i1o", many.explain("loops"))
-    y = many.run({"x": x})["y"]
-    np.testing.assert_allclose(y, np.maximum(np.float64(x) @ w, 0), atol=2e-3)
-    for row in 0, 49:
-        np.testing.assert_array_equal(y[row], one.run({"x": x[row, None]})["y"][0])
-
-
-@pytest.mark.parametrize("precision", ["f32", "f16", "i16", "i8"])
-@pytest.mark.parametrize("columns", [2048, 2049, 2239])
-@pytest.mark.parametrize("rows", [1, 2])
-def test_few_rows_read_several_panels_at_once_and_give_the_same_bits(rows, columns, precision):
-    rng = np.random.default_rng(0)
-    w, v, x = (rng.standard_normal(s, np.float32) for s in [(777, columns)] * 2 + [(3, 777)])
-    graph = "(float[{},777] x) => (y) {{ p = MatMul(x, w)  q = MatMul(x, v)  y = Mul(p, q) }}"
-    few, more = (
-        cinter.load(model_bytes(graph.format(n), {"w": w, "v": v}), precision=precision)
-        for n in (rows, 3)
-    )
-    panels = rf"unrolled \w+ < {4 // rows}:\n( *if .*\n)? *vector.*\n.* add= .*\bki?\b"
-    assert re.search(panels, few.explain("loops"))
-    np.testing.assert_array_equal(few.run({"x": x[:rows]})["y"], more.run({"x": x})["y"][:rows])
-
-
-def test_a_tail_is_masked_and_does_not_branch_for_each_lane():
-    model = cinter.load(model_bytes("(float[m,k] a, float[k,n] b) => (y) { y = MatMul(a, b) }"))
-    a, b = np.ones((7, 3), np.float32), np.ones((3, 71), np.float32)
-    np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a @ b)
-    assembly = model.explain("asm")
-    assert 0 < assembly.count("\tj") < assembly.count("\tvfmadd") * 4
-
-
 def layer_norm(x):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
 

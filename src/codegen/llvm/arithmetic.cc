@@ -183,14 +183,14 @@ Value* emit_call(Builder& b, const std::string& name, DType result, std::vector<
   return results;
 }
 
-Value* reduce_lanes(Builder& b, ScalarOp combiner, DType dtype, Value* x) {
-  for (int half = lanes_of(x) / 2; half > 0; half /= 2) {
+Value* reduce_lanes(Builder& b, ScalarOp combiner, DType dtype, Value* x, int lanes) {
+  for (int half = lanes_of(x) / 2; half >= lanes; half /= 2) {
     std::vector<int> low(half);
     std::vector<int> high(half);
     std::iota(low.begin(), low.end(), 0);
     std::iota(high.begin(), high.end(), half);
-    const auto part = [&](const std::vector<int>& lanes) {
-      return half == 1 ? b.CreateExtractElement(x, lanes.front()) : b.CreateShuffleVector(x, lanes);
+    const auto part = [&](const std::vector<int>& picks) {
+      return half == 1 ? b.CreateExtractElement(x, picks.front()) : b.CreateShuffleVector(x, picks);
     };
     x = emit_op(b, combiner, dtype, {part(low), part(high)});
   }

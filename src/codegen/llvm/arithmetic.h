@@ -31,8 +31,8 @@ Value* emit_op(Builder& b, ScalarOp op, DType dtype, std::vector<Value*> x);
 Value* emit_cast(Builder& b, Value* x, DType from, DType to);
 /// Calls a C function once for each lane.
 Value* emit_call(Builder& b, const std::string& name, DType result, std::vector<Value*> x);
-/// Combines all the lanes of `x`, in a fixed order.
-Value* reduce_lanes(Builder& b, ScalarOp combiner, DType dtype, Value* x);
+/// Combines the lanes of `x` in a fixed order, until only so many are left.
+Value* reduce_lanes(Builder& b, ScalarOp combiner, DType dtype, Value* x, int lanes = 1);
 
 /// Takes `rows`, which are n vectors of g * n lanes, as g square blocks side by side, and
 /// transposes each block. With 16-byte blocks, no shuffle crosses the halves of a register.

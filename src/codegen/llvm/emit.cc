@@ -153,6 +153,14 @@ class Emitter {
                   [&] { return branch(b_.CreateOrReduce(lanes_.mask), side, nothing, rarely); });
   }
 
+  /// Whether any lane holds. Registers are joined first, since LLVM would narrow each to bytes.
+  Value* any(Value* condition) {
+    const int lanes = target_.lanes(DType::kI32);
+    if (lanes_of(condition) <= lanes) return b_.CreateOrReduce(condition);
+    Value* bits = b_.CreateSExt(condition, value_type(b_, DType::kI32, lanes_of(condition)));
+    return b_.CreateOrReduce(b_.CreateIsNeg(reduce_lanes(b_, kOr, DType::kI32, bits, lanes)));
+  }
+
   Value* masked(Value* condition, const Side& side) {
     Value* outer = lanes_.mask;
     lanes_.mask = outer ? b_.CreateAnd(outer, condition) : condition;
@@ -386,11 +394,12 @@ class Emitter {
     } else if (lanes_of(condition) == 1) {
       result = branch(condition, then, otherwise, rarely);
     } else if (rarely && is_pure(expr.operand(2))) {
-      Value* usual = otherwise();
+      // With the test first, the usual side keeps nothing in registers for the rare one.
       const Side mended = [&] {
+        Value* usual = otherwise();
         return emit_op(b_, kSelect, expr.dtype(), {condition, where(condition, then), usual});
       };
-      result = branch(b_.CreateOrReduce(condition), mended, [&] { return usual; }, true);
+      result = branch(any(condition), mended, otherwise, true);
     } else if (const auto* read = expr.operand(1).as<loop::Load>();
                read && is_pure(expr.operand(2)) &&
                access_.obeys_any_mask(*read->buffer, here(read->indices.front()))) {
