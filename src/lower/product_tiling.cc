@@ -36,6 +36,13 @@ class ProductTiler : TileGrid {
     });
   }
 
+  /// Whether some output is contiguous along `axis`.
+  [[nodiscard]] bool writes_along(const SharedAxis& axis) const {
+    return std::ranges::any_of(formulas_.steps, [&](const Step& step) {
+      return step.output && stride_in(step.output->position, axis.in.at(&step)) == Dim(1);
+    });
+  }
+
   [[nodiscard]] Tile tile_for(const Step& step) const {
     return tile_of(step, narrowed_.contains(&step) ? narrowed_.at(&step) : Tile());
   }
@@ -53,7 +60,12 @@ class ProductTiler : TileGrid {
     };
     if (columns < 0 || !std::ranges::all_of(products, fits)) return false;
 
-    const ProductParameters chosen = choose_parameters(first, target_, choices_, 0, 1);
+    ProductParameters chosen = choose_parameters(first, target_, choices_, 0, 1);
+    // An output that runs down the rows waits for enough tiles to fill whole lines of the cache.
+    constexpr int64_t kTilesToTurn = 8;
+    const bool is_turned = rows >= 0 && writes_along(shared_[rows]);
+    const int64_t pass_rows = chosen.rows * (is_turned ? kTilesToTurn : 1);
+    chosen.block_rows = std::max(chosen.block_rows, pass_rows);
     sizes_[columns] = chosen.sweep * chosen.panels * chosen.columns;
     if (rows >= 0) sizes_[rows] = chosen.block_rows;
     std::vector<int> order = {rows, columns};
@@ -63,11 +75,11 @@ class ProductTiler : TileGrid {
     const Symbol task = cut(order).value();
     attach_all(task);
     if (rows >= 0) {
-      sizes_[rows] = chosen.rows;
+      sizes_[rows] = pass_rows;
       sizes_[columns] = chosen.panels * chosen.columns;
       const auto [down, across] =
           tiles_->tile(inner_.at(rows), inner_.at(columns), sizes_[rows], sizes_[columns]);
-      prefetch_epilogue(down.inner, rows, columns, chosen.rows);
+      if (!is_turned) prefetch_epilogue(down.inner, rows, columns, chosen.rows);
       move_rows_into(across.outer, shared_[rows], /*products_too=*/!chosen.by_slabs);
     }
     for (const Step* step : products) {

@@ -233,6 +233,17 @@ Grain grain_of(const te::Stage& stage, const Tile& tile, const Target& target) {
   const auto cost = static_cast<double>(loop::cost_of(stage.nest().body) + 1);
   const auto depth =
       static_cast<double>(estimate(product(te::extents_of(stage.nest().reduction.axes))));
+  // The run along which a load is contiguous, if lanes along another would have it transposed.
+  const auto run_across = [&](const Dim& position, int along) {
+    const std::optional<Dim> stride = lane_stride(position, grain.runs[along].back(), lanes);
+    if (!stage.nest().reduction.axes.empty() || stride == Dim(0) || stride == Dim(1)) return -1;
+    for (int i = 0; i < spatial_runs; ++i) {
+      if (estimate(extent_of(grain.runs[i], tile)) > 1 &&
+          stride_in(position, grain.runs[i].back()) == Dim(1))
+        return i;
+    }
+    return -1;
+  };
   double least = cost + 1;  // For each evaluation, with no vectors.
   for (int i = 0; i < std::ssize(grain.runs); ++i) {
     const auto extent = static_cast<double>(estimate(extent_of(grain.runs[i], tile)));
@@ -246,23 +257,15 @@ Grain grain_of(const te::Stage& stage, const Tile& tile, const Target& target) {
     for (const Dim& position : touches.loads) {
       const double strided = penalty(position);
       if (strided > lanes && loop::repeats_in(position, grain.runs[i].back(), lanes)) continue;
-      total += strided;
+      total += run_across(position, i) >= 0 ? lanes : strided;
     }
     total /= std::min<double>(extent, lanes);
     if (i >= spatial_runs) total += lanes / std::max(depth, 1.0);  // To combine the lanes.
     if (total <= least) std::tie(least, grain.lanes) = std::pair(total, i);
   }
 
-  for (int i = 0; i < spatial_runs && grain.lanes >= 0 && stage.nest().reduction.axes.empty();
-       ++i) {
-    const auto transposes = [&](const Dim& position) {
-      const std::optional<Dim> stride = stride_in(position, grain.runs[grain.lanes].back());
-      return stride && *stride != 0 && stride_in(position, grain.runs[i].back()) == Dim(1);
-    };
-    if (i != grain.lanes && estimate(extent_of(grain.runs[i], tile)) > 1 &&
-        std::ranges::any_of(touches.loads, transposes)) {
-      grain.across = i;
-    }
+  for (const Dim& position : touches.loads) {
+    if (grain.lanes >= 0) grain.across = std::max(grain.across, run_across(position, grain.lanes));
   }
   return grain;
 }

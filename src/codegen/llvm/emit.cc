@@ -371,9 +371,9 @@ class Emitter {
     const Dim& written = e.indices.front();
     const Dim index = here(written);
     const int block = Access::block_size(e.buffer->type.dtype);
-    const std::optional<Dim> step = access_.stride(index);
-    const bool transposes = rows_.loop && depth_ == 0 && e.buffer != rows_.written && step &&
-                            *step != 0 && *step != 1 && lanes_.width % block == 0 &&
+    const bool transposes = rows_.loop && depth_ == 0 && e.buffer != rows_.written &&
+                            lanes_.width % block == 0 && access_.stride(index) != Dim(1) &&
+                            indices_.varying(index) == std::vector{lanes_.index.value()} &&
                             rows_.loop->index.extent().value() % block == 0 &&
                             stride_in(written, rows_.loop->index) == Dim(1);
     if (!transposes) return access_.load(*e.buffer, index);
