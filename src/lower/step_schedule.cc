@@ -103,14 +103,22 @@ class StepScheduler {
   }
 
  private:
-  /// Several registers at once hide latency, unless the formula needs them or the run is short.
-  [[nodiscard]] int64_t width() const {
+  /// Several registers at once hide latency, unless the formula needs them.
+  [[nodiscard]] int64_t widest() const {
     constexpr int64_t kHeavy = 128;
     const int64_t lanes = natural_lanes(stage_, target_);
-    const int64_t cost = loop::cost_of(stage_.nest().body);
-    const Dim extent = extent_of(grain_.runs[grain_.lanes], tile_);
-    const bool is_plain = extent.is_constant() && grain_.across < 0;
-    int64_t width = cost > kHeavy ? lanes : lanes * (is_plain ? 4 : 2);
+    if (loop::cost_of(stage_.nest().body) > kHeavy) return lanes;
+    const bool is_plain = run_extent().is_constant() && grain_.across < 0;
+    return lanes * (is_plain ? 4 : 2);
+  }
+
+  [[nodiscard]] Dim run_extent() const { return extent_of(grain_.runs[grain_.lanes], tile_); }
+
+  /// Fewer, where that spares a short run its tail.
+  [[nodiscard]] int64_t width() const {
+    const int64_t lanes = natural_lanes(stage_, target_);
+    const Dim extent = run_extent();
+    int64_t width = widest();
     while (width > lanes && extent.is_constant() && extent.value() % width != 0 &&
            extent.value() < 8 * width) {
       width /= 2;
@@ -159,7 +167,8 @@ class StepScheduler {
   void reduce_across_lanes() {
     constexpr int64_t kRowsAtOnce = 8;
     constexpr int64_t kFewTerms = 64;
-    const te::Split lanes = stage_.split(take_lanes(spatial_), width());
+    // Each term waits for the one before, so several registers are worth a tail.
+    const te::Split lanes = stage_.split(take_lanes(spatial_), widest());
     spatial_.pop_back();
     const Dim terms = product(te::extents_of(reducing_));
     // Where one axis is empty, another may be long.

@@ -33,3 +33,8 @@ def conv2d(x, w, stride=1, dilation=1):
 
 def max_pool2d(x, size, stride=1):
     return np.max([pixels for _, pixels in taps(x, size, stride)], axis=0)
+
+
+def whole(*shape):
+    """Small whole numbers, whose sums are exact in any order."""
+    return np.random.default_rng(shape).integers(-3, 4, shape).astype(np.float32)

@@ -5,13 +5,8 @@ import re
 import cinter
 import numpy as np
 import pytest
-from numpy_ops import softmax
+from numpy_ops import softmax, whole
 from onnx_text import model_bytes
-
-
-def whole(*shape):
-    """Small whole numbers, whose sums are exact in any order."""
-    return np.random.default_rng(shape).integers(-3, 4, shape).astype(np.float32)
 
 
 @pytest.mark.parametrize("rows", [50, "n"])

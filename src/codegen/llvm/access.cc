@@ -4,6 +4,7 @@
 #include <bit>
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/GlobalVariable.h>
 
 #include "base/dim_bounds.h"
 #include "base/memory.h"
@@ -57,14 +58,10 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   const std::optional<Dim> step = stride(index);
   if (step == Dim(0)) return b_.CreateAlignedLoad(element, address(buffer, index), kUnaligned);
 
+  if (step == Dim(1)) return load_run(buffer, index, address(buffer, at_lane(index, 0)));
+
   llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
   Value* vector = llvm::Constant::getNullValue(type);
-  if (step == Dim(1)) {
-    Value* first = address(buffer, at_lane(index, 0));
-    if (!lanes_.mask || is_in_registers(buffer) || reads_past_tail(buffer, index))
-      return b_.CreateAlignedLoad(type, first, kUnaligned);
-    return b_.CreateMaskedLoad(type, first, kUnaligned, lanes_.mask, vector);
-  }
   if ((step == Dim(2) || step == Dim(3) || step == Dim(-1)) && !is_in_registers(buffer) &&
       size_of(buffer.type.dtype) >= 4)
     return load_every(buffer, index, static_cast<int>(step->value()));
@@ -78,6 +75,27 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
     vector = b_.CreateInsertElement(vector, one, lane);
   }
   return vector;
+}
+
+Value* Access::load_run(const loop::Array& buffer, const Dim& index, Value* first) {
+  llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
+  if (!lanes_.mask || is_in_registers(buffer) || reads_past_tail(buffer, index))
+    return b_.CreateAlignedLoad(type, first, kUnaligned);
+  return b_.CreateMaskedLoad(type, first, kUnaligned, lanes_.mask,
+                             llvm::Constant::getNullValue(type));
+}
+
+Value* Access::load_or(const loop::Array& buffer, const Dim& index, Value* wanted,
+                       const Scalar& fill) {
+  auto* fills = llvm::cast<llvm::Constant>(spread(b_, emit_constant(b_, fill), lanes_.width));
+  Value*& stand_in = stand_ins_[fills];
+  if (stand_in == nullptr) {
+    stand_in =
+        new llvm::GlobalVariable(*b_.GetInsertBlock()->getModule(), fills->getType(),
+                                 /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, fills);
+  }
+  Value* first = b_.CreateSelect(wanted, address(buffer, at_lane(index, 0)), stand_in);
+  return load_run(buffer, index, first);
 }
 
 bool Access::reads_past_tail(const loop::Array& buffer, const Dim& index) const {

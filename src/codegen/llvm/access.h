@@ -39,6 +39,9 @@ class Access {
   [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
 
   Value* load(const loop::Array& buffer, const Dim& index);
+  /// With no branch, which in a sum would have LLVM put off the arithmetic and spill the loads.
+  /// `index` is contiguous, and `wanted` is the same for all lanes.
+  Value* load_or(const loop::Array& buffer, const Dim& index, Value* wanted, const Scalar& fill);
   void store(const loop::Array& buffer, const Dim& index, Value* value);
   void prefetch(const loop::Array& buffer, const Dim& index, bool to_write);
 
@@ -58,6 +61,8 @@ class Access {
   [[nodiscard]] Dim at_lane(const Dim& index, int lane) const;
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
   Value* load_bits(const loop::Array& buffer, const Dim& index);
+  /// At a contiguous `index`, whose first element is at the address `first`.
+  Value* load_run(const loop::Array& buffer, const Dim& index, Value* first);
   /// Where masks are dear, a whole vector is read if it lies inside the buffer, as in a panel.
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;
   /// By one masked load of the whole stretch, and a shuffle.
@@ -72,6 +77,7 @@ class Access {
   bool has_masked_loads_;
   std::map<const loop::Array*, Place> places_;
   std::set<const loop::Array*> streamed_;
+  std::map<llvm::Constant*, Value*> stand_ins_;  ///< The memory that holds each fill.
 };
 
 }  // namespace cinter::llvm_backend

@@ -391,6 +391,10 @@ class Emitter {
     if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition);
         known && lanes_of(known) == 1) {
       result = known->isOne() ? then() : otherwise();
+    } else if (lanes_of(condition) == 1 && is_padded_run(expr)) {
+      const auto& [buffer, at] = *expr.operand(1).as<loop::Load>();
+      result = access_.load_or(*buffer, here(at.front()), condition,
+                               expr.operand(2).as<loop::Constant>()->value);
     } else if (lanes_of(condition) == 1) {
       result = branch(condition, then, otherwise, rarely);
     } else if (rarely && is_pure(expr.operand(2))) {
@@ -411,6 +415,13 @@ class Emitter {
     }
     --depth_;
     return result;
+  }
+
+  /// Whether a choice is between neighbouring numbers in memory and a constant.
+  [[nodiscard]] bool is_padded_run(const Expr& choice) const {
+    const auto* read = choice.operand(1).as<loop::Load>();
+    return read && choice.operand(2).as<loop::Constant>() && choice.dtype() != DType::kBool &&
+           access_.stride(here(read->indices.front())) == Dim(1);
   }
 
   /// As at the edge of an image. Only the tests that all lanes share are worth a branch.

@@ -1,0 +1,54 @@
+"""Schedules for the edges of images, and for where they turn channels-first."""
+
+import re
+
+import cinter
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy_ops import whole
+from onnx_text import model_bytes
+
+
+def load(shape, body, weights):
+    sizes = ",".join(map(str, shape))
+    return cinter.load(model_bytes(f"(float[{sizes}] x) => (y) {{ {body} }}", weights))
+
+
+@pytest.mark.parametrize("height", [29, "h"])
+def test_a_channels_first_result_is_written_in_whole_vectors(height):
+    w, x = whole(70, 21, 1, 1), whole(1, 21, 29, 31)
+    model = load([1, 21, height, 31], "y = Conv(x, w)", {"w": w})
+    assert re.search(r"vector<(8|16|32)> i1\w* < \1:\n *out", model.explain("loops"))
+    expected = np.einsum("oc,nchw->nohw", w[:, :, 0, 0], x)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("stride", [2, 3])
+def test_interleaved_phases_are_transposed_in_blocks(stride):
+    w, x = whole(9, 37, stride, stride), whole(2, 9, 5, 43)
+    model = load(x.shape, f"y = ConvTranspose <strides = [{stride}, {stride}]> (x, w)", {"w": w})
+    assert re.search(r"unrolled \w+ < 4:\n *vector.*\n *out.* = .*floordiv", model.explain("loops"))
+    expected = np.einsum("copq,nchw->nohpwq", w, x).reshape(2, 37, 5 * stride, 43 * stride)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("channels", [7, 72, 88])
+def test_a_depthwise_sum_reads_its_padding_from_memory(channels):
+    w, x = whole(channels, 1, 5, 5), whole(2, 9, 11, channels)
+    body = f"""t = Transpose <perm = [0, 3, 1, 2]> (x)
+        c = Conv <group = {channels}, pads = [2, 2, 2, 2]> (t, w)
+        y = Transpose <perm = [0, 2, 3, 1]> (c)"""
+    model = load(x.shape, body, {"w": w})
+    assert re.search(r"select i1 \S+ ptr", model.explain("llvm"))
+    padded = np.pad(x, [(0, 0), (2, 2), (2, 2), (0, 0)])
+    expected = np.einsum("nhwcpq,cpq->nhwc", sliding_window_view(padded, (5, 5), (1, 2)), w[:, 0])
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+def test_a_row_that_vectors_do_not_divide_still_has_several_sums_under_way():
+    w, x = whole(3, 1, 7), whole(1, 3, 78)
+    model = load(x.shape, "y = Conv <group = 3> (x, w)", {"w": w})
+    assert re.search(r"registers convolution_tile: f32\[(16|32|64)\]", model.explain("loops"))
+    expected = np.einsum("ncwp,cp->ncw", sliding_window_view(x, 7, 2), w[:, 0])
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
