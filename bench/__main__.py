@@ -69,7 +69,8 @@ def run(options: argparse.Namespace) -> int:
         print(report.row(results[-1], options.engines), flush=True)
 
     faults = report.faults(results)
-    print("", report.LEGEND, *(f"\n{fault}" for fault in faults), sep="\n")
+    means = report.means(results, options.engines)
+    print(*means, "", report.LEGEND, *(f"\n{fault}" for fault in faults), sep="\n")
     if options.json:
         document = {
             "threads": options.threads,

@@ -1,5 +1,6 @@
 """Turns races' results into a table, and into JSON."""
 
+import statistics
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -7,10 +8,11 @@ from typing import Any
 
 from bench.engines import OURS
 from bench.race import Entry, Result
-from bench.workloads import SUITE_OF
+from bench.workloads import SUITE_OF, SUITES
 
 LEGEND = """\
 Times are median milliseconds. The ratios are Cinter's speed over the peer's: above 1, it is faster.
+Means are geometric.
 The limit is the FMA rate, or the read bandwidth for as many bytes as the workload moves, whichever
 binds. The last two columns are for cinter_torch, which is Cinter under torch.compile: its speed
 over that of our ONNX path, and over Inductor's. Only figures from one run can be compared."""
@@ -93,6 +95,25 @@ def row(result: Result, engines: Sequence[str]) -> str:
         _figure(ours.torch_speedup_over_inductor, "{:.2f}x"),
     ]
     return _line(result.export.name, cells)
+
+
+def means(results: Sequence[Result], engines: Sequence[str]) -> list[str]:
+    """A row of geometric means for each suite that ran whole."""
+    standings = {result.export.name: standing(result) for result in results}
+    lines = []
+    for suite, names in SUITES.items():
+        ran = [standings[name] for name in names if name in standings]
+        cells = []
+        for ratios in (
+            [each.speedup_over_onnxruntime for each in ran],
+            [each.speedup_over_fastest_peer for each in ran],
+        ):
+            known = [ratio for ratio in ratios if ratio]
+            mean = statistics.geometric_mean(known) if len(known) == len(names) else None
+            cells.append(_figure(mean, "{:.2f}x"))
+        if len(ran) == len(names):
+            lines.append(_line(f"mean of {suite}", [""] * len(engines) + cells))
+    return lines
 
 
 def faults(results: Sequence[Result]) -> list[str]:
