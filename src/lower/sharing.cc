@@ -102,6 +102,16 @@ bool has_large_weights(const Step& step) {
          !at_most(depth_of(step) * product.columns.extent(), kSmall / 4);
 }
 
+/// Whether a product copies more than the cache holds, and no other reduction is kept from memory
+/// in return, as attention's scores are.
+bool copies_much_for_little(const Formulas& formulas, const Step& step, const Target& target) {
+  const Product& product = step.product.value();
+  const Dim bytes = depth_of(step) * product.columns.extent() * size_of(step.tensor->type.dtype);
+  const auto reduces = [](const Step& other) { return other.tensor->reduction.has_value(); };
+  return !product.is_prepacked && estimate(bytes) > target.l2_bytes &&
+         std::ranges::count_if(formulas.steps, reduces) == 1;
+}
+
 /// Whether a step broadcasts another that no reduction leads to, as scores do a mask. Fusing the
 /// two saves only the small one's memory, and keeps the large one from being tiled along the new
 /// axes.
@@ -193,6 +203,8 @@ std::optional<std::string> objection_to_tiling(const Formulas& formulas,
       return "each tile would read all of a product's weights";
     }
     if (!product.rows) continue;
+    if (!is_shared(shared, step, product.columns) && copies_much_for_little(formulas, step, target))
+      return "each tile would copy all of a product's right operand";
     const auto own = std::ranges::find_if(shared, [&](const SharedAxis& axis) {
       return axis.in.contains(&step) && axis.in.at(&step) == product.rows;
     });

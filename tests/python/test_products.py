@@ -88,3 +88,12 @@ def test_a_tall_task_copies_keys_and_values_once_and_gives_the_same_bits(queries
     y = tall.run({"q": q, "k": k, "v": v})["y"]
     np.testing.assert_array_equal(y, short.run({"q": q, "k": k, "v": v})["y"])
     np.testing.assert_allclose(y, softmax(np.float64(q) @ k.swapaxes(1, 2)) @ v, atol=1e-4)
+
+
+@pytest.mark.parametrize(("terms", "kernels"), [(100, 1), (9000, 2)])
+def test_a_left_operand_is_made_apart_if_tiles_would_each_copy_a_large_right_one(terms, kernels):
+    a, b = whole(terms, 50), whole(terms, 130)
+    graph = "(float[{0},50] a, float[{0},130] b) => (y) {{ t = Transpose(a)  y = MatMul(t, b) }}"
+    model = cinter.load(model_bytes(graph.format(terms)))
+    assert model.stats.kernels == kernels
+    np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a.T @ b)
