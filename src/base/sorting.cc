@@ -75,7 +75,8 @@ void radix_sort(Order& order) {
   }
 }
 
-void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, Order& order) {
+void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, Order& order,
+               const bool* eligible = nullptr) {
   const int64_t end = row + keys.shape().back();
   const auto trim = [&] {
     std::ranges::nth_element(order, order.begin() + count - 1);
@@ -86,6 +87,10 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
   // Once `count` keys are known to come no later than the bar, those after it can be passed over.
   for (int64_t at = row, bar = -1; at < end; ++at) {
     if (bar >= 0) at = next_contender(keys, descending, bar, at, end);
+    if (eligible != nullptr) {
+      const auto* next = static_cast<const bool*>(std::memchr(eligible + at, 1, end - at));
+      at = next == nullptr ? end : next - eligible;
+    }
     if (at == end) break;
     const std::uint64_t key = sort_key(keys, at);
     order.emplace_back(descending ? ~key : key, at);
@@ -93,7 +98,7 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
   }
   constexpr int64_t kLongRow = 256;
   // Only a whole row is still in the order of its positions, which settles ties.
-  if (count == keys.shape().back() && count >= kLongRow) return radix_sort(order);
+  if (count == keys.shape().back() && std::ssize(order) >= kLongRow) return radix_sort(order);
   if (std::ssize(order) > count) trim();
   std::ranges::sort(order);
 }
@@ -121,6 +126,16 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
       }
     }
   }
+}
+
+std::vector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
+                                        int64_t count) {
+  const int64_t start = row * keys.shape().back();
+  Order order;
+  order_row(keys, /*descending=*/true, start, count, order, eligible.elements<const bool>().data());
+  std::vector<int64_t> places;
+  for (const auto& [key, position] : order) places.push_back(position - start);
+  return places;
 }
 
 CustomOp partial_sort(bool descending) {

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/registry.h"
 
@@ -10,7 +11,13 @@ namespace cinter {
 /// The op `sort`. Where the rows of the results are shorter, they get just the start of each.
 void sort_rows(bool descending, std::span<const Tensor> operands, std::span<const Tensor> results);
 
-/// Registered ops that do that. They take a bool[count, 0], and then the operands of a sort.
+/// The places in one `row` of its greatest keys, as that op orders them. They are at most `count`,
+/// which is positive, and all `eligible`, which has a bool for each key.
+[[nodiscard]] std::vector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible,
+                                                      int64_t row, int64_t count);
+
+/// Registered ops that give the start of each row. They take a bool[count, 0], and then the
+/// operands of a sort.
 inline constexpr std::string_view kLeast = "sort_least";
 inline constexpr std::string_view kGreatest = "sort_greatest";
 [[nodiscard]] CustomOp partial_sort(bool descending);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/sorting.h"
 #include "base/tensor.h"
 
 namespace cinter {
@@ -23,43 +24,69 @@ bool overlap_exceeds(const Box& a, const Box& b, float most) {
 }
 
 bool are_well_typed(std::span<const Tensor> operands, std::span<const Tensor> results) {
-  if (operands.size() != 4 || results.size() != 1) return false;
-  const int64_t n = results[0].size();
+  if (operands.size() != 5 || results.size() != 1) return false;
+  if (operands[1].rank() != 3 || results[0].rank() != 3) return false;
+  const std::vector<int64_t>& sizes = operands[1].shape();
   const auto is = [](const Tensor& tensor, DType dtype, const std::vector<int64_t>& shape) {
     return (is_float(dtype) ? is_float(tensor.dtype()) : tensor.dtype() == dtype) &&
            tensor.shape() == shape;
   };
-  return is(operands[0], DType::kF32, {n, 4}) && is(operands[1], DType::kI64, {n}) &&
-         is(operands[2], DType::kI64, {}) && is(operands[3], DType::kF32, {}) &&
-         is(results[0], DType::kBool, {n});
+  return is(operands[0], DType::kF32, {sizes[0], sizes[2], 4}) && is_float(operands[1].dtype()) &&
+         is(operands[2], DType::kBool, sizes) && is(operands[3], DType::kI64, {}) &&
+         is(operands[4], DType::kF32, {}) &&
+         is(results[0], DType::kI64, {sizes[0], sizes[1], results[0].shape()[2]});
 }
 
 float float_at(const Tensor& tensor, int64_t position) {
   return static_cast<float>(element(tensor, position).to_double());
 }
 
+struct Contest {
+  const Tensor& boxes;
+  const Tensor& scores;
+  const Tensor& passes;
+  int64_t candidates;
+  float overlap;
+
+  /// Chooses for one class of one image. It puts only as many boxes in order as that seems to take.
+  void choose(int64_t row, std::span<int64_t> winners) const {
+    constexpr int64_t kGrowth = 4;
+    const int64_t n = scores.shape()[2];
+    const int64_t turns = std::min(candidates, n);
+    std::vector<Box> kept;
+    std::vector<int64_t> order;
+    for (int64_t turn = 0, wanted = 0; turn < turns && kept.size() < winners.size(); ++turn) {
+      if (turn == wanted) {
+        wanted = std::min(std::max(kGrowth * turn, 2 * std::ssize(winners)), turns);
+        order = places_of_greatest(scores, passes, row, wanted);
+      }
+      if (turn == std::ssize(order)) break;
+      const int64_t place = row / scores.shape()[1] * n + order[turn];
+      Box box;
+      for (int k = 0; k < 4; ++k) box[k] = float_at(boxes, 4 * place + k);
+      const auto beats = [&](const Box& better) { return overlap_exceeds(box, better, overlap); };
+      if (std::ranges::any_of(kept, beats)) continue;
+      winners[kept.size()] = order[turn];
+      kept.push_back(box);
+    }
+    std::ranges::fill(winners.subspan(kept.size()), -1);
+  }
+};
+
 }  // namespace
 
 void suppress(std::span<const Tensor> operands, std::span<const Tensor> results) {
   if (!are_well_typed(operands, results)) {
-    fail("suppress takes f32[n, 4], i64[n], i64[] and f32[], and gives bool[n]");
+    fail(
+        "suppress takes f32[images, n, 4], f32[images, classes, n], bool[images, classes, n], "
+        "i64[] and f32[], and gives i64[images, classes, limit]");
   }
-  const auto groups = operands[1].elements<const int64_t>();
-  const int64_t limit = element(operands[2], 0).to_int();
-  const float overlap = float_at(operands[3], 0);
-  const auto keeps = results[0].elements<bool>();
-
-  std::vector<Box> kept;
-  for (int64_t i = 0; i < std::ssize(groups); ++i) {
-    if (i > 0 && groups[i] != groups[i - 1]) kept.clear();
-    keeps[i] = std::ssize(kept) < limit;
-    if (!keeps[i]) continue;
-    Box box;
-    for (int k = 0; k < 4; ++k) box[k] = float_at(operands[0], 4 * i + k);
-    keeps[i] = std::ranges::none_of(
-        kept, [&](const Box& better) { return overlap_exceeds(box, better, overlap); });
-    if (keeps[i]) kept.push_back(box);
-  }
+  const Contest contest{operands[0], operands[1], operands[2], element(operands[3], 0).to_int(),
+                        float_at(operands[4], 0)};
+  const auto winners = results[0].elements<int64_t>();
+  const int64_t limit = results[0].shape()[2];
+  for (int64_t row = 0; row * limit < std::ssize(winners); ++row)
+    contest.choose(row, winners.subspan(row * limit, limit));
 }
 
 }  // namespace cinter

@@ -10,11 +10,13 @@ namespace cinter {
 /// The name of the custom call.
 inline constexpr std::string_view kSuppress = "suppress";
 
-/// The greedy part of non-maximum suppression: (boxes, groups, limit, overlap) gives bool[n].
+/// The greedy part of non-maximum suppression: (boxes, scores, passes, candidates, overlap) gives
+/// i64[images, classes, limit], the boxes that are kept and then -1.
 ///
-/// `boxes` is floats of [n, 4], the low corner and then the high one, and `groups` is i64[n]. In
-/// each run of equal groups, a box is kept if fewer than `limit` were before it, and its
-/// intersection over union with each of those is at most `overlap`.
+/// `boxes` is floats of [images, n, 4], the low corner and then the high one. `scores` is floats of
+/// [images, classes, n], and `passes` as many bools. Of the boxes that pass in a class, the best
+/// `candidates` take their turns. One is kept if its intersection over union with each that was
+/// kept before is at most `overlap`.
 void suppress(std::span<const Tensor> operands, std::span<const Tensor> results);
 
 }  // namespace cinter

@@ -77,10 +77,10 @@ std::array<Side, 2> sides_of(Value x, const Regions& regions) {
   return {side(0, regions.height), side(1, regions.width)};
 }
 
-/// The greatest of `counts`, and at least 0.
-Dim most_of(Value counts, const Dim& limit) {
+/// The greatest of `counts`, and at least 0, as a new symbol.
+Dim most_of(Value counts, const Dim& limit, const std::string& name) {
   const Value most = reduce_max(cast(counts, DType::kI64), axes_from(0, counts.rank()));
-  return size_from_data(maximum(most, 0), "points", limit);
+  return size_from_data(maximum(most, 0), name, limit);
 }
 
 }  // namespace
@@ -95,26 +95,22 @@ Value non_max_suppression(Value boxes, Value scores, BoxFormat format, const Sup
                      "the boxes must have the shape " + to_string(shape), ""});
   }
 
-  // Few boxes pass the threshold, so only those are sorted.
   const Value passes = rules.score ? greater(scores, cast(rules.score, scores.dtype()))
                                    : builder.full(scores.shape(), 1, DType::kBool);
-  Value found = transpose(nonzero(passes), {1, 0});
-  const auto column = [&](int i) { return squeeze(slice(found, 1, i, 1), {1}); };
-  const Ranking rivals = ranked_in_groups(
-      gather_nd(scores, found), column(0) * size_value(builder, scores.shape()[1]) + column(1));
-  found = take(found, rivals.indices, 0);
+  const Value passing = cast(sum(cast(passes, DType::kI32), {-1}), DType::kI64);
+  const Dim limit = most_of(minimum(passing, cast(rules.limit, DType::kI64)), shape[1], "kept");
+  const Value candidates = size_value(builder, rules.candidates.value_or(kMaxDim));
+  const Type lists{DType::kI64, {shape[0], scores.shape()[1], limit}};
+  const Value kept = builder.emit(op::CustomCall{std::string(kSuppress), {lists}},
+                                  {low_and_high(widen(boxes), format), scores, passes, candidates,
+                                   cast(rules.overlap, DType::kF32)});
 
-  const Value corners = builder.emit(op::Gather{0}, {widen(boxes), column(0), column(2)});
-  Value kept =
-      builder.emit(op::CustomCall{std::string(kSuppress), {{DType::kBool, rivals.values.shape()}}},
-                   {low_and_high(corners, format), rivals.values, cast(rules.limit, DType::kI64),
-                    cast(rules.overlap, DType::kF32)});
-  // A box never suppresses a better one, so those that may not compete can go afterwards.
-  if (rules.candidates) kept = kept & leads_its_group(rivals.values, *rules.candidates);
-  found = compress(found, kept, 0);
+  const Value places = transpose(nonzero(less(scalar_like(kept, -1), kept)), {1, 0});
+  const Value found = concat({slice(places, 1, 0, 2), unsqueeze(gather_nd(kept, places), {1})}, 1);
   if (!rules.image_limit) return found;
 
-  const Ranking in_image = ranked_in_groups(gather_nd(scores, found), column(0));
+  const Ranking in_image =
+      ranked_in_groups(gather_nd(scores, found), squeeze(slice(found, 1, 0, 1), {1}));
   const Value leads = leads_its_group(in_image.values, *rules.image_limit);
   return compress(found, put_along_axis(leads, in_image.indices, leads, 0), 0);
 }
@@ -134,8 +130,8 @@ Value max_roi_pool(Value x, const Regions& regions) {
     const Value first = cell(floor(side.bin * step));
     const Value end = cell(ceil((side.bin + 1) * step));
     // A bin that is smaller than the largest reads its last cell again.
-    const Value i =
-        count_along(builder, 3 + side.axis, most_of(end - first, side.length), DType::kI64);
+    const Value i = count_along(builder, 3 + side.axis, most_of(end - first, side.length, "points"),
+                                DType::kI64);
     index.push_back(maximum(minimum(first + i, end - 1), 0));
     touches = touches & less(first, end);
   }
@@ -163,8 +159,9 @@ Value roi_align(Value x, const Regions& regions, const RoiSampling& sampling) {
     const Value count =
         adapts ? maximum(ceil(step), 0)
                : broadcast_to(size_value(builder, sampling.points, step.dtype()), step.shape());
-    const Value i = count_along(builder, 3 + side.axis,
-                                adapts ? most_of(count, kMaxDim) : sampling.points, step.dtype());
+    const Value i =
+        count_along(builder, 3 + side.axis,
+                    adapts ? most_of(count, kMaxDim, "points") : sampling.points, step.dtype());
     const Value point = start + side.bin * step + (i + 0.5) * step / maximum(count, 1);
 
     const Value length = size_value(builder, side.length, step.dtype());

@@ -42,6 +42,18 @@ def test_non_max_suppression(centred, settings):
     Runs("NonMaxSuppression", runs, settings, center_point_box=centred).check()
 
 
+@pytest.mark.parametrize("limit", [-1, 0, 1, 7, 5000])
+def test_suppression_goes_far_down_the_order_where_boxes_crowd(limit):
+    """There are eight places, most of them rare, and the scores tie."""
+    rng = np.random.default_rng(0)
+    corners = np.float32(10 * np.minimum(rng.geometric(0.55, (2, 3000, 1)), 8)) + [0, 0, 5, 5]
+    scores = np.float32(rng.integers(0, 500, (2, 3, 3000)))
+    Runs("NonMaxSuppression", [[np.float32(corners), scores]], [limit, np.float32(0.5)]).check()
+    scores[:, 0, ::3], scores[1, 1] = np.nan, 0
+    settings = [limit, np.float32(0.5), np.float32(100)]
+    Runs("NonMaxSuppression", [[np.float32(corners), scores]], settings).check()
+
+
 X = normal(1, 4, 5)
 
 
