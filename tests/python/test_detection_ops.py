@@ -46,7 +46,7 @@ def test_non_max_suppression(centred, settings):
 def test_suppression_goes_far_down_the_order_where_boxes_crowd(limit):
     """There are eight places, most of them rare, and the scores tie."""
     rng = np.random.default_rng(0)
-    corners = np.float32(10 * np.minimum(rng.geometric(0.55, (2, 3000, 1)), 8)) + [0, 0, 5, 5]
+    corners = np.add(10 * np.minimum(rng.geometric(0.55, (2, 3000, 1)), 8), [0, 0, 5, 5])
     scores = np.float32(rng.integers(0, 500, (2, 3, 3000)))
     Runs("NonMaxSuppression", [[np.float32(corners), scores]], [limit, np.float32(0.5)]).check()
     scores[:, 0, ::3], scores[1, 1] = np.nan, 0
