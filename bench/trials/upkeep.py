@@ -5,6 +5,7 @@ import importlib
 import json
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,17 @@ def _turns(engine: str, workload: str, threads: int, busy: bool) -> Callable[[],
     return beside_a_busy_process if busy else functools.partial(time_turn, call)
 
 
+def _gain_from_threads(workload: str) -> float:
+    """A shared machine drifts from turn to turn, so the two alternate call by call."""
+    seconds = 25
+    one, many = (ENGINES["cinter"](store.load(workload), count).call for count in (1, THREADS))
+    ratios, end = [], time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        slow, fast = (timeit.repeat(call, number=1, repeat=2)[-1] for call in (one, many))
+        ratios.append(slow / fast)
+    return statistics.median(ratios)
+
+
 def _idle_seconds() -> float:
     call = ENGINES["cinter"](store.load("mlp"), THREADS).call
     call()
@@ -117,16 +129,18 @@ def _idle_seconds() -> float:
 def threads() -> Iterator[str]:
     """Two threads beside one, and beside a busy process."""
     for workload in ("bert_base_128", "resnet50"):
-        setups = [("cinter", 1, False)]
-        setups += [(engine, THREADS, busy) for engine in RIVALS for busy in (False, True)]
-        one, ours, ours_busy, theirs, theirs_busy = take_turns(
+        gain = Remote().call(_gain_from_threads, workload)
+        ours, ours_busy, theirs, theirs_busy = take_turns(
             [
-                Remote(environment(engine, count)).keeping(_turns, engine, workload, count, busy)
-                for engine, count, busy in setups
+                Remote(environment(engine, THREADS)).keeping(
+                    _turns, engine, workload, THREADS, busy
+                )
+                for engine in RIVALS
+                for busy in (False, True)
             ]
         )
         yield (
-            f"{workload}: {one / ours:.2f}x the speed of one thread. A busy process makes it take "
+            f"{workload}: {gain:.2f}x the speed of one thread. A busy process makes it take "
             f"{ours_busy / ours:.2f}x as long, and ONNX Runtime {theirs_busy / theirs:.2f}x"
         )
     yield f"an idle model: {Remote().call(_idle_seconds) * 1e3:.1f} ms of CPU time in a second"
