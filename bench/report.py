@@ -97,22 +97,20 @@ def row(result: Result, engines: Sequence[str]) -> str:
     return _line(result.export.name, cells)
 
 
+def _mean(ratios: Sequence[float | None]) -> str:
+    known = [ratio for ratio in ratios if ratio]
+    return f"{statistics.geometric_mean(known):.2f}x" if len(known) == len(ratios) else "-"
+
+
 def means(results: Sequence[Result], engines: Sequence[str]) -> list[str]:
     """A row of geometric means for each suite that ran whole."""
     standings = {result.export.name: standing(result) for result in results}
     lines = []
     for suite, names in SUITES.items():
-        ran = [standings[name] for name in names if name in standings]
-        cells = []
-        for ratios in (
-            [each.speedup_over_onnxruntime for each in ran],
-            [each.speedup_over_fastest_peer for each in ran],
-        ):
-            known = [ratio for ratio in ratios if ratio]
-            mean = statistics.geometric_mean(known) if len(known) == len(names) else None
-            cells.append(_figure(mean, "{:.2f}x"))
-        if len(ran) == len(names):
-            lines.append(_line(f"mean of {suite}", [""] * len(engines) + cells))
+        if all(name in standings for name in names):
+            over_ort = _mean([standings[name].speedup_over_onnxruntime for name in names])
+            over_all = _mean([standings[name].speedup_over_fastest_peer for name in names])
+            lines.append(_line(f"mean of {suite}", [*[""] * len(engines), over_ort, over_all]))
     return lines
 
 

@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Callable
 
 from bench import store
@@ -33,6 +34,21 @@ def time_calls(call: Callable[[], object], seconds: float, at_least: int) -> lis
 def time_turn(call: Callable[[], object]) -> float:
     time_calls(call, WARM_SECONDS, 1)
     return statistics.median(time_calls(call, TURN_SECONDS, TURN_CALLS))
+
+
+def time_against(
+    call: Callable[[], object], other: Callable[[], object], seconds: float
+) -> tuple[float, float]:
+    """The median seconds of `call`, and its median ratio to those of `other`.
+
+    A shared machine drifts from turn to turn, so the two alternate call by call.
+    """
+    times, ratios, end = [], [], time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        own, theirs = (timeit.repeat(each, number=1, repeat=2)[-1] for each in (call, other))
+        times.append(own)
+        ratios.append(own / theirs)
+    return statistics.median(times), statistics.median(ratios)
 
 
 def serve(engine: str, workload: str, threads: int) -> None:

@@ -1,14 +1,13 @@
 """One compilation for all sizes, beside one for just the size at hand."""
 
 import functools
-import time
-import timeit
 from collections.abc import Iterator
 
 import numpy as np
 
 from bench.trials import exports
 from bench.trials.remote import THREADS
+from bench.worker import time_against
 
 SECONDS = 6
 
@@ -25,10 +24,6 @@ def symbolic_beside_exact() -> Iterator[str]:
         symbolic = cinter.load(path, threads=THREADS, tuning=False)
         feeds = {port.name: np.ones(shape, port.dtype) for port in symbolic.inputs}
         exact = cinter.load(path, threads=THREADS, tuning=False, shapes=dict.fromkeys(feeds, shape))
-        calls = [functools.partial(model.run, feeds) for model in (symbolic, exact)]
-        # A shared machine drifts by more than they differ, so they alternate call by call.
-        times, end = [], time.perf_counter() + SECONDS
-        while time.perf_counter() < end:
-            times.append([timeit.repeat(call, number=1, repeat=2)[-1] for call in calls])
-        any_size, ratio = np.median([(ours, ours / fixed) for ours, fixed in times], axis=0)
+        ours, fixed = (functools.partial(model.run, feeds) for model in (symbolic, exact))
+        any_size, ratio = time_against(ours, fixed, SECONDS)
         yield f"{name} {shape}: {any_size * 1e3:.2f} ms, {ratio:.2f}x the exact one"

@@ -5,7 +5,6 @@ import importlib
 import json
 import re
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ import numpy as np
 from bench import store
 from bench.engines import ENGINES, environment, onnxruntime_session
 from bench.trials.remote import THREADS, Remote, take_turns
-from bench.worker import time_turn
+from bench.worker import time_against, time_turn
 
 RIVALS = ("cinter", "onnxruntime")
 TINY = '<ir_version: 10, opset_import: ["": 18]> g (float[8] x) => (float[8] y) { y = Relu(x) }'
@@ -94,8 +93,8 @@ def memory() -> Iterator[str]:
     yield f"resnet50, without Winograd's larger weights: {direct:.0f} resident"
 
 
-def _turns(engine: str, workload: str, threads: int, busy: bool) -> Callable[[], float]:
-    call = ENGINES[engine](store.load(workload), threads).call
+def _turns(engine: str, workload: str, busy: bool) -> Callable[[], float]:
+    call = ENGINES[engine](store.load(workload), THREADS).call
 
     def beside_a_busy_process() -> float:
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
@@ -107,14 +106,8 @@ def _turns(engine: str, workload: str, threads: int, busy: bool) -> Callable[[],
 
 
 def _gain_from_threads(workload: str) -> float:
-    """A shared machine drifts from turn to turn, so the two alternate call by call."""
-    seconds = 25
     one, many = (ENGINES["cinter"](store.load(workload), count).call for count in (1, THREADS))
-    ratios, end = [], time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        slow, fast = (timeit.repeat(call, number=1, repeat=2)[-1] for call in (one, many))
-        ratios.append(slow / fast)
-    return statistics.median(ratios)
+    return time_against(one, many, seconds=25)[1]
 
 
 def _idle_seconds() -> float:
@@ -132,9 +125,7 @@ def threads() -> Iterator[str]:
         gain = Remote().call(_gain_from_threads, workload)
         ours, ours_busy, theirs, theirs_busy = take_turns(
             [
-                Remote(environment(engine, THREADS)).keeping(
-                    _turns, engine, workload, THREADS, busy
-                )
+                Remote(environment(engine, THREADS)).keeping(_turns, engine, workload, busy)
                 for engine in RIVALS
                 for busy in (False, True)
             ]
