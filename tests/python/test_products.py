@@ -34,7 +34,7 @@ def test_few_rows_read_several_panels_at_once_and_give_the_same_bits(rows, colum
         cinter.load(model_bytes(graph.format(n), {"w": w, "v": v}), precision=precision)
         for n in (rows, 3)
     )
-    panels = rf"unrolled \w+ < {4 // rows}:\n( *if .*\n)? *vector.*\n.* add= .*\bki*o?\b"
+    panels = rf"unrolled \w+ < {4 // rows}:\n( *if .*\n)? *vector.*\n.* add= .*\bki?o\b"
     assert re.search(panels, few.explain("loops"))
     np.testing.assert_array_equal(few.run({"x": x[:rows]})["y"], more.run({"x": x})["y"][:rows])
 
