@@ -6,7 +6,8 @@
 namespace cinter::ops {
 namespace {
 
-Value linear(Value x, Value weights, Value bias) {
+Value linear(const Recurrence& layer, Value x, Value weights, Value bias) {
+  if (layer.before_matmul) x = layer.before_matmul(x);
   const Value y = matmul(x, transpose(weights, {1, 0}));
   return bias ? y + broadcast_to(bias, y.shape()) : y;
 }
@@ -27,7 +28,7 @@ struct Cell {
     const auto rows = [&](Value all) {
       return all ? slice(body.capture(all), 0, hidden() * first, hidden() * count) : all;
     };
-    return linear(h, rows(layer.recurrent), rows(layer.recurrent_bias));
+    return linear(layer, h, rows(layer.recurrent), rows(layer.recurrent_bias));
   }
 };
 
@@ -39,7 +40,7 @@ Values run(const Recurrence& layer, int gates, const std::function<Values(const 
   }
   const Dim& steps = layer.x.shape()[0];
   // All steps at once, since this product does not wait for the state.
-  Value projected = linear(layer.x, layer.weights, layer.bias);
+  Value projected = linear(layer, layer.x, layer.weights, layer.bias);
   if (layer.reverse) projected = flip(projected, 0);
   const Value lengths = layer.lengths ? unsqueeze(cast(layer.lengths, DType::kI64), {1}) : Value();
 

@@ -6,6 +6,8 @@
 
 namespace cinter::ops {
 
+using Activation = std::function<Value(Value)>;
+
 /// One direction of a recurrent layer. An optional part may be absent.
 struct Recurrence {
   Value x;               ///< [steps, batch, features].
@@ -16,9 +18,9 @@ struct Recurrence {
   Value lengths;  ///< Optional, [batch]. Past its length, a row's state stays and it gives 0.
   Values state;   ///< Each [batch, hidden]. The first is also what a step gives.
   bool reverse = false;
+  /// Optional. Whatever the weights multiply goes through it, as a quantised layer needs.
+  Activation before_matmul = {};
 };
-
-using Activation = std::function<Value(Value)>;
 
 // Each gives the last state, and then [steps, batch, hidden].
 

@@ -58,7 +58,7 @@ BAD_FILES = {
     "wrong sizes": (with_nodes("y = MatMul (w, w)"), "inner sizes differ: f32[4, 3] x f32[4, 3]"),
     "wrong axis": (with_nodes("y = Softmax <axis = 2> (x)"), "axis 2 is out of range for rank 2"),
     "undefined value": (with_nodes("y = MatMul (x, v)"), "'v' is not defined"),
-    "unsorted nodes": (with_nodes("y = Relu (z)  z = MatMul (x, w)"), "topological order"),
+    "cycle": (with_nodes("y = Relu (z)  z = MatMul (y, w)"), "cycle: node 'z' reads from node 'y'"),
     "short weights": (
         changed(lambda graph: setattr(graph.initializer[0], "raw_data", bytes(40))),
         "initializer 'w': f32[4, 3] takes 48 bytes, but its data has 40",

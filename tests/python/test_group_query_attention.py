@@ -11,10 +11,13 @@ from single_nodes import Node, assert_close, normal, runtime
 TABLES = [normal(40, 8), normal(40, 8)[::-1]]
 
 
-def grouped(more=(), packed=False, dtype="float32", past=True, heads=(4, 2), size=16, **attributes):
+def grouped(
+    more=(), packed=False, dtype="float32", past=True, heads=(4, 2), size=16, keys="n", **attributes
+):
     """As in real files, the total length is that of a mask."""
     widths = [count * size for count in (*heads, heads[1])]
     inputs = [f"{dtype}[b,n,{width}]" for width in ([sum(widths)] if packed else widths)]
+    inputs[1:] = [x.replace(",n,", f",{keys},") for x in inputs[1:]]
     inputs += [None] * (3 - len(inputs)) + [f"{dtype}[b,{heads[1]},p,{size}]" if past else None] * 2
     inputs += ["int32[b]", "int32[t]", *more]
     op = "com.microsoft.GroupQueryAttention"
@@ -57,6 +60,18 @@ def test_group_query_attention(form):
 
 def test_group_query_attention_with_no_past():
     grouped(past=False).check(b=2, n=5, t=5, x5=[4, 2])
+
+
+@pytest.mark.parametrize("keys", ["0", "m"])
+def test_a_layer_that_shares_a_cache_has_no_new_keys(keys):
+    node = grouped(TABLES, do_rotary=1, local_window_size=4, keys=keys)
+    node.load(target="cpu" if keys == "0" else "reference")
+    for n, p, totals in [(5, 5, [5, 5]), (1, 6, [6, 4]), (3, 9, [9]), (1, 12, [6, 3])]:
+        node.check(b=len(totals), n=n, m=0, p=p, t=max(totals), x5=np.subtract(totals, 1))
+    if keys == "m":
+        node.check(b=1, n=3, m=3, p=6, t=9, x5=[8])
+        with pytest.raises(cinter.Error, match="one new key for each query, or none"):
+            node.run(node.feeds(b=1, n=3, m=2, p=6, t=9, x5=[8]))
 
 
 def test_padded_chunks():

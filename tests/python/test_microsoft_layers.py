@@ -1,8 +1,10 @@
 """The norms, activations and products of com.microsoft, judged by ONNX Runtime."""
 
+import functools
 import re
 
 import cinter
+import ml_dtypes
 import numpy as np
 import pytest
 from single_nodes import Node, assert_close, normal, runtime
@@ -14,6 +16,7 @@ EMBED = ["int32[b,n]", "int32[b,n]", normal(5, 12), normal(9, 12), normal(2, 12)
 CONV = ["[b,2,n,6]", normal(4, 2, 3, 3), normal(4)]
 GEMM = ["[n,12]", normal(5, 12), normal(5)]
 CASES = [
+    (MS + "TransposeMatMul", [X, normal(5, 12)], "1", {"transB": 1, "alpha": 0.5}),
     (MS + "SkipLayerNormalization", [X, X, GAIN, SHIFT, BIAS], "1111", {}),
     (MS + "SkipLayerNormalization", [X, "[n,12]", GAIN], "1", {"epsilon": 0.1}),
     (MS + "SkipSimplifiedLayerNormalization", [X, "[1,n,12]", GAIN, BIAS], "1111", {}),
@@ -125,6 +128,73 @@ def test_gather_block_quantized(bits, zeros):
     inputs += [random_bytes(6, -(-3 * bits // 8))] * zeros
     node = Node(MS + "GatherBlockQuantized", inputs, bits=bits, block_size=16)
     node.check(x1=[[0, 5, -2], [3, 6, -7]])
+
+
+@pytest.mark.parametrize("dtype", ["int4", "uint4"])
+@pytest.mark.parametrize(
+    ("axis", "block_axis", "zeros"), [(0, 1, 0), (1, 1, 1), (2, 1, 1), (0, 2, 1)]
+)
+def test_gather_of_four_bit_integers(dtype, axis, block_axis, zeros):
+    shape = [7, 40, 18]
+    blocks = [-(-size // 16) if i == block_axis else size for i, size in enumerate(shape)]
+    data, zero = (random_bytes(*s).astype(getattr(ml_dtypes, dtype)) for s in (shape, blocks))
+    inputs = [data, "int32[b,n]", normal(*blocks), *[zero] * zeros]
+    axes = {"gather_axis": axis, "quantize_axis": block_axis}
+    node = Node(MS + "GatherBlockQuantized", inputs, block_size=16, **axes)
+    node.load(target="reference")
+    node.check(x1=[[0, 5, -2], [shape[axis] - 1, shape[axis], -7]])
+
+
+def standard(op, *inputs, **attributes):
+    """ONNX Runtime has the ops below only for GPUs, so their parts are their judges."""
+    return runtime(Node(op, inputs, **attributes).model, {})[0]
+
+
+def result(op, *inputs, outputs="1", **attributes):
+    node = Node(MS + op, inputs, outputs, **attributes)
+    node.load(target="reference")
+    return node.run({})
+
+
+def test_ops_for_diffusion_models():
+    x, w, skip = normal(2, 12, 3, 5), normal(4, 12, 3, 2), normal(2, 12)
+    last = functools.partial(np.moveaxis, source=1, destination=-1)
+    conv = standard("Conv", x, w, pads=[1, 0, 1, 0])
+    assert_close(result("NhwcConv", last(x), last(w), pads=[1, 0, 1, 0]), [last(conv)])
+
+    def norm(x):
+        return standard("GroupNormalization", x, GAIN, SHIFT, num_groups=3)
+
+    first = result("GroupNorm", x, GAIN, SHIFT, groups=3, activation=0, channels_last=0)
+    assert_close(first, [norm(x)])
+    total = x + (skip + BIAS)[..., None, None]
+    both = result(
+        "SkipGroupNorm", last(x), GAIN, SHIFT, skip, BIAS, outputs="11", groups=3, activation=1
+    )
+    assert_close(both, [last(norm(total) / (1 + np.exp(-norm(total)))), last(total)])
+    rows = last(x)[0]
+    assert_close(result("BiasAdd", rows, BIAS, 2 * rows), [3 * rows + BIAS])
+
+
+def test_gemm_fast_gelu():
+    x, w = normal(2, 3, 5), normal(5, 12)
+    assert_close(
+        result("GemmFastGelu", x, w, BIAS), [standard("Gelu", x @ w + BIAS, approximate="tanh")]
+    )
+
+
+@pytest.mark.parametrize("both_ways", [True, False])
+def test_relative_position_bias_has_the_buckets_of_t5(both_ways):
+    import torch
+    from transformers.models.t5.modeling_t5 import T5Attention
+
+    table, places = normal(32, 3), torch.arange(150)
+    buckets = T5Attention._relative_position_bucket(places - places[:, None], both_ways)
+    stored = table.T.reshape(32, 3)
+    ours = result(
+        "RelativePositionBias", stored, 150, 150, max_distance=128, is_bidirectional=both_ways
+    )
+    assert_close(ours, [table[buckets].transpose(2, 0, 1)[None]])
 
 
 @pytest.mark.parametrize(

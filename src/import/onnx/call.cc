@@ -16,6 +16,11 @@ void expect_integers(Value value, std::string_view what) {
 
 }  // namespace
 
+bool Call::has_outputs_from(int first) const {
+  return std::any_of(node_.outputs.begin() + std::min(first, output_count()), node_.outputs.end(),
+                     [](const std::string& name) { return !name.empty(); });
+}
+
 Value Call::constant(const StoredTensor& stored) const {
   return builder().emit(op::Constant{scope_.context().tensors.load(stored)});
 }

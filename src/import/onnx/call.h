@@ -33,7 +33,10 @@ class Call {
   [[nodiscard]] int64_t opset() const { return scope_.opset(); }
   [[nodiscard]] Builder& builder() const { return site().builder(); }
   [[nodiscard]] int input_count() const { return static_cast<int>(inputs_.size()); }
+  /// Those with an empty name count too.
   [[nodiscard]] int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  /// Whether output `first`, or any after it, has a name. One without is as good as left out.
+  [[nodiscard]] bool has_outputs_from(int first) const;
   Value constant(const StoredTensor& stored) const;
 
   // ---- Inputs ----
@@ -46,6 +49,8 @@ class Call {
 
   /// Of any kind, and perhaps absent.
   Item item(int i);
+  /// For a converter that prepares an input, and then hands the node on to another.
+  void replace_input(int i, Value value) { inputs_.at(i) = value; }
 
   // The elements of inputs, as sizes or as constants. `Site` says how they come to be known.
   [[nodiscard]] std::vector<Dim> dims(int i);

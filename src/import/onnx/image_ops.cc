@@ -121,7 +121,7 @@ Outputs convert_max_pool(Call& call) {
   const Pool pool = pool_of(call);
   const CellOrder order =
       call.flag("storage_order") ? CellOrder::kColumnMajor : CellOrder::kRowMajor;
-  if (call.output_count() == 1) return max_pool(x, pool);
+  if (!call.has_outputs_from(1)) return max_pool(x, pool);
   return std::vector{max_pool(x, pool), max_pool_indices(x, pool, order)};
 }
 
@@ -184,9 +184,9 @@ Windows sliding_windows(Call& call, const Ints& sizes) {
 }
 
 Pool pool_of(Call& call) {
-  // With automatic padding, the count of places is the same in both modes.
+  // With padding to the same size, the count of places is the same in both modes.
   return {sliding_windows(call, call.get<Ints>("kernel_shape")),
-          call.flag("ceil_mode") && auto_pad(call) == AutoPad::kNotSet};
+          call.flag("ceil_mode") && !pads_to_same(call)};
 }
 
 Ints kernel_shape(Call& call, Value weights) {

@@ -131,7 +131,7 @@ Outputs convert_batch_normalization(Call& call) {
                    input.shape());
   };
   const double momentum = call.real("momentum", 0.9F);
-  const bool trains = call.opset() < 14 ? call.output_count() > 1 : call.flag("training_mode");
+  const bool trains = call.opset() < 14 ? call.has_outputs_from(1) : call.flag("training_mode");
   if (!trains) return normalized(call.input(3), call.input(4));
 
   Axes samples = axes_from(2, x.rank());

@@ -2,8 +2,10 @@
 // Runtime's CPU kernels do.
 
 #include <array>
+#include <cmath>
 #include <limits>
 
+#include "import/onnx/quantized_ops.h"
 #include "import/onnx/table.h"
 #include "import/onnx/transformer_ops.h"
 
@@ -79,13 +81,10 @@ Attended padded_attention(Call& call, Value q, const KeysAndValues& all, const D
   return attention(q, all.keys, all.values, scoring);
 }
 
-/// The input times the weights, which hold those of queries, keys and values side by side.
-Projections project(Call& call) {
-  const Value x = call.input(0);
-  const Value weights = call.input(1);
-  expect_rank(x, 3, "the input");
-  const Value joined = linear(x, weights, call.optional_input(2));
-  Shape widths(3, floor_div(weights.shape()[1], 3));
+/// `joined` holds the queries, the keys and the values side by side.
+Projections split_projections(Call& call, Value joined) {
+  expect_rank(joined, 3, "the input");
+  Shape widths(3, floor_div(joined.shape()[2], 3));
   if (const std::optional<Ints> given = call.find<Ints>("qkv_hidden_sizes")) {
     if (given->size() != 3) fail("attribute 'qkv_hidden_sizes' needs 3 values");
     widths.assign(given->begin(), given->end());
@@ -96,24 +95,36 @@ Projections project(Call& call) {
           {split_heads(parts[1], heads), split_heads(parts[2], heads)}};
 }
 
-Outputs convert_attention(Call& call) {
+/// The last three may be absent.
+Outputs self_attention(Call& call, Value joined, Value mask, Value past, Value bias) {
   call.expect("do_rotary", 0);
   call.has_no_effect("rotary_embedding_dim");
   call.expect("past_present_share_buffer", 0);
-  auto [q, all] = project(call);
-  const Value past = call.optional_input(4);
+  auto [q, all] = split_projections(call, joined);
   // One tensor holds the cache of keys and then that of values, so their heads must be as wide.
   Value present;
-  if (past || call.output_count() > 1) {
+  if (past || call.has_outputs_from(1)) {
     present = concat({unsqueeze(all.keys, {0}), unsqueeze(all.values, {0})}, 0);
   }
   if (past) {
     present = concat({past, present}, 3);
     all = {squeeze(slice(present, 0, 0, 1), {0}), squeeze(slice(present, 0, 1, 1), {0})};
   }
-  const Attended result = padded_attention(call, q, all, past ? past.shape()[3] : 0,
-                                           call.optional_input(3), call.optional_input(5));
+  const Attended result = padded_attention(call, q, all, past ? past.shape()[3] : 0, mask, bias);
   return std::vector{merge_heads(result.output), present};
+}
+
+Outputs convert_attention(Call& call) {
+  return self_attention(call, linear(call.input(0), call.input(1), call.optional_input(2)),
+                        call.optional_input(3), call.optional_input(4), call.optional_input(5));
+}
+
+Outputs convert_quantized_attention(Call& call) {
+  const Value y = dequantized_matmul({call.input(0), call.input(3), call.optional_input(6)},
+                                     {call.input(1), call.input(4), call.optional_input(7)});
+  const Value bias = call.input(2);
+  return self_attention(call, cast(y + broadcast_to(widen(bias), y.shape()), bias.dtype()),
+                        call.optional_input(5), call.optional_input(8), {});
 }
 
 /// The `count` tensors in one of [batch, length, heads, count, head size], with their heads joined.
@@ -158,6 +169,37 @@ Outputs convert_multi_head_attention(Call& call) {
                                            call.optional_input(4), call.optional_input(5));
   return std::vector{merge_heads(result.output), all.keys, all.values,
                      cast(result.masked, q.dtype())};
+}
+
+// ---- RelativePositionBias ----
+
+/// T5's bias, as [1, heads, queries, keys]. Half of the buckets hold one distance each, and the
+/// others ever more, up to `max_distance`. Keys after the query have buckets of their own if it
+/// looks both ways, and else that of distance 0. The table lies column by column.
+Outputs convert_relative_position_bias(Call& call) {
+  Builder& builder = call.builder();
+  const Value table = call.input(0);
+  expect_rank(table, 2, "the table");
+  const bool both_ways = call.flag("is_bidirectional");
+  const int64_t buckets = static_size(table.shape()[0], "its count of buckets") / (both_ways + 1);
+  const int64_t exact = buckets / 2;
+  const int64_t farthest = count_attribute(call, "max_distance", exact + 1);
+  if (exact == 0) fail("{} has too few buckets", to_string(table.type()));
+
+  const Shape scores{call.dim(1), call.dim(2)};
+  const Value ahead = positions(builder, scores, 1) - positions(builder, scores, 0);
+  const Value distance = both_ways ? abs(ahead) : maximum(-ahead, 0);
+  // Comparing with each bucket's least distance leaves nothing to the rounding of a logarithm.
+  Shape starts;
+  for (int64_t bucket = 1; bucket < buckets; ++bucket) {
+    const double share = static_cast<double>(bucket - exact) / (buckets - exact);
+    const double start = exact * std::pow(static_cast<double>(farthest) / exact, share);
+    starts.emplace_back(bucket < exact ? bucket : static_cast<int64_t>(std::ceil(start - 1e-6)));
+  }
+  const Value passed = less_equal(size_vector(builder, starts), unsqueeze(distance, {-1}));
+  Value bucket = sum(cast(passed, DType::kI64), {-1});
+  if (both_ways) bucket = where(greater(ahead, 0), bucket + buckets, bucket);
+  return unsqueeze(take(reshape(table, {table.shape()[1], table.shape()[0]}), bucket, 1), {0});
 }
 
 // ---- RotaryEmbedding ----
@@ -213,7 +255,13 @@ Projections grouped_inputs(Call& call) {
                         split_heads(call.input(2), groups)}
           : split(split_heads(call.input(0), heads + 2 * groups), 1, {heads, groups, groups});
   const Shape& q = parts[0].shape();
-  const Shape shape{q[0], groups, q[2], q[3]};
+  // A layer that reads the cache of another has no new keys.
+  const Dim& length = parts[1].shape()[2];
+  if (length != q[2]) {
+    call.builder().require({min(length, 1) * q[2], Guard::Relation::kEqual, length,
+                            "there must be one new key for each query, or none", ""});
+  }
+  const Shape shape{q[0], groups, length, q[3]};
   Projections x{
       parts[0],
       {with_shape(parts[1], shape, "the keys"), with_shape(parts[2], shape, "the values")}};
@@ -306,21 +354,29 @@ Outputs convert_group_query_attention(Call& call) {
   const Dim total = call.dim(6);
   call.builder().require({shape[2], Guard::Relation::kAtMost, total,
                           "there are more new tokens than 'total_sequence_length'", ""});
-  const Chunk chunk = chunk_of(call, shape, past.keys ? past.keys.shape()[2] : 0, total);
+  const Dim past_length = past.keys ? past.keys.shape()[2] : 0;
+  const Dim new_keys = fresh.keys.shape()[2];
+  const Chunk chunk = chunk_of(call, shape, past_length, total);
 
   const Pairing pairing = pairing_attribute(call, "rotary_interleaved");
   if (call.flag("do_rotary")) {
     expect_rank(call.input(7), 2, "a table of angles");
     const Value places = rotary_places(call, chunk, shape, total);
-    for (Value* x : {&q, &fresh.keys}) {
-      *x = turn(call, *x, places, 7, call.input(7).shape()[1], pairing);
-    }
+    const Dim& pairs = call.input(7).shape()[1];
+    q = turn(call, q, places, 7, pairs, pairing);
+    fresh.keys = turn(call, fresh.keys, slice(places, 1, 0, new_keys), 7, pairs, pairing);
   } else {
     for (const int unused : {7, 8, 9}) call.optional_input(unused);
   }
 
-  const Value k = write_chunk(past.keys, fresh.keys, chunk.first, total);
-  const Value v = write_chunk(past.values, fresh.values, chunk.first, total);
+  // Without new keys, the past holds those of the queries' own tokens too.
+  Value kept = chunk.first;
+  if (new_keys != shape[2]) {
+    const Value is_shared = equal(size_value(call.builder(), new_keys), 0);
+    kept = in_range(where(is_shared, chunk.last + 1, kept), past_length + 1);
+  }
+  const Value k = write_chunk(past.keys, fresh.keys, kept, total);
+  const Value v = write_chunk(past.values, fresh.values, kept, total);
   const Attended result =
       attention(q, slice(k, 2, 0, total), slice(v, 2, 0, total),
                 grouped_scoring(call, chunk, {shape[0], shape[1], shape[2], total}));
@@ -331,6 +387,8 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"com.microsoft.Attention", convert_attention},
     {"com.microsoft.GroupQueryAttention", convert_group_query_attention},
     {"com.microsoft.MultiHeadAttention", convert_multi_head_attention},
+    {"com.microsoft.QAttention", convert_quantized_attention},
+    {"com.microsoft.RelativePositionBias", convert_relative_position_bias},
     {"com.microsoft.RotaryEmbedding", convert_rotary_embedding},
 });
 

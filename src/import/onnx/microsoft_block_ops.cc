@@ -1,10 +1,12 @@
 // The ops of com.microsoft whose weights have a few bits, and a scale for each block of a row.
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
 #include "import/onnx/table.h"
 #include "import/onnx/transformer_ops.h"
+#include "ops/convert.h"
 
 namespace cinter::onnx_import {
 namespace {
@@ -80,32 +82,90 @@ Outputs convert_mat_mul_n_bits(Call& call) {
   return linear(call.input(0), transpose(weights, {1, 0}), call.optional_input(5));
 }
 
-/// Only the rows that are asked for get unpacked. An index out of range gives zeros.
-Outputs convert_gather_block_quantized(Call& call) {
+/// What each of the 16 codes of bitsandbytes' FP4 and NF4 stands for.
+constexpr std::array<std::array<float, 16>, 2> kBnb4Codebooks = {{
+    {0, 1.F / 192, 2.F / 3, 1, 1.F / 3, 0.5, 1.F / 6, 0.25,  //
+     -0.F, -1.F / 192, -2.F / 3, -1, -1.F / 3, -0.5, -1.F / 6, -0.25},
+    {-1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+     0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1},
+}};
+
+/// The blocks run through all the rows end to end, and the high half of a byte comes first.
+Outputs convert_mat_mul_bnb4(Call& call) {
+  call.has_no_effect("training_mode");
+  const Tensor codebook(DType::kF32, {16});
+  std::ranges::copy(kBnb4Codebooks[call.flag("quant_type")], codebook.elements<float>().begin());
+  const Shape shape{count_attribute(call, "N", 1), count_attribute(call, "K", 1)};
+  const int64_t block = count_attribute(call, "block_size", 16);
+  const Dim count = shape[0] * shape[1];
+  const Dim bytes = ceil_div(count, 2);
+  const Value pairs = flip(unpack(reshape(call.input(1), {bytes, 1}), 4, 2), 1);
+  const Value codes = slice(reshape(pairs, {2 * bytes}), 0, 0, count);
+  const Value scales = cast(reshape(call.input(2), {ceil_div(count, block)}), DType::kF32);
+  const Value flat =
+      take(call.builder().constant(codebook), codes, 0) * repeat(scales, 0, block, count);
+  const Value weights = cast(reshape(flat, shape), call.input(0).dtype());
+  return linear(call.input(0), call.flag("transB", true) ? transpose(weights, {1, 0}) : weights,
+                {});
+}
+
+/// Rows of bytes, in each of which several elements may be packed.
+Value gather_packed(Call& call, Value index) {
   const Value data = call.input(0);
-  expect_rank_at_least(data, 2, "the data");
-  if (normalize_axis(call.integer("gather_axis", 0), data.rank()) != 0 ||
-      normalize_axis(call.integer("quantize_axis", 1), data.rank()) != data.rank() - 1) {
-    fail("it must gather along the first axis, with blocks along the last");
-  }
   const auto [bits, block] = packing_of(call, 128);
   const Dim width = data.shape().back() * (8 / bits);
   Shape per_block = data.shape();
   per_block.back() = ceil_div(width, block);
+  const auto rows = [&](Value x) { return x ? take(x, index, 0) : x; };
+  return dequantize(unpack(rows(data), bits, width),
+                    rows(with_shape(call.input(2), per_block, "the scales")),
+                    rows(call.optional_input(3)), {bits, block});
+}
 
-  const Value index = call.input(1);
-  if (!is_signed(index.dtype())) fail("indices can't be {}", to_string(index.type()));
-  const Value count = size_value(call.builder(), data.shape()[0], index.dtype());
-  const Value inside = less(index, count) & greater_equal(index, -count);
-  const auto rows = [&](Value x) { return x ? take(x, where(inside, index, 0), 0) : x; };
-  const Value y = dequantize(unpack(rows(data), bits, width),
-                             rows(with_shape(call.input(2), per_block, "the scales")),
-                             rows(call.optional_input(3)), {bits, block});
-  return where(unsqueeze(inside, axes_from(index.rank(), y.rank())), y, 0);
+/// Elements of a narrow dtype of their own, with blocks along any axis.
+Value gather_narrow(Call& call, Value index, int axis, int block_axis) {
+  call.has_no_effect("bits");  // The dtype says it.
+  const Value data = call.input(0);
+  const Dim& length = data.shape()[block_axis];
+  int64_t block = count_attribute(call, "block_size", 0, 128);
+  if (block == 0) block = std::max<int64_t>(static_size(length, "the length of a block"), 1);
+  Shape per_block = data.shape();
+  per_block[block_axis] = ceil_div(length, block);
+  const auto for_each_element = [&](Value x) {
+    if (!x) return x;
+    expect_rank(x, data.rank(), "each of the scales and the zero points");
+    x = broadcast_to(x, per_block);
+    if (axis == block_axis) return take(x, index / static_cast<double>(block), axis);
+    return repeat(take(x, index, axis), block_axis + (block_axis > axis ? index.rank() - 1 : 0),
+                  block, length);
+  };
+  return cast(dequantize_linear(take(data, index, axis), for_each_element(call.input(2)),
+                                for_each_element(call.optional_input(3))),
+              call.input(2).dtype());
+}
+
+/// Only what is asked for gets dequantised. An index out of range gives zeros.
+Outputs convert_gather_block_quantized(Call& call) {
+  const Value data = call.input(0);
+  const int axis = normalize_axis(call.integer("gather_axis", 0), data.rank());
+  const int block_axis = normalize_axis(call.integer("quantize_axis", 1), data.rank());
+  const bool is_packed = data.dtype() == DType::kU8;
+  if (is_packed && (axis != 0 || block_axis != data.rank() - 1 || axis == block_axis))
+    fail("it must gather bytes along the first axis, with blocks along the last");
+
+  const Value given = call.input(1);
+  if (!is_signed(given.dtype())) fail("indices can't be {}", to_string(given.type()));
+  const Value count = size_value(call.builder(), data.shape()[axis], given.dtype());
+  const Value inside = less(given, count) & greater_equal(given, -count);
+  const Value index = where(inside, where(less(given, 0), given + count, given), 0);
+  const Value y =
+      is_packed ? gather_packed(call, index) : gather_narrow(call, index, axis, block_axis);
+  return where(unsqueeze(inside, axes_from(index.rank(), y.rank() - axis)), y, 0);
 }
 
 constexpr auto kConverters = std::to_array<Converter>({
     {"com.microsoft.GatherBlockQuantized", convert_gather_block_quantized},
+    {"com.microsoft.MatMulBnb4", convert_mat_mul_bnb4},
     {"com.microsoft.MatMulNBits", convert_mat_mul_n_bits},
 });
 

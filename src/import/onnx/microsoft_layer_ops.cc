@@ -1,22 +1,16 @@
 // The norms, activations and products that ONNX Runtime's optimiser writes.
 
 #include <array>
+#include <functional>
 
 #include "import/onnx/table.h"
 #include "ops/attention.h"
+#include "ops/convert.h"
 
 namespace cinter::onnx_import {
 namespace {
 
 using namespace ops;
-
-/// Converts the node as the op of the default domain that it extends.
-std::vector<Value> convert_as(std::string_view op, Call& call) {
-  std::vector<Value> values;
-  for (const Item& item : find_converter(op, kNewestOpset)->convert(call).items)
-    values.push_back(std::get<Value>(item));
-  return values;
-}
 
 /// `x` plus input `i`, if there is one, which is a vector along its last axis. It is not rounded.
 Value plus_bias(Value x, Call& call, int i) {
@@ -73,28 +67,40 @@ Outputs convert_skip_simplified_layer_normalization(Call& call) {
                      cast(x, dtype)};
 }
 
-Outputs convert_embed_layer_normalization(Call& call) {
+/// `real` gives the floats that elements of input `i` stand for.
+std::vector<Value> embed_and_normalize(Call& call, Value places,
+                                       const std::function<Value(Value, int i)>& real) {
   call.has_no_effect("mask_index_type");  // It only tells shape inference what the outputs are.
   const Value tokens = call.input(0);
   expect_rank(tokens, 2, "the tokens");
   const auto embed = [&](int i, Value ids) {
     const Value table = call.input(i);
     expect_rank(table, 2, "an embedding");
-    return widen(take(table, broadcast_to(in_range(ids, table.shape()[0]), tokens.shape()), 0));
+    return real(take(table, broadcast_to(in_range(ids, table.shape()[0]), tokens.shape()), 0), i);
   };
-  const Value places = call.optional_input(8);
+  const Value words = embed(2, tokens);
   Value x =
-      embed(2, tokens) + embed(3, places ? places : arange(call.builder(), tokens.shape()[1]));
-  if (call.optional_input(1) || call.optional_input(4)) x = x + embed(4, call.input(1));
+      widen(words) + widen(embed(3, places ? places : arange(call.builder(), tokens.shape()[1])));
+  if (call.optional_input(1) || call.optional_input(4)) x = x + widen(embed(4, call.input(1)));
 
   const Value mask = call.optional_input(7);
   const Value lengths =
       mask ? sum(cast(equal(with_shape(mask, tokens.shape(), "the mask"), 1), DType::kI32), {1})
            : call.builder().full({tokens.shape()[0]}, 0, DType::kI32);
-  const DType dtype = call.input(2).dtype();
-  return std::vector{
-      cast(layer_norm(x, {-1}, call.input(5), call.input(6), tiny_epsilon(call)), dtype), lengths,
-      cast(x, dtype)};
+  const Value y =
+      layer_norm(x, {-1}, real(call.input(5), 5), real(call.input(6), 6), tiny_epsilon(call));
+  return {cast(y, words.dtype()), lengths, cast(x, words.dtype())};
+}
+
+Outputs convert_embed_layer_normalization(Call& call) {
+  return embed_and_normalize(call, call.optional_input(8), [](Value x, int /*i*/) { return x; });
+}
+
+/// Inputs 2 to 6 have their scales in inputs 8 to 12, and their zero points in 13 to 17.
+Outputs convert_quantized_embed_layer_normalization(Call& call) {
+  return embed_and_normalize(call, {}, [&](Value x, int i) {
+    return dequantize_linear(x, reshape(call.input(i + 6), {}), reshape(call.input(i + 11), {}));
+  });
 }
 
 // ---- Activations ----
@@ -104,6 +110,10 @@ Outputs convert_gelu(Call& call) { return gelu(call.input(0)); }
 template <Value (*kGelu)(Value)>
 Outputs biased_gelu(Call& call) {
   return cast(kGelu(plus_bias(call.input(0), call, 1)), call.input(0).dtype());
+}
+
+Outputs convert_bias_add(Call& call) {
+  return cast(plus_bias(call.input(0), call, 1) + widen(call.input(2)), call.input(0).dtype());
 }
 
 Outputs convert_quick_gelu(Call& call) { return silu(call.input(0), call.real("alpha", 1.702F)); }
@@ -157,6 +167,10 @@ Outputs convert_fused_gemm(Call& call) {
   return activate(call, convert_as("Gemm", call).front(), parameters);
 }
 
+Outputs convert_gemm_fast_gelu(Call& call) {
+  return gelu_tanh(linear(call.input(0), call.input(1), call.optional_input(2)));
+}
+
 Outputs convert_fused_mat_mul(Call& call) {
   const auto factor = [&](int i, std::string_view batch_first, std::string_view transposed) {
     Value x = call.input(i);
@@ -176,6 +190,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"LayerNormalization", convert_layer_normalization, kOldestOpset, 16},
     {"SimplifiedLayerNormalization", convert_simplified_layer_normalization},
 
+    {"com.microsoft.BiasAdd", convert_bias_add},
     {"com.microsoft.BiasGelu", biased_gelu<gelu>},
     {"com.microsoft.BiasSplitGelu", convert_bias_split_gelu},
     {"com.microsoft.EmbedLayerNormalization", convert_embed_layer_normalization},
@@ -184,10 +199,13 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"com.microsoft.FusedGemm", convert_fused_gemm},
     {"com.microsoft.FusedMatMul", convert_fused_mat_mul},
     {"com.microsoft.Gelu", convert_gelu},
+    {"com.microsoft.GemmFastGelu", convert_gemm_fast_gelu},
+    {"com.microsoft.QEmbedLayerNormalization", convert_quantized_embed_layer_normalization},
     {"com.microsoft.QuickGelu", convert_quick_gelu},
     {"com.microsoft.SimplifiedLayerNormalization", convert_simplified_layer_normalization},
     {"com.microsoft.SkipLayerNormalization", convert_skip_layer_normalization},
     {"com.microsoft.SkipSimplifiedLayerNormalization", convert_skip_simplified_layer_normalization},
+    {"com.microsoft.TransposeMatMul", convert_fused_mat_mul},
 });
 
 }  // namespace

@@ -1,8 +1,10 @@
-// The ops that ONNX Runtime's quantiser writes beyond the standard's.
+// The ops that ONNX Runtime's quantiser writes beyond the standard's, and those that its optimiser
+// fuses them into.
 
 #include <array>
 
 #include "import/onnx/image_ops.h"
+#include "import/onnx/quantized_ops.h"
 #include "import/onnx/table.h"
 #include "ops/convert.h"
 #include "ops/ops.h"
@@ -61,9 +63,28 @@ Outputs convert_global_average_pool(Call& call) {
 }
 
 Outputs convert_average_pool(Call& call) {
-  if (call.flag("channels_last")) fail("attribute 'channels_last' is not supported");
-  return quantized(call, average_pool(real(call, 0), pool_of(call), call.flag("count_include_pad")),
-                   3);
+  const int64_t channels = call.flag("channels_last") ? -1 : 1;
+  call.replace_input(0, move_axis(call.input(0), channels, 1));
+  const Value y = average_pool(real(call, 0), pool_of(call), call.flag("count_include_pad"));
+  return quantized(call, move_axis(y, 1, channels), 3);
+}
+
+/// It has the dtype of the scales. The bias may be absent.
+Value biased_matmul(const Quantized& a, const Quantized& b, Value bias) {
+  const Value y = dequantized_matmul(a, b);
+  return cast(bias ? y + broadcast_to(widen(bias), y.shape()) : y, b.scale.dtype());
+}
+
+Outputs convert_mat_mul_integer_to_float(Call& call) {
+  return biased_matmul({call.input(0), call.input(2), call.optional_input(4)},
+                       {call.input(1), call.input(3), call.optional_input(5)},
+                       call.optional_input(6));
+}
+
+Outputs convert_dynamic_quantize_mat_mul(Call& call) {
+  return biased_matmul(quantize_dynamically(widen(call.input(0))),
+                       {call.input(1), call.input(2), call.optional_input(3)},
+                       call.optional_input(4));
 }
 
 Outputs convert_gemm(Call& call) {
@@ -80,6 +101,8 @@ Outputs convert_gemm(Call& call) {
 }
 
 constexpr auto kConverters = std::to_array<Converter>({
+    {"com.microsoft.DynamicQuantizeMatMul", convert_dynamic_quantize_mat_mul},
+    {"com.microsoft.MatMulIntegerToFloat", convert_mat_mul_integer_to_float},
     {"com.microsoft.QGemm", convert_gemm},
     {"com.microsoft.QLinearAdd", convert_add},
     {"com.microsoft.QLinearAveragePool", convert_average_pool},

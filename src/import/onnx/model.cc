@@ -1,7 +1,9 @@
 #include "import/onnx/model.h"
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
+#include <set>
 #include <string_view>
 
 #include <onnx/schema.pb.h>
@@ -10,6 +12,7 @@
 #include "base/memory.h"
 #include "base/narrow.h"
 #include "import/onnx/large_weights.h"
+#include "import/onnx/node_order.h"
 #include "import/onnx/tensors.h"
 #include "import/onnx/wire.h"
 
@@ -35,11 +38,14 @@ std::string full_name(const auto& proto, const std::string& name, NewField overl
   return full;
 }
 
+/// Of several imports of one domain, the standard binds nodes to the highest.
 std::optional<int64_t> default_opset(const auto& proto) {
+  std::optional<int64_t> highest;
   for (const auto& opset : proto.opset_import()) {
-    if (is_default_domain(opset.domain())) return opset.version();
+    if (is_default_domain(opset.domain()))
+      highest = std::max(highest.value_or(opset.version()), opset.version());
   }
-  return std::nullopt;
+  return highest;
 }
 
 /// Takes the elements out of the message without copying them, so that the rest of it can go.
@@ -97,7 +103,7 @@ StoredTensor decode(onnx::SparseTensorProto& proto) {
   return tensor;
 }
 
-Graph decode(onnx::GraphProto& proto);
+Graph decode(onnx::GraphProto& proto, const std::map<int, MappedFile>& raw_data = {});
 
 Attribute decode(onnx::AttributeProto& proto) {
   if (!proto.ref_attr_name().empty()) return Reference{proto.ref_attr_name()};
@@ -145,18 +151,45 @@ DeclaredPort decode(const onnx::ValueInfoProto& proto) {
   return input;
 }
 
-Graph decode(onnx::GraphProto& proto) {
-  Graph graph;
-  const auto add = [&](const std::string& name, StoredTensor tensor) {
-    if (!graph.initializers.emplace(name, std::move(tensor)).second)
-      fail("initializer '{}' is defined twice", name);
+/// Of the initializers and Constant nodes that share a name, the last counts, as in ONNX Runtime.
+void drop_repeated_constants(Graph& graph) {
+  const auto is_constant = [](const ModelNode& node) {
+    return node.op == "Constant" && node.outputs.size() == 1;
   };
+  std::multiset<std::string> left;
+  for (const ModelNode& node : graph.nodes) {
+    if (is_constant(node)) left.insert(node.outputs[0]);
+  }
+  for (const std::string& name : left) {
+    if (graph.initializers.contains(name) &&
+        std::ranges::count(graph.inputs, name, &DeclaredPort::name) == 0)
+      graph.initializers.erase(name);
+  }
+  std::erase_if(graph.nodes, [&](const ModelNode& node) {
+    if (!is_constant(node)) return false;
+    left.erase(left.find(node.outputs[0]));
+    return left.contains(node.outputs[0]);
+  });
+}
+
+/// `raw_data` is that of the initializers which were left in the file, by their positions.
+Graph decode(onnx::GraphProto& proto, const std::map<int, MappedFile>& raw_data) {
+  Graph graph;
   for (const auto& input : proto.input()) graph.inputs.push_back(decode(input));
-  for (auto& tensor : *proto.mutable_initializer()) add(tensor.name(), decode(tensor));
+  for (int i = 0; i < proto.initializer_size(); ++i) {
+    StoredTensor& tensor = graph.initializers[proto.initializer(i).name()];
+    tensor = decode(*proto.mutable_initializer(i));
+    if (!raw_data.contains(i)) continue;
+    tensor.data = raw_data.at(i).data;
+    tensor.bytes = raw_data.at(i).size;
+    tensor.is_packed = true;
+  }
   for (auto& tensor : *proto.mutable_sparse_initializer())
-    add(tensor.values().name(), decode(tensor));
+    graph.initializers[tensor.values().name()] = decode(tensor);
   for (auto& node : *proto.mutable_node()) graph.nodes.push_back(decode(node));
   for (const auto& output : proto.output()) graph.outputs.push_back(decode(output));
+  drop_repeated_constants(graph);
+  sort_nodes(graph);
   return graph;
 }
 
@@ -165,6 +198,7 @@ Function decode(onnx::FunctionProto& proto) {
   for (const std::string& name : proto.input()) function.graph.inputs.push_back({name});
   for (auto& node : *proto.mutable_node()) function.graph.nodes.push_back(decode(node));
   for (const std::string& name : proto.output()) function.graph.outputs.push_back({name});
+  sort_nodes(function.graph);
   for (const std::string& bytes : new_fields(proto, kFunctionDefaults)) {
     onnx::AttributeProto attribute;
     if (!attribute.ParseFromString(bytes)) fail("the function '{}' is damaged", proto.name());
@@ -193,13 +227,10 @@ Model decode_model(const MappedFile& file) {
       proto.opset_import().empty()) {
     fail("this is not an ONNX model, or it is truncated");
   }
-  Model model{default_opset(proto), decode(*proto.mutable_graph()), {}, {}, {}};
-  for (const auto& [position, data] : parted->raw_data) {
-    StoredTensor& tensor = model.graph.initializers.at(proto.graph().initializer(position).name());
-    tensor.data = {file.data, const_cast<std::byte*>(data.data())};
-    tensor.bytes = std::ssize(data);
-    tensor.is_packed = true;
-  }
+  std::map<int, MappedFile> raw_data;
+  for (const auto& [position, data] : parted->raw_data)
+    raw_data[position] = {{file.data, const_cast<std::byte*>(data.data())}, std::ssize(data)};
+  Model model{default_opset(proto), decode(*proto.mutable_graph(), raw_data), {}, {}, {}};
   for (onnx::FunctionProto& function : *proto.mutable_functions())
     model.functions.emplace(full_name(function, function.name(), kFunctionOverload),
                             decode(function));

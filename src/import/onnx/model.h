@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-/// What an ONNX file says, as plain data, so that one source file alone needs protobuf. Nothing
-/// here has been checked against anything else.
+/// What an ONNX file says, as plain data, so that one source file alone needs protobuf. Beyond
+/// the order of the nodes, nothing here has been checked against anything else.
 #include "formats/mapped_file.h"
 
 namespace cinter::onnx_import {
@@ -69,7 +69,7 @@ struct DeclaredPort {
 struct Graph {
   std::vector<DeclaredPort> inputs;
   std::map<std::string, StoredTensor> initializers;
-  std::vector<ModelNode> nodes;
+  std::vector<ModelNode> nodes;  ///< In topological order.
   std::vector<DeclaredPort> outputs;
 };
 

@@ -1,5 +1,7 @@
 // Ops on quantised tensors.
 
+#include "import/onnx/quantized_ops.h"
+
 #include <array>
 
 #include "import/onnx/image_ops.h"
@@ -62,12 +64,8 @@ Outputs convert_dequantize(Call& call) {
 }
 
 Outputs convert_dynamic_quantize(Call& call) {
-  const Value x = call.input(0);
-  const Value low = minimum(reduce_min(x, axes_from(0, x.rank())), 0);
-  const Value high = maximum(reduce_max(x, axes_from(0, x.rank())), 0);
-  const Value scale = where(equal(high, low), 1, (high - low) / 255);
-  const Value zero = quantize_linear(-low, scale, {}, DType::kU8);
-  return std::vector{quantize_linear(x, scale, zero, DType::kU8), scale, zero};
+  const auto [values, scale, zero] = quantize_dynamically(call.input(0));
+  return std::vector{values, scale, zero};
 }
 
 Value centred(Value x, Value zero) {
@@ -163,6 +161,21 @@ constexpr auto kConverters = std::to_array<Converter>({
 });
 
 }  // namespace
+
+Quantized quantize_dynamically(Value x) {
+  const Value low = minimum(reduce_min(x, axes_from(0, x.rank())), 0);
+  const Value high = maximum(reduce_max(x, axes_from(0, x.rank())), 0);
+  const Value scale = where(equal(high, low), 1, (high - low) / 255);
+  const Value zero = quantize_linear(-low, scale, {}, DType::kU8);
+  return {quantize_linear(x, scale, zero, DType::kU8), scale, zero};
+}
+
+Value dequantized_matmul(const Quantized& a, const Quantized& b) {
+  const Value sums = matmul(centred(a.values, by_row(a.zero)), centred(b.values, b.zero));
+  const Value scale = cast(a.scale, DType::kF32) * cast(b.scale, DType::kF32);
+  return cast(sums, DType::kF32) *
+         broadcast_to(scale.type().size() == 1 ? reshape(scale, {}) : scale, sums.shape());
+}
 
 Converters quantized_converters() { return kConverters; }
 

@@ -69,7 +69,7 @@ Outputs convert_dropout(Call& call) {
   const std::optional<double> seed = call.find<int64_t>("seed");
   const Value ratio = call.optional_input(1);
   if (!call.optional_input(2) || !call.site().decide(call.input(2))) {
-    if (call.output_count() < 2) return x;
+    if (!call.has_outputs_from(1)) return x;
     const Scalar kept = Scalar::from_int(call.opset() < 10 ? x.dtype() : DType::kBool, 1);
     return std::vector{x, broadcast_to(scalar(call.builder(), kept), x.shape())};
   }

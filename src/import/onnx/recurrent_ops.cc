@@ -5,8 +5,10 @@
 
 #include <strings.h>
 
+#include "import/onnx/quantized_ops.h"
 #include "import/onnx/table.h"
 #include "import/onnx/transformer_ops.h"
+#include "ops/convert.h"
 #include "ops/ops.h"
 #include "ops/recurrent.h"
 
@@ -143,6 +145,27 @@ Outputs convert_lstm(Call& call) {
              }});
 }
 
+/// An LSTM whose weights are quantised and transposed. It quantises what it multiplies them by: the
+/// whole input at once, and the hidden state in each step.
+Outputs convert_dynamic_quantize_lstm(Call& call) {
+  const bool coupled = call.flag("input_forget");
+  for (const int i : {1, 2}) call.replace_input(i, move_axis(call.input(i), -1, -2));
+  for (const int i : {8, 9, 10, 11}) expect_rank_at_least(call.input(i), 1, "each scale and zero");
+  const auto run = [&](Recurrence layer, auto f, const auto& own) {
+    const auto real = [&](Value weights, int i) {
+      return dequantize_linear(weights, unsqueeze(own(i), {-1}), unsqueeze(own(i + 1), {-1}));
+    };
+    layer.weights = real(layer.weights, 8);
+    layer.recurrent = real(layer.recurrent, 10);
+    layer.before_matmul = [](Value x) {
+      const auto [values, scale, zero] = quantize_dynamically(x);
+      return dequantize_linear(values, scale, zero);
+    };
+    return lstm(layer, {f[0], f[1], f[2], own(7), coupled});
+  };
+  return recurrent(call, {{"Sigmoid", "Tanh", "Tanh"}, 2, run});
+}
+
 Outputs convert_linear_attention(Call& call) {
   call.has_no_effect("chunk_size");
   const auto [decays, corrects] =
@@ -175,7 +198,7 @@ Outputs convert_linear_attention(Call& call) {
                         .state = {},
                         .decay = {},
                         .rate = {},
-                        .keeps_states = call.output_count() > 2};
+                        .keeps_states = call.has_outputs_from(2)};
   const Dim width = layer.keys.shape()[3];
   const Dim value_width = layer.values.shape()[3];
   const int64_t group = query_heads / key_heads;
@@ -205,6 +228,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"LSTM", convert_lstm},
     {"LinearAttention", convert_linear_attention, 27},
     {"RNN", convert_rnn},
+    {"com.microsoft.DynamicQuantizeLSTM", convert_dynamic_quantize_lstm},
 });
 
 }  // namespace

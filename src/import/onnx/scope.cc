@@ -139,11 +139,6 @@ Item Scope::look_up(const std::string& name) {
     }
     return item;
   }
-  for (const ModelNode& node : graph_.nodes) {
-    if (std::ranges::count(node.outputs, name) == 0) continue;
-    fail("'{}' is used before node '{}' defines it: the nodes must be in topological order", name,
-         node.name);
-  }
   fail("'{}' is not defined by any input, initializer or node", name);
 }
 

@@ -20,6 +20,7 @@ const std::vector<Converter>& converters() {
              transformer_converters(),
              microsoft_attention_converters(),
              microsoft_layer_converters(),
+             microsoft_image_converters(),
              microsoft_block_converters(),
              microsoft_quantized_converters(),
              image_converters(),
@@ -40,6 +41,13 @@ const Converter* find_converter(std::string_view op, int64_t opset) {
     if (row.op == op && row.since <= opset && opset <= row.until) return &row;
   }
   return nullptr;
+}
+
+std::vector<Value> convert_as(std::string_view op, Call& call) {
+  std::vector<Value> values;
+  for (const Item& item : find_converter(op, kNewestOpset)->convert(call).items)
+    values.push_back(std::get<Value>(item));
+  return values;
 }
 
 }  // namespace cinter::onnx_import

@@ -46,6 +46,7 @@ using Converters = std::span<const Converter>;
 [[nodiscard]] Converters transformer_converters();
 [[nodiscard]] Converters microsoft_attention_converters();
 [[nodiscard]] Converters microsoft_layer_converters();
+[[nodiscard]] Converters microsoft_image_converters();
 [[nodiscard]] Converters microsoft_block_converters();
 [[nodiscard]] Converters microsoft_quantized_converters();
 [[nodiscard]] Converters image_converters();
@@ -59,5 +60,8 @@ using Converters = std::span<const Converter>;
 
 /// Null if the op is not supported at that opset.
 [[nodiscard]] const Converter* find_converter(std::string_view op, int64_t opset);
+
+/// Converts the node as the op of the default domain that it extends.
+[[nodiscard]] std::vector<Value> convert_as(std::string_view op, Call& call);
 
 }  // namespace cinter::onnx_import

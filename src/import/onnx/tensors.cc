@@ -161,7 +161,9 @@ MappedFile TensorLoader::find_external(const std::map<std::string, std::string>&
   const std::string location = entries.contains("location") ? entries.at("location") : "";
   const MappedFile file = files_.find(folder_, location);
   const int64_t offset = byte_count(entries, "offset", 0);
-  const int64_t length = byte_count(entries, "length", expected_bytes);
+  // Some writers give 0 for a length that they don't know.
+  const int64_t given = byte_count(entries, "length", 0);
+  const int64_t length = given == 0 ? expected_bytes : given;
   if (length > file.size - offset) {
     fail(
         "its {} bytes at offset {} lie past the end of '{}', which has {}: is that file truncated?",

@@ -61,7 +61,7 @@ TEST(Errors, AnAxisFromDataNamesTheInput) {
 
 TEST(Errors, BrokenGraphs) {
   EXPECT_THAT(error_in("y = Relu (ghost)"), HasSubstr("'ghost' is not defined"));
-  EXPECT_THAT(error_in("y = Relu (z)  z = Relu (x)"), HasSubstr("topological order"));
+  EXPECT_THAT(error_in("y = Relu (z)  z = Relu (y)"), HasSubstr("the graph has a cycle"));
   EXPECT_THAT(error_in("y = Relu (x)  y = Neg (x)"), HasSubstr("'y' is defined twice"));
   EXPECT_THAT(error_in("z = Relu (x)"), HasSubstr("outputs: 'y' is not defined"));
   EXPECT_THAT(error_of([] { return import_text("() => (float w) <float[3] w = {1, 2}> {}"); }),
