@@ -37,6 +37,10 @@ class Call {
   [[nodiscard]] Builder& builder() const { return site().builder(); }
   [[nodiscard]] const Operation& operation() const { return op_; }
 
+  [[nodiscard]] bool is_older_than(const Release& release) const {
+    return scope_.context().program.writer < release;
+  }
+
   [[nodiscard]] bool has(Name name) const;
   [[nodiscard]] bool has_operand(Name name) const { return operands_.contains(name); }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -55,6 +56,10 @@ struct Declared {
   Ints shape;
 };
 
+/// A release of Paddle, as (major, minor). Some ops have changed their results between releases.
+using Release = std::pair<int64_t, int64_t>;
+inline constexpr Release kNewestRelease = {3, 3};
+
 struct Description {
   struct Output {
     std::string name;
@@ -68,6 +73,7 @@ struct Description {
   std::map<std::string, Declared> types;
   std::set<std::string> arrays;  ///< The variables that are tensor arrays.
   bool is_legacy = false;        ///< It is a `.pdmodel`.
+  Release writer = kNewestRelease;
 
   /// An error unless the variable is a dense tensor, of a dtype that we have.
   [[nodiscard]] const Declared& type_of(const std::string& variable) const;

@@ -67,6 +67,15 @@ Value floor_divide(Value x, Value y) {
   return where(rounded_up, quotient - 1, quotient);
 }
 
+/// Halves go to the even integer since Paddle 3.1, and went away from zero before.
+Outputs convert_round(Call& call) {
+  const Value x = call.tensor();
+  if (!is_float(x.dtype())) return x;
+  const Value even = apply(ScalarOp::kRound, {x});
+  if (!call.is_older_than({3, 1})) return even;
+  return where(equal(abs(x - even), 0.5), x + sign(x) * 0.5, even);
+}
+
 Outputs convert_scale(Call& call) {
   const Value x = call.tensor();
   const auto step = [&](ScalarOp op, Value y, std::string_view name, int64_t neutral) {
@@ -254,7 +263,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"relu", unary<relu>},
     {"relu6", convert_relu6},
     {"remainder", binary<floored_mod>, "x y"},
-    {"round", kUnary<ScalarOp::kRound>},
+    {"round", convert_round},
     {"rsqrt", unary<rsqrt>},
     {"scale", convert_scale, "x scale"},
     {"selu", convert_selu},

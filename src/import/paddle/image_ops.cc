@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/dim_bounds.h"
 #include "import/paddle/table.h"
 #include "ops/bins.h"
 #include "ops/convolution.h"
@@ -122,6 +123,29 @@ Value pooling(Call& call, Value x) {
   return y;
 }
 
+/// Paddle multiplies in floats and truncates, so 90 times 0.7 is 62 in f64, which it has used since
+/// 3.3, and was 63 in f32.
+Dim truncated_product(Call& call, const Dim& length, double scale) {
+  const DType dtype = call.is_older_than({3, 3}) ? DType::kF32 : DType::kF64;
+  const Value product = size_value(call.builder(), length, dtype) * scale;
+  return call.site().sizes(cast(product, DType::kI64)).front();
+}
+
+/// Paddle finds each cell in f32, and the rounding decides where a point lies on a border.
+Value take_nearest(Value x, const ResizedAxis& to, bool aligns_corners) {
+  Builder& builder = x.builder();
+  const Dim length = x.shape()[to.axis];
+  if (to.length == length && to.scale.value_or(1) == 1) return x;
+  const auto real = [&](const Dim& size) { return size_value(builder, size, DType::kF32); };
+  const Value places = cast(arange(builder, to.length), DType::kF32);
+  const Value ratio = aligns_corners ? real(length - 1) / real(max(to.length - 1, 1))
+                      : to.scale     ? scalar_like(places, 1 / *to.scale)
+                                     : real(length) / real(to.length);
+  Value points = places * ratio;
+  if (aligns_corners) points = cast(points, DType::kF64) + 0.5;
+  return take(x, minimum(cast(points, DType::kI64), size_value(builder, length - 1)), to.axis);
+}
+
 /// The lengths are given, or else a scale is. With `kKeepsScale`, that also spaces the samples.
 template <bool kKeepsScale>
 std::vector<ResizedAxis> resized_axes(Call& call, Value x) {
@@ -138,7 +162,7 @@ std::vector<ResizedAxis> resized_axes(Call& call, Value x) {
   }
   constexpr std::array kNames{"out_d", "out_h", "out_w"};
   for (std::size_t i = lengths.size(); i < count; ++i) {
-    lengths.push_back(is_scaled ? scaled_length(x.shape()[2 + i], static_cast<float>(scales[i]))
+    lengths.push_back(is_scaled ? truncated_product(call, x.shape()[2 + i], scales[i])
                                 : call.dim(kNames[kNames.size() - count + i]));
   }
   std::vector<ResizedAxis> axes;
@@ -159,13 +183,8 @@ Value interpolation(Call& call, Value x) {
                                                             {"nearest", Filter::kNearest},
                                                             {"bicubic", Filter::kCubic}});
   const bool from_first = call.integer("align_mode", 1) == 1 && filter == Filter::kLinear;
-  Resampling how{filter, Alignment::kEndCells, Resampling::Rounding::kHalfUp};
-  if (!call.flag("align_corners", true)) {
-    how.alignment = from_first || filter == Filter::kNearest ? Alignment::kFirstCells
-                                                             : Alignment::kEdgesOrFirst;
-    how.rounding = Resampling::Rounding::kDown;
-  }
-  const std::vector<ResizedAxis> axes = resized_axes<kKeepsScale>(call, x);
+  const bool aligns_corners = call.flag("align_corners", true);
+  std::vector<ResizedAxis> axes = resized_axes<kKeepsScale>(call, x);
 
   // Where no length changes, Paddle copies the image, whatever the scale is.
   Dim change;
@@ -175,7 +194,14 @@ Value interpolation(Call& call, Value x) {
   if (std::ranges::any_of(axes, [](const ResizedAxis& a) { return a.scale.value_or(1) != 1; }))
     call.builder().require(
         {1, Guard::Relation::kAtMost, change, "the scale changes no length", ""});
-  return resize(x, axes, how);
+  if (filter != Filter::kNearest) {
+    const Alignment unaligned = from_first ? Alignment::kFirstCells : Alignment::kEdgesOrFirst;
+    return resize(x, axes, {filter, aligns_corners ? Alignment::kEndCells : unaligned});
+  }
+  // The last axis costs most for each result, so it is done while there are fewest.
+  if (estimate(axes.back().length) > estimate(x.shape().back())) std::ranges::reverse(axes);
+  for (const ResizedAxis& to : axes) x = take_nearest(x, to, aligns_corners);
+  return x;
 }
 
 /// Its paddings are those at the low ends, and then those at the high ends.

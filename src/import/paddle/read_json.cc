@@ -113,6 +113,9 @@ class Reader {
   Description read(const json& root) && {
     if (!root.contains("program") || !root.contains("base_code"))
       fail("it is JSON, but no Paddle program");
+    // Paddle 3.0 wrote version 1, and each release since has added one. A nightly build writes 0.
+    if (const int64_t version = root.at("base_code").value<int64_t>("version", 0); version > 0)
+      program_.writer = {3, version - 1};
     const json& region = root.at("program").at("regions").at(0);
     // Names that the file gives come before those that we make.
     for (const json& op : items_at(region.at("blocks").at(0), "ops")) {

@@ -102,7 +102,11 @@ void use_exact_value(Operation& op) {
 
 class Reader {
  public:
-  explicit Reader(const Message& program) : blocks_(program.texts(1)) {}
+  explicit Reader(const Message& program) : blocks_(program.texts(1)) {
+    // Paddle 2.6.1 wrote 2006001. A file that says 0 is taken to be as old as its format.
+    const int64_t version = program.message(4).integer(1);
+    program_.writer = {version / 1'000'000, version / 1000 % 1000};
+  }
 
   Description read() && {
     if (blocks_.empty()) fail("it is empty, or is not in Paddle's format");
