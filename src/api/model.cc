@@ -30,8 +30,12 @@ const std::map<std::string, std::string>& Model::metadata() const {
 std::vector<Tensor> Model::run(const NamedTensors& inputs, const NamedTensors& out, Stream* stream,
                                const RunLimits& limits) const {
   const Watch watch(limits);
-  Impl::Call call = impl_->arrange(inputs, out);
-  impl_->record(call.runner->run(call.inputs, call.outputs, stream));
+  Impl::Call call;
+  const auto attempt = [&](const Assumptions& assumed) {
+    call = impl_->arrange(inputs, out, assumed);
+    impl_->record(call.runner->run(call.inputs, call.outputs, stream));
+  };
+  impl_->retry(attempt, inputs);
   return std::move(call.outputs);
 }
 

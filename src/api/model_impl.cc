@@ -63,6 +63,15 @@ void expect_usable(const NamedTensors& tensors, const std::shared_ptr<Device>& d
   }
 }
 
+/// The other options may name nodes that a probe lacks.
+Options for_a_probe(const Options& options) {
+  return {.target = options.target,
+          .device = options.device,
+          .threads = options.threads,
+          .memory_limit = options.memory_limit,
+          .cache = options.cache};
+}
+
 }  // namespace
 
 Model::Impl::Impl(Source source, Options options, Clock::time_point start)
@@ -80,7 +89,10 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     return;
   }
   try {
-    const Program whole = source_.program(options_);
+    const Imported imported = source_.import(options_, nullptr);
+    const Program& whole = imported.program;
+    usual_assumed_ = latest_assumed_ = imported.assumed;
+    asks_questions_ = imported.questions > 0;
     inputs = describe(whole.ports(whole.inputs));
     outputs = describe(whole.ports(whole.outputs));
     usual_ = compile(passes::assume_no_stretching(whole));
@@ -91,6 +103,7 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     stats_.compilations = 1;
   } catch (const NeedsRun&) {
     if (!describe_as_declared()) throw;
+    asks_questions_ = true;
     // What is wrong with the options need not wait for a run.
     std::ignore = thread_count(options_.threads);
     std::ignore = precision_of(options_);
@@ -111,15 +124,21 @@ bool Model::Impl::describe_as_declared() {
   return declared.has_all_outputs && options_.keep.empty() && !options_.keep_all;
 }
 
-Model::Impl::Call Model::Impl::arrange(const NamedTensors& feeds, const NamedTensors& out) {
+Model::Impl::Call Model::Impl::arrange(const NamedTensors& feeds, const NamedTensors& out,
+                                       const Assumptions& assumed) {
   for (const auto& [name, tensor] : feeds) {
+    if (tensor.rank() > 0 && tensor.size() == 1 && declared.scalars.contains(name))
+      return arrange(with_scalars(feeds, declared), out, assumed);
     if (!has_input(name)) fail("there is no input '{}': the inputs are {}", name, names_of(inputs));
   }
   expect_usable(feeds, device());
   expect_usable(out, device());
   Call call{usual_, in_order(inputs, feeds), destinations(feeds, out)};
-  if (!usual_ || feeds.size() > inputs.size() || differ(equals_, call.inputs)) {
-    call.runner = special_for(feeds)->runner;
+  if (!usual_ || feeds.size() > inputs.size() || differ(equals_, call.inputs) ||
+      assumed != usual_assumed_) {
+    const std::shared_ptr<const Special> special = special_for(feeds, assumed);
+    if (!special) return {};
+    call.runner = special->runner;
     call.inputs = in_order(call.runner->inputs(), feeds);
   }
   return call;
@@ -134,27 +153,38 @@ CheckReport Model::Impl::check(const NamedTensors& feeds, std::string_view setti
   const std::optional<check::Settings> chosen =
       settings.empty() ? check_.value_or(check::Settings()) : check::choose_settings(settings);
   if (!chosen) fail("a check can't be run with the settings '{}'", settings);
-  const Program program = program_for(feeds);
-  const std::vector<Tensor> tensors = in_order(program.ports(program.inputs), feeds);
-  CheckReport report = check::run_check(program, options_, *chosen, tensors, repro_dir);
-  if (report.ok()) check::measure_precision(program, options_, tensors, report);
+  CheckReport report;
+  const auto attempt = [&](const Assumptions& assumed) {
+    const Program program = program_for(feeds, assumed);
+    const std::vector<Tensor> tensors = arrange(feeds, {}, assumed).inputs;
+    report = check::run_check(program, options_, *chosen, tensors, repro_dir);
+    if (report.ok()) check::measure_precision(program, options_, tensors, report);
+  };
+  retry(attempt, feeds);
   return report;
 }
 
-Program Model::Impl::program_for(const NamedTensors& feeds) {
-  const bool is_usual = arrange(feeds, {}).runner == usual_;
-  return tightest(is_usual ? program() : special_for(feeds)->imported.program, feeds);
+Program Model::Impl::program_for(const NamedTensors& feeds, const Assumptions& assumed) {
+  const bool is_usual = arrange(feeds, {}, assumed).runner == usual_;
+  const NamedTensors exact = with_scalars(feeds, declared);
+  return tightest(is_usual ? program() : special_for(exact, assumed)->imported.program, exact);
+}
+
+std::shared_ptr<const Model::Impl::Special> Model::Impl::latest_special() const {
+  const std::lock_guard lock(specials_mutex_);
+  const auto latest =
+      std::ranges::find_if(specials_, [](const auto& s) { return !s->imported.assumed.probe; });
+  return latest == specials_.end() ? nullptr : *latest;
 }
 
 std::shared_ptr<const Runner> Model::Impl::runner() const {
-  const std::lock_guard lock(specials_mutex_);
-  return usual_ || specials_.empty() ? usual_ : specials_.front()->runner;
+  const std::shared_ptr<const Special> latest = usual_ ? nullptr : latest_special();
+  return latest ? latest->runner : usual_;
 }
 
 Program Model::Impl::program() const {
-  if (const std::lock_guard lock(specials_mutex_); !usual_ && !specials_.empty())
-    return specials_.front()->imported.program;
-  return source_.program(options_);
+  const std::shared_ptr<const Special> latest = usual_ ? nullptr : latest_special();
+  return latest ? latest->imported.program : source_.program(options_);
 }
 
 std::unique_ptr<Runner> Model::Impl::compile(const Program& program) const {
@@ -232,7 +262,8 @@ bool Model::Impl::differ(std::span<const Namesakes> pairs, std::span<const Tenso
   });
 }
 
-bool Model::Impl::Special::suits(const NamedTensors& feeds) const {
+bool Model::Impl::Special::suits(const NamedTensors& feeds, const Assumptions& assumed) const {
+  if (assumed != imported.assumed) return false;
   const std::vector<Port>& ports = runner->inputs();
   const auto is_fed = [&](const Port& port) { return feeds.contains(port.name); };
   if (ports.size() != feeds.size() || !std::ranges::all_of(ports, is_fed)) return false;
@@ -247,31 +278,36 @@ bool Model::Impl::Special::suits(const NamedTensors& feeds) const {
                              [&](const Guard& guard) { return holds(guard, sizes); });
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::find_special(const NamedTensors& feeds) {
+std::shared_ptr<const Model::Impl::Special> Model::Impl::find_special(const NamedTensors& feeds,
+                                                                      const Assumptions& assumed) {
   const std::lock_guard lock(specials_mutex_);
   const auto known =
-      std::ranges::find_if(specials_, [&](const auto& s) { return s->suits(feeds); });
+      std::ranges::find_if(specials_, [&](const auto& s) { return s->suits(feeds, assumed); });
   if (known == specials_.end()) return nullptr;
   specials_.splice(specials_.begin(), specials_, known);
   return specials_.front();
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds) {
+std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds,
+                                                                     const Assumptions& assumed) {
   constexpr std::size_t kMaxSpecials = 16;
-  if (auto known = find_special(feeds)) return known;
+  if (auto known = find_special(feeds, assumed)) return known;
   std::unique_lock turn(compiling_, std::defer_lock);
   while (!turn.try_lock_for(std::chrono::milliseconds(5))) checkpoint();
-  if (auto compiled_meanwhile = find_special(feeds)) return compiled_meanwhile;
+  if (auto compiled_meanwhile = find_special(feeds, assumed)) return compiled_meanwhile;
 
   const Clock::time_point start = Clock::now();
-  Imported imported = source_.import(options_, &feeds);
+  Imported imported = source_.import(options_, &feeds, {}, assumed);
+  if (assumed.probe && *assumed.probe >= imported.questions) return nullptr;
   // Inputs that the graph can't reconcile are refused before anything is compiled for them.
   const std::vector<Port> ports = imported.program.ports(imported.program.inputs);
   const Bindings sizes = bind_inputs(ports, in_order(ports, feeds));
   for (const Guard& guard : imported.program.guards) {
     if (is_decided(guard, sizes)) enforce(guard, sizes, ports);
   }
-  std::shared_ptr<const Runner> runner = compile(tightest(imported.program, feeds));
+  const Program program = tightest(imported.program, feeds);
+  std::shared_ptr<const Runner> runner =
+      assumed.probe ? make_runner(program, for_a_probe(options_)) : compile(program);
   auto special = std::make_shared<const Special>(Special{std::move(imported), std::move(runner)});
 
   // Freed after the locks are, since it may hold a caller's callbacks.

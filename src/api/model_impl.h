@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -28,7 +29,23 @@ class Model::Impl {
   Impl(Source source, Options options, Clock::time_point start);
 
   /// Refuses unknown and missing names, buffers that overlap, and tensors on another device.
-  [[nodiscard]] Call arrange(const NamedTensors& feeds, const NamedTensors& out);
+  /// The runner is null only for a probe of a question that is never asked.
+  [[nodiscard]] Call arrange(const NamedTensors& feeds, const NamedTensors& out,
+                             const Assumptions& assumed);
+
+  /// Arranges a call under these assumptions, and makes it.
+  using Attempt = std::function<void(const Assumptions&)>;
+  /// Repeats `attempt` until its assumptions hold for the data, and gives those. `feeds` gives the
+  /// inputs that it runs on, should they be needed.
+  Assumptions retry(const Attempt& attempt, Assumptions assumed,
+                    const std::function<NamedTensors()>& feeds);
+  void retry(const Attempt& attempt, const NamedTensors& feeds) {
+    retry(attempt, first_guess(), [&] { return feeds; });
+  }
+  [[nodiscard]] Assumptions first_guess() const;
+  /// Those of the latest attempt that went through.
+  [[nodiscard]] Assumptions latest_assumptions() const;
+
   [[nodiscard]] bool has_input(std::string_view name) const;
   [[nodiscard]] CheckReport check(const NamedTensors& feeds, std::string_view settings,
                                   const std::filesystem::path& repro_dir);
@@ -36,9 +53,10 @@ class Model::Impl {
 
   /// The usual compilation, or else the latest. It is null before there is one.
   [[nodiscard]] std::shared_ptr<const Runner> runner() const;
+  [[nodiscard]] bool has_usual_runner() const { return usual_ != nullptr; }
   [[nodiscard]] Program program() const;
   /// Just as it is compiled for these inputs.
-  [[nodiscard]] Program program_for(const NamedTensors& feeds);
+  [[nodiscard]] Program program_for(const NamedTensors& feeds, const Assumptions& assumed);
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return options_.device; }
   [[nodiscard]] std::string explain(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
@@ -61,7 +79,7 @@ class Model::Impl {
     Imported imported;
     std::shared_ptr<const Runner> runner;
 
-    [[nodiscard]] bool suits(const NamedTensors& feeds) const;
+    [[nodiscard]] bool suits(const NamedTensors& feeds, const Assumptions& assumed) const;
   };
 
   static std::vector<Namesakes> find_namesakes(const std::vector<Port>& inputs);
@@ -72,8 +90,13 @@ class Model::Impl {
                                                  const NamedTensors& out) const;
   [[nodiscard]] std::unique_ptr<Runner> compile(const Program& program) const;
   /// Null if none suits.
-  std::shared_ptr<const Special> find_special(const NamedTensors& feeds);
-  std::shared_ptr<const Special> special_for(const NamedTensors& feeds);
+  std::shared_ptr<const Special> find_special(const NamedTensors& feeds,
+                                              const Assumptions& assumed);
+  std::shared_ptr<const Special> special_for(const NamedTensors& feeds, const Assumptions& assumed);
+  /// Null if there is none but probes.
+  [[nodiscard]] std::shared_ptr<const Special> latest_special() const;
+  /// Finds the true answer to each question in turn, by running the model only as far as that.
+  [[nodiscard]] Assumptions probe(const NamedTensors& feeds, Assumptions assumed);
 
   Source source_;
   Options options_;
@@ -81,10 +104,13 @@ class Model::Impl {
   std::shared_ptr<const Runner> usual_;
   std::vector<Namesakes> equals_;  ///< The dimensions that `usual_` takes to be equal.
   bool assumes_more_ = false;      ///< Whether those are more than the model's own names say.
+  Assumptions usual_assumed_;
+  bool asks_questions_ = false;  ///< Whether an import may have any about the data.
   /// Runs that need a new compilation take turns, and the others don't wait for them.
   std::timed_mutex compiling_;
   mutable std::mutex specials_mutex_;
   std::list<std::shared_ptr<const Special>> specials_;  ///< The latest used first.
+  Assumptions latest_assumed_;
   mutable std::mutex stats_mutex_;
   Stats stats_;
 };

@@ -48,27 +48,13 @@ class Plan::Impl {
   }
 
   void validate() {
-    arrange();
-    frame_->validate(call_->inputs, call_->outputs);
+    retry([&] { frame_->validate(call_->inputs, call_->outputs); });
   }
 
   bool advance(std::size_t count, Stream* stream) {
-    arrange();
-    try {
-      if (position == 0) {
-        results_ = call_->outputs;
-        frame_->start(call_->inputs, results_);
-      }
-      const bool has_more = frame_->advance(count, stream);
-      position = has_more ? position + count : 0;
-      model_->record(frame_->usage());
-      return has_more;
-    } catch (...) {
-      frame_ = runner->executable().new_frame();
-      position = 0;
-      results_.clear();
-      throw;
-    }
+    bool has_more = false;
+    retry([&] { has_more = advance_frame(count, stream); });
+    return has_more;
   }
 
   [[nodiscard]] NamedTensors outputs() const {
@@ -91,17 +77,46 @@ class Plan::Impl {
     instructions = steps_of(runner->executable().plan());
   }
 
-  void arrange() {
-    if (call_) return;
-    Model::Impl::Call call = model_->arrange(feeds_, out_);
+  /// Where the data calls for another compilation, that one starts from its first instruction.
+  void retry(const std::function<void()>& action) {
+    const auto attempt = [&](const Assumptions& assumed) {
+      if (!call_ || assumed != assumed_) arrange(assumed);
+      action();
+    };
+    model_->retry(attempt, call_ ? assumed_ : model_->first_guess(), [&] { return feeds_; });
+  }
+
+  void arrange(const Assumptions& assumed) {
+    Model::Impl::Call call = model_->arrange(feeds_, out_, assumed);
     if (call.runner != runner) use(call.runner);
     call_ = std::move(call);
+    assumed_ = assumed;
+    position = 0;
+  }
+
+  bool advance_frame(std::size_t count, Stream* stream) {
+    try {
+      if (position == 0) {
+        results_ = call_->outputs;
+        frame_->start(call_->inputs, results_);
+      }
+      const bool has_more = frame_->advance(count, stream);
+      position = has_more ? position + count : 0;
+      model_->record(frame_->usage());
+      return has_more;
+    } catch (...) {
+      frame_ = runner->executable().new_frame();
+      position = 0;
+      results_.clear();
+      throw;
+    }
   }
 
   std::shared_ptr<Model::Impl> model_;
   NamedTensors feeds_;
   NamedTensors out_;
   std::optional<Model::Impl::Call> call_;  ///< Absent after each change to those two.
+  Assumptions assumed_;                    ///< Those of `call_`.
   std::vector<Tensor> results_;
   std::unique_ptr<Frame> frame_;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/first_state.h"
 #include "api/model_impl.h"
 #include "base/error.h"
 #include "base/tensor.h"
@@ -70,22 +71,75 @@ class Session::Impl {
     }
   }
 
-  NamedTensors run(NamedTensors feeds, const NamedTensors& out) {
-    const bool wants_host = std::ranges::none_of(
-        feeds, [](const auto& feed) { return feed.second.device() != nullptr; });
-    State next = state;
+  NamedTensors run(const NamedTensors& given, const NamedTensors& out) {
     for (const auto& [input, output] : outputs_) {
       if (out.contains(model_->outputs[output].name))
         fail("output '{}' is state, which the session keeps", model_->outputs[output].name);
-      if (const auto fed = feeds.find(input); fed != feeds.end()) {
-        next[input] = {fed->second, fed->second.shape()};
-      } else if (next.contains(input)) {
-        feeds[input] = next[input].nominal();
+    }
+    const NamedTensors feeds = with_scalars(given, model_->declared);
+    FirstState first = first_state(feeds);
+    NamedTensors results;
+    const auto attempt = [&](const Assumptions& assumed) {
+      while (true) {
+        try {
+          results = run_once(feeds, current_state(feeds, first), out, assumed);
+          return;
+        } catch (const GuardError& error) {
+          if (!first.mend(error)) throw;
+        }
+      }
+    };
+    model_->retry(attempt, model_->first_guess(), [&] {
+      NamedTensors all = feeds;
+      for (const auto& [name, held] : current_state(feeds, first))
+        all[name] = held.moved(model_->device(), held.shape).room;
+      return all;
+    });
+    return results;
+  }
+
+  using State = std::map<std::string, Held>;
+  State state;  ///< By the names of the inputs.
+
+ private:
+  /// For the state that has neither a value nor a default.
+  [[nodiscard]] FirstState first_state(const NamedTensors& feeds) const {
+    if (state.size() == outputs_.size()) return {{}, {}, {}};
+    // A compilation knows of more sizes that are equal than the file does.
+    const std::vector<TensorInfo> ports =
+        model_->has_usual_runner() ? describe(model_->runner()->inputs()) : model_->inputs;
+    std::vector<FirstState::Part> parts;
+    for (std::size_t i = 0; i < ports.size(); ++i) {
+      const auto& [name, dtype, before] = model_->inputs[i];
+      if (!outputs_.contains(name) || state.contains(name) || feeds.contains(name)) continue;
+      FirstState::Part& part = parts.emplace_back(FirstState::Part{ports[i], {}});
+      const auto& after = model_->outputs[outputs_.at(name)].shape;
+      for (std::size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
+        const auto* size = std::get_if<std::string>(&after[axis]);
+        if (size && (size->empty() || after[axis] != before[axis])) part.growing.insert(axis);
       }
     }
-    start_missing(feeds, next);
+    return {std::move(parts), ports, feeds};
+  }
 
-    Model::Impl::Call call = model_->arrange(feeds, out);
+  /// What a run with these feeds starts from.
+  [[nodiscard]] State current_state(const NamedTensors& feeds, const FirstState& first) const {
+    State current = state;
+    for (const auto& [name, zeros] : first.zeros()) current[name] = {zeros, zeros.shape()};
+    for (const auto& [name, fed] : feeds) {
+      if (outputs_.contains(name)) current[name] = {fed, fed.shape()};
+    }
+    return current;
+  }
+
+  /// It changes `state` only if it succeeds.
+  NamedTensors run_once(NamedTensors feeds, State next, const NamedTensors& out,
+                        const Assumptions& assumed) {
+    const bool wants_host = std::ranges::none_of(
+        feeds, [](const auto& feed) { return feed.second.device() != nullptr; });
+    for (const auto& [name, held] : next) feeds.try_emplace(name, held.nominal());
+
+    Model::Impl::Call call = model_->arrange(feeds, out, assumed);
     const Bindings sizes = bind_inputs(call.runner->inputs(), call.inputs);
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
       const auto held = next.find(call.runner->inputs()[i].name);
@@ -109,39 +163,6 @@ class Session::Impl {
     }
     state = std::move(next);
     return results;
-  }
-
-  using State = std::map<std::string, Held>;
-  State state;  ///< By the names of the inputs.
-
- private:
-  /// Zeros, for the state that has neither a value nor a default.
-  void start_missing(NamedTensors& feeds, State& next) const {
-    if (next.size() == outputs_.size()) return;
-    const std::shared_ptr<const Runner> runner = model_->runner();
-    const std::vector<TensorInfo> ports = runner ? describe(runner->inputs()) : model_->inputs;
-    std::map<std::string, int64_t> named;
-    for (const auto& [name, dtype, shape] : ports) {
-      const auto fed = feeds.find(name);
-      for (std::size_t i = 0;
-           fed != feeds.end() && i < std::min(shape.size(), fed->second.shape().size()); ++i) {
-        const auto* size = std::get_if<std::string>(&shape[i]);
-        if (size && !size->empty()) named.emplace(*size, fed->second.shape()[i]);
-      }
-    }
-    for (const auto& [name, dtype, shape] : ports) {
-      if (!outputs_.contains(name) || next.contains(name) ||
-          std::ranges::count(model_->inputs, name, &TensorInfo::name) == 0)
-        continue;
-      Sizes sizes;
-      for (const auto& size : shape)
-        sizes.push_back(size.index() == 0 ? std::get<int64_t>(size)
-                                          : named[std::get<std::string>(size)]);
-      const Tensor zeros(dtype, sizes);
-      std::fill_n(zeros.data(), zeros.bytes(), std::byte{0});
-      feeds[name] = zeros;
-      next[name] = {zeros, sizes};
-    }
   }
 
   /// Gives the run `held` as this input. If it can append in place, that is also the output, and

@@ -4,6 +4,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "base/guard_error.h"
 #include "base/tensor.h"
 
 namespace cinter {
@@ -182,11 +183,13 @@ void enforce(const Guard& guard, const Bindings& bindings, std::span<const Port>
   for (const Symbol& symbol : symbols_in(guard.rhs)) {
     if (!depends_on(guard.lhs, symbol)) symbols.push_back(symbol);
   }
-  fail("{}{}: needs {} {} {}, got {} and {}{}",
-       guard.source.empty() ? "" : fmt::format("node '{}': ", guard.source), guard.what,
-       to_string(guard.lhs), name_of(guard.relation), to_string(guard.rhs),
-       evaluate(guard.lhs, bindings), evaluate(guard.rhs, bindings),
-       origins(symbols, bindings, inputs));
+  const std::string message =
+      fmt::format("{}{}: needs {} {} {}, got {} and {}{}",
+                  guard.source.empty() ? "" : fmt::format("node '{}': ", guard.source), guard.what,
+                  to_string(guard.lhs), name_of(guard.relation), to_string(guard.rhs),
+                  evaluate(guard.lhs, bindings), evaluate(guard.rhs, bindings),
+                  origins(symbols, bindings, inputs));
+  throw GuardError(message, guard, bindings);
 }
 
 }  // namespace cinter

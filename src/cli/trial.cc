@@ -42,7 +42,7 @@ Trial::Trial(const Request& request, Options options)
   std::vector<std::string> names;
   for (const TensorInfo& input : impl_->inputs) names.push_back(input.name);
   for (const TensorInfo& input : impl_->optional_inputs) names.push_back(input.name);
-  inputs_ = read_inputs(request, names);
+  inputs_ = with_scalars(read_inputs(request, names), impl_->declared);
   for (const Port& port : ports_ ? ports_->ports(ports_->inputs) : std::vector<Port>()) {
     if (inputs_.contains(port.name))
       std::ignore = bind_inputs({&port, 1}, {&inputs_[port.name], 1});
@@ -85,8 +85,13 @@ std::shared_ptr<const Runner> Trial::runner() const {
 }
 
 report::Profile Trial::profile() const {
-  const Model::Impl::Call arranged = call();
-  return report::profile(*arranged.runner, arranged.inputs, std::chrono::seconds(1));
+  report::Profile measured;
+  const auto attempt = [&](const Assumptions& assumed) {
+    const Model::Impl::Call arranged = impl_->arrange(inputs_, {}, assumed);
+    measured = report::profile(*arranged.runner, arranged.inputs, std::chrono::seconds(1));
+  };
+  impl_->retry(attempt, inputs_);
+  return measured;
 }
 
 }  // namespace cinter::cli

@@ -30,9 +30,13 @@ class Trial {
   void with_inputs(bool random, const std::function<void()>& use);
 
   /// The compilation that suits the inputs, and those in its order.
-  [[nodiscard]] Model::Impl::Call call() const { return impl_->arrange(inputs_, {}); }
+  [[nodiscard]] Model::Impl::Call call() const {
+    return impl_->arrange(inputs_, {}, impl_->latest_assumptions());
+  }
   /// What that was compiled from.
-  [[nodiscard]] Program program() const { return impl_->program_for(inputs_); }
+  [[nodiscard]] Program program() const {
+    return impl_->program_for(inputs_, impl_->latest_assumptions());
+  }
   /// Without inputs to suit.
   [[nodiscard]] std::shared_ptr<const Runner> runner() const;
   [[nodiscard]] report::Profile profile() const;

@@ -68,7 +68,22 @@ std::vector<Port> specialized(const std::vector<Port>& inputs, const Options& op
   return fixed.ports(fixed.inputs);
 }
 
+Declarations declare(const std::vector<Port>& inputs, const std::vector<Port>& outputs) {
+  Declarations declared{describe(inputs), describe(outputs), {}, {}};
+  for (const auto& [name, type] : inputs) {
+    if (type.rank() == 0) declared.scalars.insert(name);
+  }
+  return declared;
+}
+
 }  // namespace
+
+NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared) {
+  for (auto& [name, tensor] : feeds) {
+    if (tensor.size() == 1 && declared.scalars.contains(name)) tensor = tensor.reshaped({});
+  }
+  return feeds;
+}
 
 std::vector<TensorInfo> describe(std::span<const Port> ports) {
   std::vector<TensorInfo> infos;
@@ -106,13 +121,14 @@ Source::Source(Program program) : model_(Region()) {
 }
 
 Imported Source::import(const Options& options, const NamedTensors* run,
-                        const NamedTensors& fixed_values) const {
+                        const NamedTensors& fixed_values, const Assumptions& assumed) const {
   const Overloaded convert{
       [&](const onnx_import::File& file) {
-        return file.import({options.data_dir, options.dims, options.shapes, run, fixed_values});
+        return file.import(
+            {options.data_dir, options.dims, options.shapes, run, fixed_values, assumed});
       },
       [&](const paddle_import::File& file) {
-        return file.import(specialized(file.inputs(), options), run, fixed_values);
+        return file.import(specialized(file.inputs(), options), run, fixed_values, assumed);
       },
       [&](const Region& program) {
         expect_weights_unchanged(*program);
@@ -122,13 +138,14 @@ Imported Source::import(const Options& options, const NamedTensors* run,
         fail("an exported library has no program: for this, load the model that it came from");
       }};
   Imported imported = std::visit(convert, model_);
-  select_outputs(imported.program, options);
+  if (!assumed.probe) select_outputs(imported.program, options);
   if (imported.program.outputs.empty()) fail("the program has no outputs");
   return imported;
 }
 
-Program Source::program_with(const NamedTensors& values, Options options) const {
+Program Source::program_with(NamedTensors values, Options options) const {
   if (values.empty()) return program(options);
+  values = with_scalars(std::move(values), declarations());
   for (const auto& [name, value] : values) options.shapes[name] = value.shape();
   const Program whole = import(options, nullptr, values).program;
   Builder builder;
@@ -146,13 +163,12 @@ Program Source::program_with(const NamedTensors& values, Options options) const 
 }
 
 Declarations Source::declarations() const {
-  if (library()) return {describe(library()->inputs()), describe(library()->outputs()), {}, {}};
+  if (library()) return declare(library()->inputs(), library()->outputs());
   if (const auto* file = std::get_if<onnx_import::File>(&model_)) return file->declarations();
   if (const auto* file = std::get_if<paddle_import::File>(&model_))
-    return {describe(file->inputs()), describe(file->outputs()), {}, {}};
+    return declare(file->inputs(), file->outputs());
   const Program& program = *std::get<Region>(model_);
-  return {
-      describe(program.ports(program.inputs)), describe(program.ports(program.outputs)), {}, {}};
+  return declare(program.ports(program.inputs), program.ports(program.outputs));
 }
 
 std::vector<Port> Source::optional_inputs() const {

@@ -14,11 +14,16 @@
 
 namespace cinter {
 
+using importing::Assumptions;
 using importing::Declarations;
 using importing::Imported;
 using importing::NeedsRun;
 
 [[nodiscard]] std::vector<TensorInfo> describe(std::span<const Port> ports);
+
+/// `feeds`, where an array of one element for an input of rank 0 has become a scalar. ONNX Runtime
+/// takes those, and so callers have come to give them.
+[[nodiscard]] NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared);
 
 /// All that a model was read from, for another process of this same release.
 struct Parcel {
@@ -47,12 +52,13 @@ class Source {
   /// With the sizes and the outputs that `options` fixes. Its dimensions may always stretch.
   /// Without the inputs of a `run` to suit, it may throw `NeedsRun`.
   [[nodiscard]] Imported import(const Options& options, const NamedTensors* run,
-                                const NamedTensors& fixed_values = {}) const;
+                                const NamedTensors& fixed_values = {},
+                                const Assumptions& assumed = {}) const;
   [[nodiscard]] Program program(const Options& options = {}) const {
     return import(options, nullptr).program;
   }
   /// With constants in the place of some inputs.
-  [[nodiscard]] Program program_with(const NamedTensors& values, Options options) const;
+  [[nodiscard]] Program program_with(NamedTensors values, Options options) const;
   [[nodiscard]] Declarations declarations() const;
 
   /// Inputs that have a default, and so are constants until a run feeds them.

@@ -327,6 +327,22 @@ def pools(x, fixed):
     }
 
 
+@case(x=["n", 1, "h", "w"], long=[1, 1, 2, 90])
+def rounded_resizing(x, long):
+    """Exact arithmetic would give other cells, or another length."""
+    return {
+        **{f"to_{n}": F.interpolate(long[..., :m], [2, n]) for m, n in [(14, 46), (26, 22)]},
+        "scaled": F.interpolate(long, scale_factor=0.7),
+        "dynamic": F.interpolate(x.tile([1, 1, 9, 18]), scale_factor=[1.15, 0.7]),
+    }
+
+
+@case(x=["n", "h"])
+def ranks(x):
+    """The first run has one column left, and the second has four."""
+    return {"squeezed": x[:, 6:].squeeze(1), "halves": paddle.round(paddle.floor(x * 3) + 0.5)}
+
+
 @case(x=["n", 4, "h", "w"], fixed=[1, 1, 3, 4])
 def resizing(x, fixed):
     last = x.transpose([0, 2, 3, 1])

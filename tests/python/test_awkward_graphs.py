@@ -69,7 +69,7 @@ def test_an_image_smaller_than_its_window_is_refused(node):
         run(model, x=normal(1, 1, 2, 2))
 
 
-def test_a_computed_size_of_zero_is_not_taken_for_a_copy():
+def test_a_computed_size_of_zero_copies_the_size_of_its_axis():
     graph = """(float[a,b] x, float[n] like) => (float[?,?] y) {
         n = Shape(like)
         shape = Concat<axis=0>(n, n)
@@ -77,8 +77,7 @@ def test_a_computed_size_of_zero_is_not_taken_for_a_copy():
     }"""
     model = cinter.load(model_bytes(graph))
     assert run(model, x=normal(1, 4), like=normal(2)).shape == (2, 2)
-    with pytest.raises(cinter.Error, match="computed size of 0"):
-        run(model, x=normal(3, 0), like=normal(0))
+    assert run(model, x=normal(3, 0), like=normal(0)).shape == (3, 0)
 
 
 def test_a_row_of_unknown_length_has_a_tile_to_itself():

@@ -20,8 +20,8 @@ from bench.store import ROOT
 
 FORMATS = ["json", "pdmodel"]
 SHARED = """unary activations binary shapes slices creation indexing scattering reductions products
-norms convolutions pools resizing images recurrent branches loops lists regions detection decoder
-greedy gate"""
+norms convolutions pools resizing rounded_resizing images recurrent branches loops lists
+regions detection decoder greedy gate"""
 CASES = [f"{suffix}/{name}" for name in SHARED.split() for suffix in FORMATS]
 CASES += ["json/new_ops", "pdmodel/old_ops"]
 
@@ -52,6 +52,46 @@ def test_ops_match_paddle(files, case):
         for name, got in outputs_of(model, feeds, expected).items():
             np.testing.assert_allclose(got, expected[name], 1e-5, 1e-5, err_msg=name, strict=True)
     assert model.stats.compilations == 1
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_an_axis_to_squeeze_stays_unless_its_size_is_one(files, suffix):
+    model = cinter.load(files / suffix / "ranks", target="reference")
+    for feeds, expected in runs_of(files / suffix / "ranks"):
+        got = outputs_of(model, feeds, expected)["squeezed"]
+        np.testing.assert_array_equal(got, expected["squeezed"], strict=True)
+
+
+def as_written_by(folder, minor, copy):
+    """The model, with the version that Paddle 3.`minor` gives its files."""
+    path = shutil.copytree(folder, copy) / f"model.{folder.parent.name}"
+    if path.suffix == ".json":
+        program = json.loads(path.read_text())
+        program["base_code"]["version"] = minor + 1
+        path.write_text(json.dumps(program))
+    else:
+        version = 3_000_000 + 1000 * minor
+        digits = [version >> shift & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21)]
+        path.write_bytes(path.read_bytes() + bytes([0x22, 5, 0x08, *digits]))  # The last counts.
+    return cinter.load(path, target="reference")
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize(
+    ("minor", "halves"), [(0, [-3, -2, -1, 1, 2, 3]), (1, [-2, -2, 0, 0, 2, 2])]
+)
+def test_halves_round_as_in_the_release_that_wrote_the_file(files, suffix, minor, halves, tmp_path):
+    model = as_written_by(files / suffix / "ranks", minor, tmp_path / "old")
+    x = np.float32([[-0.9, -0.5, -0.1, 0.1, 0.5, 0.9, np.inf]])
+    assert outputs_of(model, {"x": x}, "ab")["b"].tolist() == [[*halves, np.inf]]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_length_is_scaled_in_float32_before_paddle_3_3(files, suffix, tmp_path):
+    feeds, expected = runs_of(files / suffix / "rounded_resizing")[0]
+    model = as_written_by(files / suffix / "rounded_resizing", 2, tmp_path / "old")
+    assert expected["scaled"].shape[-1] == 62
+    assert outputs_of(model, feeds, expected)["scaled"].shape[-1] == 63
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

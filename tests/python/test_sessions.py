@@ -100,3 +100,55 @@ def test_a_step_neither_copies_the_cache_nor_repeats_its_heads():
 def test_wrong_state_is_refused(state, message):
     with pytest.raises(cinter.Error, match=message):
         load().session(state=state)
+
+
+# As ONNX Runtime GenAI's builder declares a cache: the size of a head is only a name.
+NAMED_HEAD = """(float[b, n, 32] q, float[b, n, 16] k, int32[b, t] mask,
+    float[b, 1, p, head] past_k, float[b, 1, p, head] past_v)
+    => (float[b, n, 32] y, float[b, 1, t, head] keys, float[b, 1, t, head] values) {
+    one = Constant <value = int32 {1}> ()  axis = Constant <value_ints = [1]> ()
+    lengths = ReduceSum <keepdims = 0> (mask, axis)  last = Sub (lengths, one)
+    t = Shape <start = 1> (mask)  total = Cast <to = 6> (t)
+    y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
+        (q, k, k, past_k, past_v, last, total)
+}"""
+
+
+@pytest.mark.parametrize("target", ["cpu", "reference"])
+def test_the_first_cache_has_the_head_size_that_the_graph_needs(target):
+    model = cinter.load(model_bytes(NAMED_HEAD), target=target)
+    session = model.session(state={"keys": "past_k", "values": "past_v"})
+    state = dict.fromkeys(["past_k", "past_v"], np.zeros((2, 1, 0, 16), np.float32))
+    for n, t in (3, 3), (1, 4):
+        feeds = {"q": normal(2, n, 32), "k": normal(2, n, 16), "mask": np.ones((2, t), np.int32)}
+        y, state["past_k"], state["past_v"] = model.run(feeds | state).values()
+        np.testing.assert_array_equal(session.run(feeds)["y"], y)
+        np.testing.assert_equal(session.state, state)
+
+
+@pytest.mark.parametrize(
+    ("state", "nodes", "shape"),
+    [
+        ("?, ?", "y = MatMul (s, w)  z = Concat <axis = 1> (x, s)", (2, 6)),
+        ("b, width", "y = Add (s, x)", (2, 4)),
+        ("b, c, d", "f = Flatten (s)  y = MatMul (f, w)  z = MatMul (s, v)", (2, 2, 3)),
+    ],
+)
+def test_the_first_state_meets_every_guard(state, nodes, shape):
+    graph = f"""(float[b, 4] x, float[{state}] s) => (float[?, ?] y, float[{state}] next) {{
+        {nodes}  next = Exp (s)
+    }}"""
+    source = model_bytes(graph, {"w": normal(6, 5), "v": normal(3, 5)})
+    session = cinter.load(source, target="reference").session(state={"next": "s"})
+    session.run({"x": normal(2, 4)})
+    np.testing.assert_array_equal(session.state["s"], np.ones(shape, np.float32), strict=True)
+
+
+def test_a_feed_that_is_too_long_does_not_make_up_a_history():
+    graph = """(float[n] x, float[t] mask, float[p] past) => (float[2, t] y, float[t] present) {
+        present = Concat <axis = 0> (past, x)
+        a = Unsqueeze (present, first)  b = Unsqueeze (mask, first)  y = Concat <axis = 0> (a, b)
+    }"""
+    model = cinter.load(model_bytes(graph, {"first": [0]}), target="reference")
+    with pytest.raises(cinter.Error, match="p = 0 is axis 0 of input 'past'"):
+        model.session(state={"present": "past"}).run({"x": normal(2), "mask": normal(5)})

@@ -1,7 +1,10 @@
 #include "import/common/idioms.h"
 
+#include <algorithm>
+
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "base/signature.h"
 #include "ops/ops.h"
 
 namespace cinter::importing {
@@ -23,22 +26,54 @@ Dim range_length(Site& site, Value start, Value limit, Value delta) {
   return max(ceil_div(distance, step), 0);
 }
 
+/// The shape that any wildcards in `shape` stand for, as formulas that hold whether or not there
+/// are.
+Shape resolve_wildcards(Site& site, Value x, Shape shape, Zero zero) {
+  const auto magnitude = [](const Dim& size) { return max(size, -size); };
+  const auto is_negative = [](const Dim& size) { return min(max(-size, 0), 1); };
+  const Shape given = shape;
+  Dim inferred_count;
+  Dim others = 1;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    Dim& size = shape[axis];
+    site.builder().require({-1, Guard::Relation::kAtMost, size, "a size is below -1", ""});
+    inferred_count += is_negative(size);
+    if (zero == Zero::kCopied && axis < x.rank())
+      size += (1 - min(magnitude(size), 1)) * x.shape()[axis];
+    others *= magnitude(size);
+  }
+  site.builder().require(
+      {inferred_count, Guard::Relation::kAtMost, 1, "more than one size is -1", ""});
+  const Dim inferred = floor_div(x.type().size(), max(others, 1));
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = site.abbreviate(shape[axis] + is_negative(given[axis]) * (inferred + 1));
+  return shape;
+}
+
 }  // namespace
 
-Value reshape_copying_zeros(Value x, Shape shape) {
+Value reshape_with_wildcards(Site& site, Value x, Shape shape, Zero zero) {
+  std::vector<Guard> plain;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0) shape[axis] = x.shape()[normalize_axis(axis, x.rank())];
-    if (shape[axis].is_constant() || axis >= x.rank()) continue;
-    x.builder().require({min(x.shape()[axis], 1), Guard::Relation::kAtMost, shape[axis],
-                         "a computed size of 0 or -1 is not supported", ""});
+    const bool copies = zero == Zero::kCopied;
+    if (copies && shape[axis] == 0) shape[axis] = x.shape()[normalize_axis(axis, x.rank())];
+    if (shape[axis].is_constant()) continue;
+    // A 0 that would copy a 0 is no wildcard.
+    plain.push_back({copies && axis < x.rank() ? min(x.shape()[axis], 1) : 0,
+                     Guard::Relation::kAtMost, shape[axis], std::string(kNotAPlainReshape), ""});
   }
+  std::erase_if(plain, [](const Guard& guard) { return judge(guard) == Verdict::kAlways; });
+  if (!plain.empty() && !site.has_plain_reshapes())
+    return reshape(x, resolve_wildcards(site, x, shape, zero));
+  for (const Guard& guard : plain) site.builder().require(guard);
   return reshape_inferring(x, shape);
 }
 
 Value squeeze_all(Site& site, Value x) {
   Shape shape = x.shape();
   std::erase_if(shape, [&](const Dim& size) {
-    return may_be(size, 1) && site.decide(equal(size_value(site.builder(), size), 1));
+    return may_be(size, 1) && site.decide_or_assume(equal(size_value(site.builder(), size), 1),
+                                                    "an axis to squeeze has size 1");
   });
   return reshape(x, shape);
 }

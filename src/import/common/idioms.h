@@ -5,12 +5,14 @@
 /// What several formats mean by an op whose sizes must be known on import.
 namespace cinter::importing {
 
+/// Whether the model itself does not allow what was tried.
+inline bool is_refusal(const Error& error) {
+  return error.kind() == Error::Kind::kBadInput && !dynamic_cast<const NeedsRun*>(&error);
+}
+
 /// The first way, or if the model does not allow it, the second. If that fails too, the error is
 /// that of the first.
 auto either(const auto& first, const auto& second) {
-  const auto is_refusal = [](const Error& error) {
-    return error.kind() == Error::Kind::kBadInput && !dynamic_cast<const NeedsRun*>(&error);
-  };
   try {
     return first();
   } catch (const Error& reason) {
@@ -24,9 +26,12 @@ auto either(const auto& first, const auto& second) {
   }
 }
 
-/// As `reshape_inferring`, where a 0 copies the size of `x`. Only a constant 0 does, which keeps
-/// sizes simple. A run in which a computed size is 0, and would have copied another, is refused.
-Value reshape_copying_zeros(Value x, Shape shape);
+/// What a size of 0 means to a reshape.
+enum class Zero : std::uint8_t { kEmpty, kCopied };
+
+/// A reshape where one size may be -1, and where a 0 may copy the size that `x` has on that axis.
+/// That holds for the sizes that a run computes too.
+Value reshape_with_wildcards(Site& site, Value x, Shape shape, Zero zero);
 
 /// Drops every axis of size 1.
 Value squeeze_all(Site& site, Value x);

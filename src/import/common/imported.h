@@ -10,6 +10,7 @@
 #include "cinter/error.h"
 #include "cinter/model.h"
 #include "graph/program.h"
+#include "import/common/assumptions.h"
 
 /// What the importers of all formats share.
 namespace cinter::importing {
@@ -29,6 +30,8 @@ struct Imported {
   Program program;
   NamedTensors fixed_values = {};
   std::vector<Guard> premises = {};
+  Assumptions assumed = {};
+  int questions = 0;  ///< How many were asked about the data.
 };
 
 /// What a file says of itself. The types of its outputs are often stale.
@@ -38,16 +41,19 @@ struct Declarations {
   std::map<std::string, std::string> origin;
   std::map<std::string, std::string> metadata;
   bool has_all_outputs = true;
+  std::set<std::string> scalars = {};  ///< The inputs, optional ones too, that have rank 0.
 };
 
-/// One attempt at an import, with constants in the place of some inputs. `sizes` are those of the
-/// run that it is for, if there is one.
-using Conversion = std::function<Imported(const std::vector<Port>& inputs,
-                                          const NamedTensors& fixed_values, const Bindings* sizes)>;
+class Site;
+
+/// Builds a model's program at `site`, with constants in the place of some inputs.
+using Conversion = std::function<void(Site& site, const std::vector<Port>& inputs,
+                                      const NamedTensors& fixed_values)>;
 
 /// Answers each `NeedsRun` by fixing as little of `run` as will do. With no run, it passes them on.
 /// The inputs in `fixed_values` are constants from the start.
 [[nodiscard]] Imported convert_for(const NamedTensors* run, std::vector<Port> inputs,
-                                   NamedTensors fixed_values, const Conversion& convert);
+                                   NamedTensors fixed_values, const Assumptions& assumed,
+                                   const Conversion& convert);
 
 }  // namespace cinter::importing

@@ -27,6 +27,8 @@ bool is_transparent(Value value) {
   return kind == OpKind::kInjective || kind == OpKind::kBroadcast || node->as<op::Cast>();
 }
 
+bool is_flag(Value value) { return value.type().size() == 1 && !is_float(value.dtype()); }
+
 }  // namespace
 
 Value Site::admit(Value value) {
@@ -101,6 +103,44 @@ bool Site::decide(Value condition) {
   return answer != 0;
 }
 
+bool Site::assume(Value condition, bool likely, std::string_view claim) {
+  condition = ops::reshape(condition, {});
+  if (!evaluator_.known(condition)) {
+    const Dim bound = sizes(ops::cast(condition, DType::kI64)).front();
+    evaluator_.assume(condition, {{bound}});
+  }
+  const Dim truth = evaluator_.known(condition)->front().count;
+  if (truth.is_constant()) return truth != 0;
+  const auto asked = std::ranges::find(answers_, truth, &std::pair<Dim, bool>::first);
+  if (asked != answers_.end()) return asked->second;
+
+  const int question = questions_++;
+  if (assumed_ && assumed_->probe == question) throw Question(likely ? ~condition : condition);
+  const bool answer = likely != (assumed_ && assumed_->unlikely.contains(question));
+  const std::string text = fmt::format("it is {} that {}", answer, claim);
+  builder_.require({truth, Guard::Relation::kEqual, answer ? 1 : 0,
+                    outer_ ? fmt::format("what follows only works where {}", text)
+                           : describe_assumption(question, text),
+                    ""});
+  answers_.emplace_back(truth, answer);
+  return answer;
+}
+
+bool Site::decide_or_assume(Value condition, std::string_view claim) {
+  Causes causes;
+  trace(condition, causes);
+  return assumed_ && causes.has_data ? assume(condition, false, claim) : decide(condition);
+}
+
+Dim Site::abbreviate(const Dim& formula) {
+  if (formula.is_constant()) return formula;
+  const Symbol size(builder_.source());
+  const Value value = ops::size_value(builder_, formula);
+  builder_.emit_all(op::BindSize{size}, {&value, 1});
+  trace(formula, root().bound_[size]);
+  return size;
+}
+
 void Site::need_static(const Dim& size, const std::string& message) {
   Causes causes;
   trace(size, causes);
@@ -129,7 +169,7 @@ const std::string* Site::input_name(Value value) const {
 void Site::trace(Value value, Causes& causes) {
   // Operands come before their users, so taking the latest first visits nothing twice.
   for (std::set<ValueId, std::greater<>> pending{value.id()};
-       !pending.empty() && causes.obstacle.empty();) {
+       !pending.empty() && (causes.obstacle.empty() || !causes.has_data);) {
     const Value next(&builder_, pending.extract(pending.begin()).value());
     if (const Elements* elements = evaluator_.known(next)) {
       for (const Element& x : *elements) trace(x.count, causes);
@@ -143,6 +183,7 @@ void Site::trace(Value value, Causes& causes) {
                       input             ? *input
                       : next.producer() ? next.producer()->source
                                         : "");
+      causes.has_data = true;
     } else if (next.producer()) {
       if (const auto* slice = next.from<op::Slice>()) {
         for (const Dim& start : slice->starts) trace(start, causes);
@@ -150,10 +191,10 @@ void Site::trace(Value value, Causes& causes) {
       for (const Value operand : operands_of(next)) pending.insert(operand.id());
     } else if (originals_.contains(next.id())) {
       outer_->trace(originals_.at(next.id()), causes);
-    } else if (outer_) {
-      causes.obstacle = "the turn of a loop";
-    } else if (is_static(next.shape())) {
-      causes.values.insert(*input_name(next));
+    } else {
+      causes.has_data |= !is_flag(next);
+      if (outer_) causes.obstacle = "the turn of a loop";
+      if (!outer_ && is_static(next.shape())) causes.values.insert(*input_name(next));
     }
   }
 }
@@ -169,10 +210,12 @@ void Site::trace(const Dim& size, Causes& causes) {
       causes.values.insert(its.values.begin(), its.values.end());
       causes.sizes.insert(its.sizes.begin(), its.sizes.end());
       if (!its.obstacle.empty()) causes.obstacle = its.obstacle;
+      causes.has_data |= its.has_data;
     } else if (std::ranges::any_of(whole.inputs, has_it)) {
       causes.sizes.insert(symbol);
     } else {
       causes.obstacle = fmt::format("the size '{}', which data decides", symbol.name());
+      causes.has_data = true;
     }
   }
 }

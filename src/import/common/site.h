@@ -1,6 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,6 +13,13 @@
 
 namespace cinter::importing {
 
+/// Ends the conversion of a probe, at the question that it is for.
+struct Question : std::exception {
+  explicit Question(Value is_unlikely) : is_unlikely(is_unlikely) {}
+
+  Value is_unlikely;
+};
+
 /// A program that nodes are converted into: the whole one, or a region in it. It says what is known
 /// of its values, and finds a way to know those that an op can't do without:
 ///
@@ -18,11 +27,15 @@ namespace cinter::importing {
 /// 2. Any other size becomes a new symbol, which each run binds.
 /// 3. What no symbol can stand for, such as an axis, makes the import start again for the values
 ///    or sizes of one run. That is a `NeedsRun`.
+/// 4. Where data decides between ranks, one of them is assumed. See `Assumptions`.
 class Site {
  public:
   /// `sizes` are those of the run that this is for, if there is one.
-  Site(Builder& builder, const Bindings* sizes) : builder_(builder), run_sizes_(sizes) {}
-  Site(ops::Body& body, Site& outer) : builder_(body.builder()), body_(&body), outer_(&outer) {}
+  Site(Builder& builder, const Bindings* sizes, const Assumptions& assumed)
+      : builder_(builder), assumed_(assumed), run_sizes_(sizes) {}
+  /// A region asks questions only if it has answers of its own. They may differ in each iteration.
+  Site(ops::Body& body, Site& outer, std::optional<Assumptions> assumed = std::nullopt)
+      : builder_(body.builder()), body_(&body), outer_(&outer), assumed_(std::move(assumed)) {}
 
   [[nodiscard]] Builder& builder() const { return builder_; }
   [[nodiscard]] Evaluator& evaluator() { return evaluator_; }
@@ -40,6 +53,16 @@ class Site {
   /// What `decide` took for granted.
   [[nodiscard]] const std::vector<Guard>& premises() const { return premises_; }
 
+  /// Whether a bool is true, by 4 whatever it depends on. `claim` says what it stands for.
+  [[nodiscard]] bool assume(Value condition, bool likely, std::string_view claim);
+  /// As `assume` where data has a say, with false as the likely answer, and else as `decide`.
+  [[nodiscard]] bool decide_or_assume(Value condition, std::string_view claim);
+  [[nodiscard]] int questions() const { return questions_; }
+  [[nodiscard]] bool has_plain_reshapes() { return root().assumed_.value().has_plain_reshapes; }
+
+  /// A new symbol with the value of `formula`, so that what is computed from it stays small.
+  [[nodiscard]] Dim abbreviate(const Dim& formula);
+
   /// Throws a `NeedsRun` if one run's inputs would make `size` a constant, and else an `Error`.
   [[noreturn]] void need_static(const Dim& size, const std::string& message);
 
@@ -49,6 +72,8 @@ class Site {
     std::set<std::string> values;
     std::set<Symbol> sizes;
     std::string obstacle;  ///< Why that would not do, if so.
+    /// Whether more than sizes and flags are among them. A flag is one integer or bool.
+    bool has_data = false;
 
     [[noreturn]] void raise(const std::string& message) const;
   };
@@ -64,6 +89,9 @@ class Site {
   ops::Body* body_ = nullptr;
   Site* outer_ = nullptr;
   std::map<ValueId, Value> originals_;  ///< Of what was admitted.
+  std::optional<Assumptions> assumed_;
+  int questions_ = 0;
+  std::vector<std::pair<Dim, bool>> answers_;  ///< Each condition that was asked, as 0 or 1.
 
   // Only the root has these.
   const Bindings* run_sizes_ = nullptr;

@@ -12,6 +12,7 @@ namespace cinter::onnx_import {
 namespace {
 
 using namespace ops;
+using importing::Assumptions;
 using importing::either;
 
 Values tensors_in(std::span<const Item> items) {
@@ -22,9 +23,43 @@ Values tensors_in(std::span<const Item> items) {
 
 Items as_items(const Values& values) { return {values.begin(), values.end()}; }
 
-Items run_in(Call& call, Body& body, const Graph& graph, const Items& inputs, Value turn = {}) {
-  Site site(body, call.site());
-  return call.scope().run(graph, site, inputs, turn);
+/// Converts `graph` into a region.
+///
+/// Data may decide a rank anew in each iteration of a loop, so a region can't assume one. At such a
+/// question it forks instead: an `if` on the answer holds the whole graph once for each. Where the
+/// graph only works for one answer, the other is an error of the run in which it occurs.
+Items run_in(Call& call, Body& body, Site& outer, const Graph& graph, const Items& inputs,
+             Value turn, const Assumptions& assumed = {.probe = 0}) {
+  Site site(body, outer, assumed);
+  Value is_unlikely;
+  try {
+    return call.scope().run(graph, site, inputs, turn);
+  } catch (const importing::Question& question) {
+    is_unlikely = question.is_unlikely;
+  }
+  constexpr int kMaxForks = 4;
+  const int question = assumed.probe.value();
+  if (question == kMaxForks) fail("data decides more than {} ranks in its graph", kMaxForks);
+  const auto answered = [&](bool unlikely) {
+    Assumptions next{.unlikely = assumed.unlikely, .probe = question + 1};
+    if (unlikely) next.unlikely.insert(question);
+    return next;
+  };
+  std::optional<bool> converting;
+  const auto branch = [&](bool unlikely) {
+    return [&, unlikely](Body& inner) {
+      converting = unlikely;
+      const Items results = run_in(call, inner, site, graph, inputs, turn, answered(unlikely));
+      converting.reset();
+      return tensors_in(results);
+    };
+  };
+  try {
+    return as_items(choose(is_unlikely, branch(true), branch(false)));
+  } catch (const Error& error) {
+    if (!converting || !importing::is_refusal(error)) throw;
+    return run_in(call, body, outer, graph, inputs, turn, answered(!*converting));
+  }
 }
 
 /// Only the branch that is taken is kept where that is known, or where the two can't be one op:
@@ -34,13 +69,16 @@ Outputs convert_if(Call& call) {
   const Subgraph then = call.get<Subgraph>("then_branch");
   const Subgraph otherwise = call.get<Subgraph>("else_branch");
   const auto taken = [&] {
-    return call.scope().run(call.site().decide(condition) ? *then : *otherwise, call.site(), {});
+    const bool truth = call.site().decide_or_assume(condition, "the condition holds");
+    return call.scope().run(truth ? *then : *otherwise, call.site(), {});
   };
   const auto* known = call.site().evaluator().known(condition);
   if (known && known->front().count.is_constant()) return taken();
 
   const auto branch = [&](const Subgraph& graph) {
-    return [&call, graph](Body& body) { return tensors_in(run_in(call, body, *graph, {})); };
+    return [&call, graph](Body& body) {
+      return tensors_in(run_in(call, body, call.site(), *graph, {}, {}));
+    };
   };
   return either([&] { return as_items(choose(condition, branch(then), branch(otherwise))); },
                 taken);
@@ -129,7 +167,7 @@ class Loop {
       const auto* sequence = std::get_if<Sequence>(&item);
       carried.push_back(sequence ? Item(Sequence{{}, sequence}) : Item(*tensor++));
     }
-    const Items next = run_in(call_, body, *body_, inputs(index, carried), index);
+    const Items next = run_in(call_, body, call_.site(), *body_, inputs(index, carried), index);
 
     Turn turn{{}, {}, reshape(tensor_in(next[0], "the condition"), {})};
     always_ = is_yes(start_) && is_yes(turn.more);
@@ -212,8 +250,7 @@ Outputs convert_scan(Call& call) {
     }
     Values results = scan({all.begin(), all.begin() + carried}, series,
                           [&](Body& body, Value turn, const Values& x) {
-                            Site inner(body, site);
-                            return tensors_in(call.scope().run(*graph, inner, as_items(x), turn));
+                            return tensors_in(run_in(call, body, site, *graph, as_items(x), turn));
                           });
     for (int64_t i = 0; i < stacked; ++i) {
       Value& y = results[carried + i];

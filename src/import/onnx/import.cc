@@ -73,10 +73,9 @@ class Survey {
   bool uses_default_domain_ = false;
 };
 
-Imported convert(Context context, const std::vector<Port>& inputs, const NamedTensors& fixed_values,
-                 const Bindings* sizes) {
-  Builder builder;
-  Site site(builder, sizes);
+void convert(Context context, Site& site, const std::vector<Port>& inputs,
+             const NamedTensors& fixed_values) {
+  Builder& builder = site.builder();
   Scope scope(context, site);
   for (const auto& [name, type] : inputs) scope.define(name, builder.input(name, type));
   for (const auto& [name, value] : fixed_values) scope.define(name, builder.constant(value));
@@ -85,7 +84,6 @@ Imported convert(Context context, const std::vector<Port>& inputs, const NamedTe
     const std::string& name = context.model.graph.outputs[i].name;
     builder.output(name, tensor_in(results[i], fmt::format("output '{}'", name)));
   }
-  return {std::move(builder).build(), fixed_values, site.premises()};
 }
 
 void add_locations(const StoredTensor& tensor, std::set<std::string>& all) {
@@ -146,7 +144,7 @@ Imported File::import(const Options& options) const {
     TensorLoader tensors(*external_files_, options.data_dir.empty() ? folder_ : options.data_dir);
     const Context context{*model_, tensors};
     return importing::convert_for(options.run, input_ports(*model_, options), options.fixed_values,
-                                  std::bind_front(convert, context));
+                                  options.assumed, std::bind_front(convert, context));
   });
 }
 
@@ -154,6 +152,7 @@ Declarations File::declarations() const {
   Declarations declared{{}, {}, model_->origin, model_->metadata};
   with_context(name_, [&] {
     for (const DeclaredPort& input : model_->graph.inputs) {
+      if (input.shape && input.shape->empty()) declared.scalars.insert(input.name);
       if (model_->graph.initializers.contains(input.name)) continue;
       declared.inputs.push_back(
           with_context(fmt::format("input '{}'", input.name), [&] { return as_declared(input); }));

@@ -31,6 +31,7 @@ struct Options {
   const NamedTensors* run = nullptr;
   /// Inputs that are constants. They stay in the program, unused.
   NamedTensors fixed_values = {};
+  importing::Assumptions assumed = {};
 };
 
 struct Model;

@@ -71,7 +71,9 @@ Outputs convert_eye_like(Call& call) {
 Outputs convert_reshape(Call& call) {
   const Value x = call.input(0);
   const Shape shape = call.dims(call.input(1), "the shape", /*fixes_inputs=*/true);
-  return (call.flag("allowzero") ? reshape_inferring : importing::reshape_copying_zeros)(x, shape);
+  using importing::Zero;
+  return reshape_with_wildcards(call.site(), x, shape,
+                                call.flag("allowzero") ? Zero::kEmpty : Zero::kCopied);
 }
 
 Outputs convert_flatten(Call& call) { return flatten(call.input(0), call.integer("axis", 1)); }

@@ -126,7 +126,9 @@ Value truth_of(Value condition) { return cast(reshape(condition, {}), DType::kBo
 /// differ in rank, or one is wrong for these sizes.
 Values branch(Call& call, Value condition, const std::function<Values()>& both,
               const std::function<Values(bool)>& one) {
-  const auto taken = [&] { return one(call.site().decide(condition)); };
+  const auto taken = [&] {
+    return one(call.site().decide_or_assume(condition, "the condition holds"));
+  };
   const auto* known = call.site().evaluator().known(condition);
   return known && known->front().count.is_constant() ? taken() : importing::either(both, taken);
 }

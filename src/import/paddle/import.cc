@@ -133,10 +133,9 @@ Model read_model(const std::string& name, Format format, std::string_view bytes)
   });
 }
 
-importing::Imported convert(const Model& model, const std::vector<Port>& inputs,
-                            const NamedTensors& fixed_values, const Bindings* sizes) {
-  Builder builder;
-  Site site(builder, sizes);
+void convert(const Model& model, Site& site, const std::vector<Port>& inputs,
+             const NamedTensors& fixed_values) {
+  Builder& builder = site.builder();
   Context context{model.program, model.read};
   Scope scope(context, site);
   for (const auto& [name, tensor] : model.parameters) {
@@ -149,7 +148,6 @@ importing::Imported convert(const Model& model, const std::vector<Port>& inputs,
   for (const auto& [name, variable] : model.program.outputs)
     builder.output(name, scope.tensor(variable));
   scope.name_values();
-  return {std::move(builder).build(), fixed_values, site.premises()};
 }
 
 }  // namespace
@@ -198,9 +196,10 @@ const MappedFile& File::program() const { return model_->program_bytes; }
 const MappedFile& File::weights() const { return model_->weights; }
 
 importing::Imported File::import(const std::vector<Port>& inputs, const NamedTensors* run,
-                                 const NamedTensors& fixed_values) const {
+                                 const NamedTensors& fixed_values,
+                                 const importing::Assumptions& assumed) const {
   return with_context(model_->name, [&] {
-    return importing::convert_for(run, inputs, fixed_values,
+    return importing::convert_for(run, inputs, fixed_values, assumed,
                                   std::bind_front(convert, std::cref(*model_)));
   });
 }

@@ -38,7 +38,8 @@ class File {
   /// may throw `NeedsRun`.
   [[nodiscard]] importing::Imported import(const std::vector<Port>& inputs,
                                            const NamedTensors* run = nullptr,
-                                           const NamedTensors& fixed_values = {}) const;
+                                           const NamedTensors& fixed_values = {},
+                                           const importing::Assumptions& assumed = {}) const;
 
   /// What `parse` takes.
   [[nodiscard]] Format format() const;

@@ -14,7 +14,8 @@ namespace {
 using namespace ops;
 
 Outputs convert_reshape(Call& call) {
-  return importing::reshape_copying_zeros(call.tensor(), call.dims("shape"));
+  return reshape_with_wildcards(call.site(), call.tensor(), call.dims("shape"),
+                                importing::Zero::kCopied);
 }
 
 Outputs convert_flatten(Call& call) {
@@ -28,13 +29,17 @@ Outputs convert_flatten(Call& call) {
   return reshape(x, shape);
 }
 
-/// An axis that can't have size 1 stays.
+/// An axis whose size is not 1 stays.
 Outputs convert_squeeze(Call& call) {
   const Value x = call.tensor();
   Axes axes = call.ints("axis", {});
   if (axes.empty() || x.rank() == 0) return importing::squeeze_all(call.site(), x);
-  std::erase_if(axes,
-                [&](int64_t a) { return !may_be(x.shape()[normalize_axis(a, x.rank())], 1); });
+  std::erase_if(axes, [&](int64_t axis) {
+    const Dim& size = x.shape()[normalize_axis(axis, x.rank())];
+    return !may_be(size, 1) ||
+           !call.site().assume(equal(size_value(call.builder(), size), 1),
+                               /*likely=*/true, "an axis to squeeze has size 1");
+  });
   return squeeze(x, axes);
 }
 

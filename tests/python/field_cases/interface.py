@@ -65,3 +65,24 @@ def names_that_are_not_identifiers_stay_distinct(rng):
         "while": slash - underscore + digit,
     }
     return Case(graph, feeds, expected)
+
+
+@case
+def scalars_that_arrive_in_brackets(rng):
+    graph = """(float[3] x, float gain, int64 place) => (float[3] louder, float picked) {
+        louder = Mul(x, gain)
+        picked = Gather(x, place)
+    }"""
+    x = gaussian(rng, 3)
+    feeds = {"x": x, "gain": np.float32([[3]]), "place": np.int64([1])}
+    return Case(graph, feeds, {"louder": 3 * x, "picked": x[1]})
+
+
+@case
+def outputs_without_a_name_do_not_ask_for_training(rng):
+    graph = """(float[4,2] x) => (float[4,2] y) {
+        y, "", "", "", "" = BatchNormalization<epsilon = 0.0>(x, one, one, one, four)
+    }"""
+    x = gaussian(rng, 4, 2)
+    constants = {"one": np.float32([1, 1]), "four": np.float32([4, 4])}
+    return Case(graph, {"x": x}, {"y": (x - 1) / 2 + 1}, constants, opset=9)

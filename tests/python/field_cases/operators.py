@@ -142,3 +142,38 @@ def nearest_resize_clamps_a_source_before_the_first_pixel(rng):
     columns = [0, 0, 0, 1, 1, 2, 2, 3]
     y = x.take(rows, 2).take(columns, 3)
     return Case(graph, {"x": x}, {"y": y}, {"zoom": np.float32([1, 1, 4, 2])})
+
+
+@case
+def pools_without_padding_still_round_up(rng):
+    graph = """(float[1,1,8] x) => (float[1,1,4] top, float[1,1,4] mean, float[1,1,4] norm) {
+        top = MaxPool<kernel_shape = [3], strides = [2], auto_pad = "VALID", ceil_mode = 1>(x)
+        mean = AveragePool<kernel_shape = [3], strides = [2], auto_pad = "VALID", ceil_mode = 1>(x)
+        norm = LpPool<kernel_shape = [3], strides = [2], auto_pad = "VALID", ceil_mode = 1>(x)
+    }"""
+    x = gaussian(rng, 1, 1, 8)
+    windows = [x[0, 0, start : start + 3] for start in range(0, 8, 2)]
+    ways = {"top": np.max, "mean": np.mean, "norm": np.linalg.norm}
+    return Case(graph, {"x": x}, {name: [[list(map(way, windows))]] for name, way in ways.items()})
+
+
+@case
+def a_single_hit_squeezes_to_a_scalar_index(rng):
+    graph = """(float[n] scores, float[n,3] points) => (float[3] best) {
+        passes = Greater(scores, bar)
+        hits = NonZero(passes)
+        index = Squeeze(hits)
+        best = Gather(points, index)
+    }"""
+    feeds = {"scores": np.float32([0, 1, 7, 2]), "points": gaussian(rng, 4, 3)}
+    return Case(graph, feeds, {"best": feeds["points"][2]}, {"bar": np.float32(5)})
+
+
+@case
+def wildcards_in_a_shape_that_data_gives(rng):
+    graph = """(float[a,b,c] x, float[2] wanted) => (float[?,?] y) {
+        shape = Cast<to = 7>(wanted)
+        y = Reshape(x, shape)
+    }"""
+    x = gaussian(rng, 2, 3, 4)
+    return Case(graph, {"x": x, "wanted": np.float32([0, -1])}, {"y": x.reshape(2, 12)})

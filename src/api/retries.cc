@@ -1,0 +1,62 @@
+// Finds the compilation whose assumptions about the data hold for a run, by trying.
+// `importing::Assumptions` says what those are.
+
+#include <utility>
+
+#include "api/model_impl.h"
+#include "base/guard_error.h"
+
+namespace cinter {
+
+Assumptions Model::Impl::latest_assumptions() const {
+  const std::lock_guard lock(specials_mutex_);
+  return latest_assumed_;
+}
+
+Assumptions Model::Impl::first_guess() const {
+  // Programs with plain reshapes are faster, so one odd run must not put an end to them.
+  return {asks_questions_ ? latest_assumptions().unlikely : std::set<int>()};
+}
+
+Assumptions Model::Impl::retry(const Attempt& attempt, Assumptions assumed,
+                               const std::function<NamedTensors()>& feeds) {
+  // Each failure settles a question for good, unless random ops decide it.
+  constexpr int kMaxAttempts = 1000;
+  bool may_probe = asks_questions_ && !assumed.probe;
+  for (int attempts = 1;; ++attempts) {
+    try {
+      attempt(assumed);
+      break;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBadInput || attempts == kMaxAttempts) throw;
+      const auto* broken = dynamic_cast<const GuardError*>(&error);
+      std::optional<Assumptions> next = broken ? assumed.revised(broken->guard) : std::nullopt;
+      // Any other error may follow from a wrong answer too: the import may have failed on it, or a
+      // later op's guard may have run before the one that checks it.
+      if (!next && std::exchange(may_probe, false)) next = probe(feeds(), assumed);
+      if (!next || *next == assumed) throw;
+      assumed = *std::move(next);
+    }
+  }
+  if (const std::lock_guard lock(specials_mutex_); !assumed.probe) latest_assumed_ = assumed;
+  return assumed;
+}
+
+Assumptions Model::Impl::probe(const NamedTensors& feeds, Assumptions assumed) {
+  assumed.unlikely.clear();
+  for (int question = 0;; ++question) {
+    Tensor is_unlikely;
+    const auto ask = [&](const Assumptions& so_far) {
+      Call call = arrange(feeds, {}, so_far);
+      if (call.runner) call.runner->run(call.inputs, {&is_unlikely, 1}, nullptr);
+    };
+    assumed.probe = question;
+    assumed = retry(ask, assumed, nullptr);
+    if (is_unlikely.data() == nullptr) break;
+    if (*is_unlikely.to(nullptr).data() != std::byte{0}) assumed.unlikely.insert(question);
+  }
+  assumed.probe.reset();
+  return assumed;
+}
+
+}  // namespace cinter

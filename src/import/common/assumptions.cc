@@ -1,0 +1,40 @@
+#include "import/common/assumptions.h"
+
+#include <charconv>
+
+#include <fmt/core.h>
+
+namespace cinter::importing {
+namespace {
+
+constexpr std::string_view kPrefix = "the data breaks assumption ";
+
+std::optional<int> question_in(std::string_view text) {
+  if (!text.starts_with(kPrefix)) return std::nullopt;
+  int question = 0;
+  const auto [end, error] = std::from_chars(text.begin() + kPrefix.size(), text.end(), question);
+  return error == std::errc() ? std::optional(question) : std::nullopt;
+}
+
+}  // namespace
+
+std::string describe_assumption(int question, std::string_view answer) {
+  return fmt::format("{}{}, that {}, and needs a compilation of its own: run the model itself",
+                     kPrefix, question, answer);
+}
+
+std::optional<Assumptions> Assumptions::revised(const Guard& broken) const {
+  Assumptions next = *this;
+  if (broken.what == kNotAPlainReshape) {
+    next.has_plain_reshapes = false;
+    return next;
+  }
+  const std::optional<int> question = question_in(broken.what);
+  if (!question) return std::nullopt;
+  // What was asked after it may not even be asked now.
+  next.unlikely.erase(next.unlikely.lower_bound(*question), next.unlikely.end());
+  if (!unlikely.contains(*question)) next.unlikely.insert(*question);
+  return next;
+}
+
+}  // namespace cinter::importing
