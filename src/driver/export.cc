@@ -32,8 +32,25 @@ std::string prefix_of(const fs::path& library, const ExportOptions& how) {
   return how.prefix;
 }
 
+/// Puts its value in the place of each size of an input that a guard allows only one. A caller
+/// sees a library's ports and not its guards, and a session takes its first state from those.
+Program with_pinned_sizes(Program program) {
+  Substitution pinned;
+  for (const Port& input : program.ports(program.inputs)) {
+    for (const Dim& size : input.type.shape) {
+      const std::optional<Symbol> symbol = as_symbol(size);
+      for (const Guard& guard : program.guards) {
+        if (!symbol || guard.relation != Guard::Relation::kEqual) continue;
+        if (guard.lhs == size && guard.rhs.is_constant()) pinned.emplace(*symbol, guard.rhs);
+        if (guard.rhs == size && guard.lhs.is_constant()) pinned.emplace(*symbol, guard.lhs);
+      }
+    }
+  }
+  return passes::with_sizes(std::move(program), pinned);
+}
+
 Program program_of(const Source& source, const Options& options, const NamedTensors& values) try {
-  return passes::assume_no_stretching(source.program_with(values, options));
+  return with_pinned_sizes(passes::assume_no_stretching(source.program_with(values, options)));
 } catch (const NeedsRun& need) {
   if (need.values.empty()) fail("{}. To export the model, fix its inputs' shapes", need.what());
   fail("{}. To export the model, give a value for the input '{}'", need.what(),

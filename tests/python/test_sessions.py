@@ -114,9 +114,14 @@ NAMED_HEAD = """(float[b, n, 32] q, float[b, n, 16] k, int32[b, t] mask,
 }"""
 
 
-@pytest.mark.parametrize("target", ["cpu", "reference"])
-def test_the_first_cache_has_the_head_size_that_the_graph_needs(target):
-    model = cinter.load(model_bytes(NAMED_HEAD), target=target)
+@pytest.mark.parametrize("target", ["cpu", "reference", "library"])
+def test_the_first_cache_has_the_head_size_that_the_graph_needs(target, here):
+    (here / "model.onnx").write_bytes(model_bytes(NAMED_HEAD))
+    if target == "library":
+        cinter.export("model.onnx", "model.so")
+        model = cinter.load("model.so")
+    else:
+        model = cinter.load("model.onnx", target=target)
     session = model.session(state={"keys": "past_k", "values": "past_v"})
     state = dict.fromkeys(["past_k", "past_v"], np.zeros((2, 1, 0, 16), np.float32))
     for n, t in (3, 3), (1, 4):
