@@ -41,7 +41,7 @@ class Weights {
 };
 
 /// Reads a safetensors file, or a folder of raw tensors that its `weights_info.txt` lists. That may
-/// lie in a folder `model_weights` inside. Large tensors are mapped, and can't be written.
+/// lie in a folder `model_weights` inside. The tensors are copies, whatever becomes of the files.
 [[nodiscard]] Weights load_weights(const std::filesystem::path& path);
 
 /// A path that ends in `.safetensors` gets such a file, and any other such a folder. Each file is

@@ -25,7 +25,7 @@ def load_weights(
 ) -> dict[str, NDArray[Any]]:
     """Reads a safetensors file, or a folder of raw tensors that its `weights_info.txt` lists.
 
-    Large arrays are mapped from their files, and are read-only.
+    The arrays are copies, whatever becomes of the files.
 
     Args:
         prefix: Takes only the tensors whose names start so, by the rest of their names.

@@ -125,9 +125,9 @@ Tensor host_tensor(nb::handle value, Access access) {
 }
 
 nb::object to_numpy(const Tensor& tensor) {
-  nb::object array = array_over(tensor.dtype(), tensor.shape(), nullptr, tensor.data(), tensor);
-  if (Mapping::of(tensor)) PyArray_CLEARFLAGS(as_array(array), NPY_ARRAY_WRITEABLE);
-  return array;
+  // Whoever reads an array won't ask whether its file has been written to.
+  const Tensor own = apart_from_its_file(tensor);
+  return array_over(own.dtype(), own.shape(), nullptr, own.data(), own);
 }
 
 nb::object to_numpy(DType dtype) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "api/load.h"
-#include "base/mapping.h"
 #include "base/tensor.h"
 #include "graph/fields.h"
 #include "values.h"
@@ -18,7 +17,6 @@ nb::object to_python(ScalarOp op) { return to_str(info(op).name); }
 nb::object to_python(std::optional<ScalarOp> op) { return op ? to_python(*op) : nb::none(); }
 nb::object to_python(const Region& region) { return to_python(*region); }
 nb::object to_python(const Tensor& constant) {
-  expect_unchanged(constant);
   nb::object array = to_numpy(constant);
   array.attr("setflags")("write"_a = false);
   return array;

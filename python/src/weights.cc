@@ -5,6 +5,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include "devices.h"
+#include "formats/weight_files.h"
 
 namespace cinter::python {
 namespace {
@@ -13,8 +14,8 @@ using Path = const std::filesystem::path&;
 
 nb::dict load_arrays(Path path, const std::string& prefix, std::optional<DType> dtype) {
   const Weights weights = without_gil([&] {
-    const Weights part = load_weights(path).with_prefix(prefix);
-    return dtype ? part.as(*dtype) : part;
+    const Weights part = map_weights(path).with_prefix(prefix);
+    return apart_from_their_files(dtype ? part.as(*dtype) : part);
   });
   nb::dict arrays;
   for (const auto& [name, tensor] : weights) arrays[to_str(name)] = to_numpy(tensor);

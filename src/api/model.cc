@@ -9,6 +9,7 @@
 #include "driver/backend.h"
 #include "driver/explain.h"
 #include "driver/pipeline.h"
+#include "graph/mapped_weights.h"
 #include "passes/specialize.h"
 
 namespace cinter {
@@ -55,7 +56,7 @@ CheckReport Model::check(const NamedTensors& inputs, std::string_view settings,
   return impl_->check(inputs, settings, repro_dir);
 }
 
-Program Model::program() const { return impl_->program(); }
+Program Model::program() const { return apart_from_its_files(impl_->program()); }
 
 std::shared_ptr<Device> Model::device() const { return impl_->device(); }
 
@@ -89,7 +90,7 @@ std::string explain(Program program, std::string_view stage, const Options& opti
 }
 
 Program read(const std::filesystem::path& path, const Options& options) {
-  return Source::open(path).program(options);
+  return apart_from_its_files(Source::open(path).program(options));
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {

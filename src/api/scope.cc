@@ -31,9 +31,10 @@ Tensor Scope::get(std::string_view name) const {
   const Node* node = variables_->program.producer(value);
   if (node == nullptr) fail("input '{}' is not set", name);
   if (const auto* constant = node->as<op::Constant>()) {
-    // A copy, since the program's own elements may be mapped from a file.
+    // A copy, since the program's own elements may not change.
+    const Tensor copy = constant->value.clone();
     expect_unchanged(constant->value);
-    return constant->value.clone().to(device_);
+    return copy.to(device_);
   }
   fail("'{}' is not set: run a model that has it as an output, or keeps it", name);
 }

@@ -10,7 +10,31 @@
 
 namespace cinter {
 
-void Mapping::operator()(void* /*start*/) const { munmap(start, status.st_size); }
+namespace {
+
+/// False where the file can't be found, and so can't be opened for writing either.
+bool has_been_written(const Mapping& file) {
+  // The kernel knows what the file is called by now.
+  const struct stat& then = file.status;
+  const auto first = reinterpret_cast<std::uintptr_t>(file.start);
+  const std::uintptr_t end = ((first + then.st_size - 1) | (getpagesize() - 1)) + 1;
+  std::error_code unknown;
+  const std::string moved = std::filesystem::read_symlink(
+      fmt::format("/proc/self/map_files/{:x}-{:x}", first, end), unknown);
+  struct stat now{};
+  if (stat((unknown ? file.path : moved).c_str(), &now) != 0 || now.st_dev != then.st_dev ||
+      now.st_ino != then.st_ino)
+    return false;
+  return now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||
+         now.st_mtim.tv_nsec != then.st_mtim.tv_nsec;
+}
+
+}  // namespace
+
+void Mapping::operator()(void* /*start*/) {
+  guard.reset();
+  munmap(start, status.st_size);
+}
 
 const Mapping* Mapping::of(const std::shared_ptr<void>& data) {
   return std::get_deleter<Mapping>(data);
@@ -26,21 +50,8 @@ void Mapping::drop_pages(std::span<const std::byte> part) const {
 }
 
 void Mapping::expect_unchanged() const {
-  // The kernel knows what the file is called by now.
-  const auto first = reinterpret_cast<std::uintptr_t>(start);
-  const std::uintptr_t end = ((first + status.st_size - 1) | (getpagesize() - 1)) + 1;
-  std::error_code unknown;
-  const std::string moved = std::filesystem::read_symlink(
-      fmt::format("/proc/self/map_files/{:x}-{:x}", first, end), unknown);
-  struct stat now{};
-  if (stat((unknown ? path : moved).c_str(), &now) != 0 || now.st_dev != status.st_dev ||
-      now.st_ino != status.st_ino)
-    return;
-  if (now.st_size != status.st_size || now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
-      now.st_mtim.tv_nsec != status.st_mtim.tv_nsec) {
-    fail("'{}' has been written to or touched since its weights were loaded: load the model again",
-         path);
-  }
+  if (guard->has_tripped() || has_been_written(*this))
+    fail("'{}' has been written to or touched since it was opened: load it again", path);
 }
 
 void expect_unchanged(const Tensor& tensor) {
@@ -57,6 +68,7 @@ Tensor apart_from_its_file(const Tensor& tensor) {
     std::copy_n(tensor.data() + done, std::min(kPiece, copy.bytes() - done), copy.data() + done);
     file->drop_pages();
   }
+  file->expect_unchanged();
   return copy;
 }
 

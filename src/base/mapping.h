@@ -6,13 +6,17 @@
 
 #include <sys/stat.h>
 
+#include "base/truncation_guard.h"
 #include "cinter/tensor.h"
 
 namespace cinter {
 
 /// The deleter of a file's mapped bytes. Through it, a tensor that lies there knows its file.
+///
+/// A writer may change those bytes at any moment. Reading them is always safe, but what was read
+/// only counts if `expect_unchanged` passes afterwards.
 struct Mapping {
-  void operator()(void* /*start*/) const;
+  void operator()(void* /*start*/);
 
   /// Null if `data` lies in no file.
   [[nodiscard]] static const Mapping* of(const std::shared_ptr<void>& data);
@@ -30,12 +34,13 @@ struct Mapping {
   /// Absolute. No descriptor is kept, since a folder of weights may have thousands of files.
   std::string path;
   struct stat status;
+  std::shared_ptr<const TruncationGuard> guard;
 };
 
 /// The same for a tensor, which may lie in no file.
 void expect_unchanged(const Tensor& tensor);
 
-/// `tensor`, or a copy of it if it lies in a file.
+/// `tensor`, or a copy of it if it lies in a file, which must be unchanged.
 [[nodiscard]] Tensor apart_from_its_file(const Tensor& tensor);
 
 }  // namespace cinter

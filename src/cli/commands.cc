@@ -10,6 +10,7 @@
 #include "api/load.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/mapping.h"
 #include "check/precision.h"
 #include "check/settings.h"
 #include "cinter/files.h"
@@ -55,7 +56,7 @@ void expect_no_choices(const Request& request) {
 /// Nothing for a model.
 std::optional<Weights> tensors_at(const std::filesystem::path& path) {
   if (path.extension() == ".npy") return NamedTensors{{path.stem().string(), read_npy(path)}};
-  if (holds_weights(path)) return load_weights(path);
+  if (holds_weights(path)) return map_weights(path);
   return std::nullopt;
 }
 
@@ -175,7 +176,8 @@ Outcome inspect(const Request& request) {
   if (const std::optional<Weights> tensors = tensors_at(path)) {
     expect_no_choices(request);
     summary.start_list("tensors");
-    for (const auto& [name, tensor] : *tensors) summary.add_values(name, tensor, request.full);
+    for (const auto& [name, tensor] : *tensors)
+      summary.add_values(name, apart_from_its_file(tensor), request.full);
     return summary.print(request.json);
   }
   if (request.full) fail("--full prints a tensor, and {} is no .npy file", request.path);

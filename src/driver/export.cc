@@ -140,8 +140,8 @@ void export_library(const Source& source, const fs::path& library, const ExportO
     fail("an exported library can't check itself: check the model before you export it");
   const std::string prefix = prefix_of(library, how);
   const Target target = target_of(options, how);
-  const lower::Lowered lowered =
-      lower_to_loops(program_of(source, options, how.values), target, options).lowered;
+  const Program program = program_of(source, options, how.values);
+  const lower::Lowered lowered = lower_to_loops(program, target, options).lowered;
   plan::Plan plan = lowered.plan;
   expect_no_callbacks(plan.prepare.body);
   expect_no_callbacks(plan.main.body);
@@ -169,6 +169,7 @@ void export_library(const Source& source, const fs::path& library, const ExportO
     }
   }
   folder.write("plan", plan::save(plan));
+  expect_weights_unchanged(program);
   fields["plan_bytes"] = std::to_string(fs::file_size(folder.file("plan")));
 
   const std::string header = fill(embedded::header_template(), fields);

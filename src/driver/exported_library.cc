@@ -1,6 +1,7 @@
 #include "driver/exported_library.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -8,10 +9,8 @@
 #include <elf.h>
 
 #include "base/error.h"
-#include "base/mapping.h"
 #include "base/tensor.h"
 #include "base/watch.h"
-#include "driver/c_folder.h"
 #include "driver/runner.h"
 #include "standalone/types.h"
 
@@ -35,11 +34,13 @@ void expect_ours(const MappedFile& file) {
     fail("the library is truncated");
 }
 
-/// The loader gives whatever it has already loaded under a path, though the file is now another.
-/// This way of writing the path spells out which file it is.
-std::string spelling_of(const fs::path& path, ino_t inode) {
-  std::string text = fs::absolute(path).parent_path();
-  for (; inode != 0; inode /= 2) text += inode % 2 == 0 ? "/." : "//.";
+/// The loader gives whatever it has already loaded under a path, though the file is now another. So
+/// each call writes the path in a way of its own, which spells out a count in binary.
+std::string fresh_spelling_of(const fs::path& path) {
+  static std::atomic<std::uint64_t> spellings = 0;
+  std::string text = path.parent_path();
+  for (std::uint64_t count = ++spellings; count != 0; count /= 2)
+    text += count % 2 == 0 ? "/." : "//.";
   return text + '/' + path.filename().string();
 }
 
@@ -136,9 +137,12 @@ class LibraryRunner : public Runner {
 
 }  // namespace
 
-ExportedLibrary::ExportedLibrary(const fs::path& path, MappedFile file) : file_(std::move(file)) {
-  expect_ours(file_);
-  const std::string spelling = spelling_of(path, Mapping::of(file_.data)->status.st_ino);
+ExportedLibrary::ExportedLibrary(const MappedFile& bytes) {
+  expect_ours(bytes);
+  const UnnamedFile copy(bytes.bytes());
+  bytes.expect_unchanged();
+  file_ = map_file(copy.path());
+  const std::string spelling = fresh_spelling_of(copy.path());
   void* handle = dlopen(spelling.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     std::string_view reason = dlerror();
@@ -152,14 +156,8 @@ ExportedLibrary::ExportedLibrary(const fs::path& path, MappedFile file) : file_(
 }
 
 ExportedLibrary ExportedLibrary::load(const fs::path& path) {
-  MappedFile file = map_file(path);
-  return with_context(path.string(), [&] { return ExportedLibrary(path, std::move(file)); });
-}
-
-ExportedLibrary ExportedLibrary::load(const MappedFile& bytes) {
-  const CFolder folder;
-  folder.write("model.so", bytes.text());
-  return load(folder.file("model.so"));
+  const MappedFile file = map_file(path);
+  return with_context(path.string(), [&] { return ExportedLibrary(file); });
 }
 
 void* ExportedLibrary::symbol(const std::string& name) const {

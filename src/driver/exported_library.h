@@ -17,9 +17,10 @@ class Runner;
 /// Copies share it.
 class ExportedLibrary {
  public:
-  /// Runs the library's code, unless the file is plainly something else.
+  /// Runs the library's code, unless the file is plainly something else. What runs is a private
+  /// copy, since a write to the file would change the code under its threads.
   [[nodiscard]] static ExportedLibrary load(const std::filesystem::path& path);
-  [[nodiscard]] static ExportedLibrary load(const MappedFile& bytes);
+  explicit ExportedLibrary(const MappedFile& bytes);
 
   [[nodiscard]] const MappedFile& file() const { return file_; }
   [[nodiscard]] std::vector<Port> inputs() const { return ports("inputs"); }
@@ -35,8 +36,6 @@ class ExportedLibrary {
   }
 
  private:
-  ExportedLibrary(const std::filesystem::path& path, MappedFile file);
-
   [[nodiscard]] void* symbol(const std::string& name) const;
   [[nodiscard]] std::vector<Port> ports(const std::string& list) const;
 

@@ -53,7 +53,7 @@ Parcel Source::pack(const Options& options) const {
 Source Source::unpack(const Parcel& parcel) {
   const auto& [format, parts] = parcel;
   const MappedFile model = as_file(parts.at("model"));
-  if (format == "so") return Source(ExportedLibrary::load(model));
+  if (format == "so") return Source(ExportedLibrary(model));
   if (format == "cir") {
     std::vector<Tensor> constants(parts.size() - 1);
     for (std::size_t i = 0; i < constants.size(); ++i) constants[i] = parts.at(std::to_string(i));

@@ -27,6 +27,7 @@ class CompiledRunner : public Runner {
                                ? build_or_recall(program, options)
                                : build(program, options, instrument);
     executable_.emplace(std::move(plan), std::move(kernels), threads, backend_.device, judges);
+    expect_weights_unchanged(program);
     executable_->limit_memory(options.memory_limit);
     // The C library would keep all that compiling took.
     malloc_trim(0);
@@ -75,6 +76,7 @@ class CompiledRunner : public Runner {
       compilation_ = lower_to_loops(program, backend_.target, options);
       plan = compilation_->lowered.plan;
       plan->code = native::compile(compilation_->lowered.functions(), backend_.target);
+      expect_weights_unchanged(program);
       entry->write(*plan);
     }
     Kernels kernels = native::link(std::exchange(plan->code, {}));

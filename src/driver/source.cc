@@ -131,13 +131,13 @@ Imported Source::import(const Options& options, const NamedTensors* run,
         return file.import(specialized(file.inputs(), options), run, fixed_values, assumed);
       },
       [&](const Region& program) {
-        expect_weights_unchanged(*program);
         return Imported{passes::specialize(*program, options.dims, options.shapes)};
       },
       [](const ExportedLibrary& /*library*/) -> Imported {
         fail("an exported library has no program: for this, load the model that it came from");
       }};
   Imported imported = std::visit(convert, model_);
+  expect_weights_unchanged(imported.program);
   if (!assumed.probe) select_outputs(imported.program, options);
   if (imported.program.outputs.empty()) fail("the program has no outputs");
   return imported;

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -46,7 +47,21 @@ bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
   return true;
 }
 
+/// Negative where the folder can't hold such a file, or where no code may run from it.
+int open_unnamed_file_on_disk() {
+  std::error_code missing;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
+  struct statvfs volume{};
+  if (missing || statvfs(folder.c_str(), &volume) != 0 || (volume.f_flag & ST_NOEXEC) != 0)
+    return -1;
+  return open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, S_IRWXU);
+}
+
 }  // namespace
+
+void MappedFile::expect_unchanged() const {
+  if (const Mapping* mapping = Mapping::of(data)) mapping->expect_unchanged();
+}
 
 MappedFile map_file(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -60,8 +75,10 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (start == MAP_FAILED) fail_to("map", path);
-  const Mapping mapping{start, std::filesystem::absolute(path).string(), status};
-  return {std::shared_ptr<void>(start, mapping), size};
+  Mapping mapping{
+      start, std::filesystem::absolute(path).string(), status,
+      std::make_shared<TruncationGuard>(std::span(static_cast<std::byte*>(start), size))};
+  return {std::shared_ptr<void>(start, std::move(mapping)), size};
 }
 
 MappedFile copy_of(std::span<const std::byte> bytes) {
@@ -70,12 +87,32 @@ MappedFile copy_of(std::span<const std::byte> bytes) {
   return copy;
 }
 
+UnnamedFile::UnnamedFile(std::span<const std::byte> bytes) {
+  const auto fill = [&](Descriptor file) {
+    if (file.number >= 0 && write_all(file, bytes)) descriptor_ = std::exchange(file.number, -1);
+    return descriptor_ >= 0;
+  };
+  if (!fill(Descriptor(open_unnamed_file_on_disk())) &&
+      !fill(Descriptor(memfd_create("cinter", MFD_CLOEXEC)))) {
+    throw Error("can't make a private copy of it: " + std::generic_category().message(errno),
+                Error::Kind::kResources);
+  }
+}
+
+UnnamedFile::~UnnamedFile() { close(descriptor_); }
+
+std::filesystem::path UnnamedFile::path() const {
+  return fmt::format("/proc/self/fd/{}", descriptor_);
+}
+
 Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,
                  std::vector<std::int64_t> shape) {
   constexpr std::int64_t kSmall = 64 << 10;
   const Tensor tensor(dtype, std::move(shape),
                       {file.data, static_cast<std::byte*>(file.data.get()) + offset});
-  return with_plain_bools(tensor.bytes() < kSmall ? tensor.clone() : aligned(tensor));
+  Tensor result = with_plain_bools(tensor.bytes() < kSmall ? tensor.clone() : aligned(tensor));
+  file.expect_unchanged();
+  return result;
 }
 
 void make_folder(const std::filesystem::path& path) {

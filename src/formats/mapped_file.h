@@ -12,7 +12,8 @@
 
 namespace cinter {
 
-/// A file's bytes, which stay mapped while any copy of `data` lives. They can't be written.
+/// A file's bytes, which stay mapped while any copy of `data` lives. They can't be written, but
+/// follow whatever is written to the file.
 struct MappedFile {
   std::shared_ptr<void> data;  ///< Null for an empty file.
   std::int64_t size = 0;
@@ -23,6 +24,8 @@ struct MappedFile {
   [[nodiscard]] std::string_view text() const {
     return {static_cast<const char*>(data.get()), static_cast<std::size_t>(size)};
   }
+  /// Refuses a file that has been written to since it was mapped. It vouches for earlier reads.
+  void expect_unchanged() const;
 };
 
 /// Maps a regular file. An error starts with its name.
@@ -30,6 +33,22 @@ struct MappedFile {
 
 /// The same in memory of its own, which lies in no file.
 [[nodiscard]] MappedFile copy_of(std::span<const std::byte> bytes);
+
+/// A copy of `bytes` in a file that has no name, so that nobody can write to it. Code may run from
+/// it. It lies on disk where the folder for temporary files allows that, and else in memory.
+class UnnamedFile {
+ public:
+  explicit UnnamedFile(std::span<const std::byte> bytes);
+  UnnamedFile(const UnnamedFile&) = delete;
+  UnnamedFile& operator=(const UnnamedFile&) = delete;
+  ~UnnamedFile();
+
+  /// Opens it, in this process and while this lives.
+  [[nodiscard]] std::filesystem::path path() const;
+
+ private:
+  int descriptor_ = -1;
+};
 
 /// The tensor whose elements lie in `file` from `offset` on. A small one is a copy.
 [[nodiscard]] Tensor tensor_in(const MappedFile& file, std::int64_t offset, DType dtype,

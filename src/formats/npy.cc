@@ -128,7 +128,9 @@ Tensor parse_npy(std::string_view file) {
 
 Tensor read_npy(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  return with_context(path.string(), [&] { return parse_npy(file.text()); });
+  Tensor tensor = with_context(path.string(), [&] { return parse_npy(file.text()); });
+  file.expect_unchanged();
+  return tensor;
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {

@@ -53,21 +53,46 @@ std::vector<int64_t> integers_in(const Json& entry, const char* key) {
   return list->get<std::vector<int64_t>>();
 }
 
-/// The tensor, whose elements are somewhere from `start` on.
-Tensor read_entry(const Json& entry, const MappedFile& file, int64_t start) {
+/// A tensor of the header. Its offsets count from the end of the header.
+struct Entry {
+  std::string name;
+  DType dtype;
+  std::vector<int64_t> shape;
+  int64_t begin;
+  int64_t end;
+};
+
+Entry read_entry(const std::string& name, const Json& entry, int64_t data_bytes) {
   const auto dtype = entry.find("dtype");
   if (dtype == entry.end() || !dtype->is_string()) fail("it has no dtype");
-  const auto& name = dtype->get_ref<const std::string&>();
-  const auto* code = std::ranges::find(kCodes, name, &Code::name);
-  if (code == kCodes.end()) fail("the dtype '{}' is not supported", name);
+  const auto& dtype_name = dtype->get_ref<const std::string&>();
+  const auto* code = std::ranges::find(kCodes, dtype_name, &Code::name);
+  if (code == kCodes.end()) fail("the dtype '{}' is not supported", dtype_name);
   const std::vector<int64_t> shape = integers_in(entry, "shape");
   if (shape.size() > kMaxRank) fail("the rank is past the limit of {}", kMaxRank);
   const int64_t bytes = checked_size(code->dtype, shape) * size_of(code->dtype);
   const std::vector<int64_t> ends = integers_in(entry, "data_offsets");
   if (ends.size() != 2 || ends[0] < 0 || ends[1] < 0 || ends[1] - ends[0] != bytes)
     fail("its offsets don't span the {} bytes of {}", bytes, describe(code->dtype, shape));
-  if (ends[1] > file.size - start) fail("it lies past the end: is the file truncated?");
-  return tensor_in(file, start + ends[0], code->dtype, shape);
+  if (ends[1] > data_bytes) fail("it lies past the end: is the file truncated?");
+  return {name, code->dtype, shape, ends[0], ends[1]};
+}
+
+/// The format has each tensor begin where another ends, with no overlap and no hole.
+void expect_contiguous(std::vector<Entry> entries, int64_t data_bytes) {
+  std::ranges::sort(entries, {}, [](const Entry& x) { return std::pair(x.begin, x.end); });
+  const Entry* last = nullptr;
+  const auto expect_no_hole_before = [&](int64_t offset) {
+    if (const int64_t hole = offset - (last ? last->end : 0); hole > 0)
+      fail("{} bytes belong to no tensor, at offset {}: is a name there twice?", hole, offset - hole);
+  };
+  for (const Entry& entry : entries) {
+    if (last && entry.begin < last->end)
+      fail("the tensors '{}' and '{}' overlap", last->name, entry.name);
+    expect_no_hole_before(entry.begin);
+    last = &entry;
+  }
+  expect_no_hole_before(data_bytes);
 }
 
 }  // namespace
@@ -84,16 +109,15 @@ NamedTensors parse_safetensors(const MappedFile& file) {
   const Json header = Json::parse(text.substr(kLengthBytes, length), nullptr, false);
   if (!header.is_object()) fail("the header is not valid JSON");
 
-  NamedTensors tensors;
-  int64_t unlisted = file.size - start;
+  std::vector<Entry> entries;
   for (const auto& [name, entry] : header.items()) {
     if (name == kMetadata) continue;
-    const Tensor& tensor = tensors[name] = with_context(
-        fmt::format("tensor '{}'", name), [&] { return read_entry(entry, file, start); });
-    unlisted -= tensor.bytes();
-    if (unlisted < 0) fail("its tensors overlap");
+    entries.push_back(with_context(fmt::format("tensor '{}'", name),
+                                   [&] { return read_entry(name, entry, file.size - start); }));
   }
-  if (unlisted > 0) fail("{} bytes belong to no tensor: is a name there twice?", unlisted);
+  expect_contiguous(entries, file.size - start);
+  NamedTensors tensors;
+  for (const Entry& x : entries) tensors[x.name] = tensor_in(file, start + x.begin, x.dtype, x.shape);
   return tensors;
 }
 

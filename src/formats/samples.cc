@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/mapping.h"
 #include "cinter/files.h"
 #include "formats/text.h"
 #include "formats/weight_files.h"
@@ -16,8 +17,8 @@ namespace fs = std::filesystem;
 
 Tensor read_raw(const fs::path& path, DType dtype, const fs::path& shape_path) {
   const std::string text = fmt::format("{}", fmt::join(read_lines(shape_path), " "));
-  return map_raw(path, dtype, with_context(shape_path.string(), [&] { return parse_tuple(text); }))
-      .clone();
+  const auto shape = with_context(shape_path.string(), [&] { return parse_tuple(text); });
+  return apart_from_its_file(map_raw(path, dtype, shape));
 }
 
 std::vector<std::string> list_samples(const fs::path& folder) try {

@@ -65,6 +65,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
   }
+  file.expect_unchanged();
   return lines;
 }
 

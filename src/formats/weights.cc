@@ -45,8 +45,7 @@ Weights Weights::as(DType dtype) const {
     fail("weights convert only to floats: for {}, use quantize", name_of(dtype));
   Weights converted = *this;
   for (auto& [name, tensor] : converted.tensors_) {
-    expect_unchanged(tensor);
-    if (holds_floats(tensor.dtype())) tensor = convert(tensor, dtype);
+    if (holds_floats(tensor.dtype())) tensor = convert(apart_from_its_file(tensor), dtype);
   }
   return converted;
 }
@@ -55,7 +54,7 @@ bool holds_weights(const fs::path& path) {
   return path.extension() == kSafetensors || folder_of_manifest(path).has_value();
 }
 
-Weights load_weights(const fs::path& path) {
+Weights map_weights(const fs::path& path) {
   if (const std::optional<fs::path> folder = folder_of_manifest(path))
     return read_weight_folder(*folder);
   if (std::error_code ignored; fs::is_directory(path, ignored))
@@ -65,12 +64,18 @@ Weights load_weights(const fs::path& path) {
   return with_context(path.string(), [&] { return parse_safetensors(file); });
 }
 
+Weights apart_from_their_files(const Weights& weights) {
+  NamedTensors copies;
+  for (const auto& [name, tensor] : weights) copies.emplace(name, apart_from_its_file(tensor));
+  return copies;
+}
+
+Weights load_weights(const fs::path& path) { return apart_from_their_files(map_weights(path)); }
+
 void save_weights(const fs::path& path, const Weights& weights) {
   NamedTensors here;
-  for (const auto& [name, tensor] : weights) {
-    expect_unchanged(tensor);
-    here.emplace(name, tensor.to(nullptr));
-  }
+  for (const auto& [name, tensor] : weights)
+    here.emplace(name, apart_from_its_file(tensor).to(nullptr));
   (path.extension() == kSafetensors ? write_safetensors : write_weight_folder)(path, here);
 }
 

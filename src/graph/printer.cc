@@ -135,12 +135,13 @@ class Printer {
   void write(DType dtype) { out_ += name_of(dtype); }
   void write(ScalarOp op) { out_ += info(op).name; }
   void write(const Tensor& tensor) {
-    expect_unchanged(tensor);
     if (options_.constants && tensor.size() > 1) {
       out_ += fmt::format("@{}", options_.constants->size());
-      return options_.constants->push_back(tensor);
+      options_.constants->push_back(tensor);
+    } else {
+      out_ += print_literal(tensor, options_.elide_constants);
     }
-    out_ += print_literal(tensor, options_.elide_constants);
+    expect_unchanged(tensor);
   }
   void write(const Symbol& symbol) { out_ += name(symbol); }
 

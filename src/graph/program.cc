@@ -105,6 +105,8 @@ bool has_effect(const Node& node) { return !bound_by(node.op).empty() || asserts
 void expect_weights_unchanged(const Program& program) {
   for (const Node& node : program.nodes) {
     if (const auto* constant = node.as<op::Constant>()) expect_unchanged(constant->value);
+    if (!node.as<op::If>() && !node.as<op::While>()) continue;
+    for (Op op = node.op; const Region* region : regions_of(op)) expect_weights_unchanged(**region);
   }
 }
 

@@ -42,8 +42,7 @@ class Evaluator {
       : in_(operands), results_(results), context_(context) {}
 
   Tensors operator()(const op::Constant& o) {
-    expect_unchanged(o.value);
-    return {cast(aligned(o.value), dtype())};
+    return {cast(aligned(apart_from_its_file(o.value)), dtype())};
   }
 
   Tensors operator()(const op::Full& o) {

@@ -75,7 +75,6 @@ void Frame::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Strea
 }
 
 void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  for (const Tensor& table : linkage_.mapped) expect_unchanged(table);
   inputs_ = inputs;
   outputs_ = outputs;
   // A run that was left unfinished may still hold its outputs.
@@ -100,6 +99,7 @@ bool Frame::advance(std::size_t count, Stream* stream) {
   }
   const bool is_over = std::none_of(body.begin() + next_, body.end(), plan::is_step);
   for (; is_over && next_ < body.size(); ++next_) execute(body[next_]);
+  for (const Tensor& table : linkage_.mapped) expect_unchanged(table);
   deliver_outputs();
   executor_->end(/*wait=*/!is_over);
   outgrown_.clear();

@@ -1,6 +1,7 @@
 """`cinter compile`, and the libraries that it writes."""
 
 import ctypes
+import pickle
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -80,6 +81,17 @@ def test_two_live_in_one_process_even_under_one_name_and_prefix():
     assert_is_layer(first, seed=1)
 
 
+def test_a_library_outlives_a_write_to_its_file():
+    cinter.export(layer(seed=1), "layer.so")
+    cinter.export(layer(seed=2), "other.so")
+    first = cinter.load("layer.so")
+    Path("layer.so").write_bytes(Path("other.so").read_bytes())
+    second = cinter.load("layer.so")
+    Path("layer.so").write_bytes(b"")
+    for model, seed in (first, 1), (second, 2), (pickle.loads(pickle.dumps(first)), 1):
+        assert_is_layer(model, seed=seed)
+
+
 def test_two_headers_share_a_program():
     for name in "ab":
         output_of("compile", layer(), "-o", f"{name}.so", "--prefix", f"net_{name}")
@@ -96,15 +108,16 @@ def test_destroying_the_last_model_joins_the_threads():
     code = """
         import os, time, cinter, small_models
         def threads(): time.sleep(0.05); return len(os.listdir("/proc/self/task"))
-        before = threads()
+        def copies(): return open("/proc/self/maps").read().count("(deleted)")
+        before, others = threads(), copies()
         for _ in range(3):
             model = cinter.load("layer.so", threads=3)
             model.run(small_models.rows(2000))
-            print(threads() - before, end=" ")
+            print(threads() - before, copies() > others, end=" ")
             del model
-            print(threads() - before, "layer.so" in open("/proc/self/maps").read())
+            print(threads() - before, copies() > others)
     """
-    assert python(code) == "2 0 False\n" * 3
+    assert python(code) == "2 True 0 False\n" * 3
 
 
 class CTensor(ctypes.Structure):

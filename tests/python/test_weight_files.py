@@ -143,6 +143,11 @@ def entry(shape, offsets, dtype="F32"):
         ({"a": entry([3], [0, 12])}, "'a': it lies past the end"),
         ({"a": entry([1], [0, 8])}, "'a': its offsets don't span"),
         ({"a": entry([2], [0, 8]), "b": entry([1], [0, 4])}, "overlap"),
+        ({"a": entry([1], [0, 4]), "b": entry([1], [0, 4])}, "overlap"),
+        ({"a": entry([1], [1, 5]), "b": entry([1], [4, 8])}, "1 bytes belong to no tensor"),
+        ({"a": entry([1], [0, 4]), "b": entry([1], [2, 6])}, "'a' and 'b' overlap"),
+        ({"a": entry([2], [0, 8]), "b": entry([0], [4, 4])}, "'a' and 'b' overlap"),
+        ({"a": entry([1], [4, 8])}, "4 bytes belong to no tensor, at offset 0"),
         ({"a": entry([1], [0, 4])}, "4 bytes belong to no tensor"),
         ({"a": entry([-2], [0, 8])}, "'shape' is not a list of sizes"),
         ({"a": entry([1], [0, 8], "C64")}, "'C64' is not supported"),
@@ -172,12 +177,13 @@ def test_a_name_that_a_folder_cannot_hold_writes_nothing(name):
 
 
 @pytest.mark.parametrize("path", ["w", "w.safetensors"])
-def test_large_tensors_are_mapped_and_read_only(path):
+def test_what_was_loaded_stays_when_its_files_are_written_again(path):
     cinter.save_weights(path, WEIGHTS)
-    array = cinter.load_weights(path)["encoder.0.weight"]
-    assert str(Path(path).resolve()) in Path("/proc/self/maps").read_text()
-    with pytest.raises(ValueError, match="read-only"):
-        array[0] = 0
+    loaded = cinter.load_weights(path)
+    for rewrite in lambda old: bytes(len(old)), lambda _: b"":
+        for file in filter(Path.is_file, Path().rglob("*")):
+            file.write_bytes(rewrite(file.read_bytes()))
+        assert_same(loaded, WEIGHTS)
 
 
 def test_prefixes_and_conversion():

@@ -1,6 +1,11 @@
 """Large weights stay in the model's file, and are resident only as they are packed."""
 
+import copy
+import pickle
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import cinter
@@ -51,7 +56,6 @@ def test_runs_survive_an_overwritten_file_and_all_else_says_so(length, tmp_path)
     path.write_bytes(model_bytes(graph, {"table": TABLE}))
     model = cinter.load(path)
     interpreted = cinter.load(path, target="reference")
-    program = model.program
     path = path.rename(tmp_path / "moved.onnx")
     path.write_bytes(model_bytes(graph, {"table": -TABLE})[:length])
     np.testing.assert_array_equal(model.run(IDS)["y"], ROWS)
@@ -60,12 +64,51 @@ def test_runs_survive_an_overwritten_file_and_all_else_says_so(length, tmp_path)
         (model.explain, "graph"),
         (model.explain, "groups"),
         (interpreted.run, IDS),
-        (cinter.compile, program),
-        (lambda name: cinter.Scope(program)[name], "table"),
-        (lambda nodes: [node.attributes for node in nodes], program.nodes),
+        (lambda model: model.program, model),
     ]:
         with pytest.raises(cinter.Error, match="has been written to"):
             use(argument)
+
+
+@pytest.mark.parametrize("length", [0, None], ids=["emptied", "rewritten"])
+def test_programs_and_pickles_stay_as_they_were(length, tmp_path):
+    path, buffers = tmp_path / "m.onnx", []
+    path.write_bytes(tied())
+    model = cinter.load(path)
+    programs, twin = [model.program, cinter.read(path)], copy.copy(model)
+    pickled = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    path.write_bytes(tied(-TABLE)[:length])
+    for program in [*programs, twin.program]:
+        (table,) = (x.attributes["value"] for x in program.nodes if x.types[0].shape == (3001, 96))
+        np.testing.assert_array_equal(table, TABLE)
+    assert_is_right(cinter.compile(programs[0]))
+    assert_is_right(pickle.loads(pickled, buffers=buffers))
+
+
+@pytest.mark.parametrize("length", [0, None], ids=["emptied", "rewritten"])
+@pytest.mark.parametrize("make", [cinter.load, cinter.export])
+def test_a_file_that_is_written_while_it_compiles_is_refused(make, length, here):
+    path = Path("m.onnx")
+    path.write_bytes(tied())
+
+    def rewrite(*_):
+        path.write_bytes(tied(-TABLE)[:length])
+
+    with pytest.raises(cinter.Error, match="has been written to"):
+        make(path, *["m.so"] * (make is cinter.export), dump=rewrite)
+
+
+def test_other_bus_errors_still_end_the_process(here):
+    Path("m.onnx").write_bytes(tied())
+    code = """if True:
+        import mmap, cinter
+        model = cinter.load("m.onnx", target="reference")
+        with open("m.onnx", "r+b") as file:
+            theirs = mmap.mmap(file.fileno(), 0)
+            file.truncate()
+        theirs[0]
+    """
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == -signal.SIGBUS
 
 
 def test_a_vast_table_stays_in_its_file_and_each_run_checks_that(here):

@@ -111,6 +111,7 @@ File::File(std::string name, std::filesystem::path folder, MappedFile bytes)
       model_(
           std::make_shared<const Model>(with_context(name_, [&] { return decode_model(bytes_); }))),
       external_files_(std::make_shared<ExternalFiles>()) {
+  bytes_.expect_unchanged();
   if (const Mapping* file = Mapping::of(bytes_.data)) file->drop_pages();
 }
 

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/mapping.h"
 #include "base/narrow.h"
 #include "base/tensor.h"
 #include "formats/text.h"
@@ -133,12 +132,14 @@ Tensor TensorLoader::load(const StoredTensor& stored) {
   if (found != bytes) {
     fail("{} takes {} bytes, but its data has {}", describe(dtype, stored.shape), bytes, found);
   }
-  if (const Mapping* file = Mapping::of(data)) file->expect_unchanged();
   if (bytes == 0) return {dtype, stored.shape};
-  if (bits < 8) return unpack(dtype, stored.shape, MappedFile{data, bytes}.bytes());
+  const MappedFile part{data, bytes};
+  Tensor tensor =
+      bits < 8 ? unpack(dtype, stored.shape, part.bytes()) : Tensor(dtype, stored.shape, data);
   // A file's bytes lie at any address. Of a large tensor, only what needs it aligned takes a copy.
-  const Tensor tensor(dtype, stored.shape, data);
-  return bytes < kLargeWeightBytes ? aligned(tensor) : tensor;
+  if (bytes < kLargeWeightBytes) tensor = aligned(tensor);
+  part.expect_unchanged();
+  return tensor;
 }
 
 MappedFile ExternalFiles::find(const std::filesystem::path& folder, const std::string& location) {
