@@ -2,16 +2,25 @@
 
 #include <utility>
 
+#include "api/load.h"
+#include "check/precision.h"
+
 namespace cinter {
+
+void export_source(const Source& source, const std::filesystem::path& library,
+                   const ExportOptions& how, const Options& options) {
+  export_library(source, library, how, options);
+  if (options.verbose) check::print_weights(source.program_with(how.values, options), options);
+}
 
 void export_library(const std::filesystem::path& model, const std::filesystem::path& library,
                     const ExportOptions& how, const Options& options) {
-  export_library(Source::open(model), library, how, options);
+  export_source(Source::open(model), library, how, options);
 }
 
 void export_library(Program program, const std::filesystem::path& library, const ExportOptions& how,
                     const Options& options) {
-  export_library(Source(std::move(program)), library, how, options);
+  export_source(Source(std::move(program)), library, how, options);
 }
 
 }  // namespace cinter

@@ -6,8 +6,10 @@
 #include "api/model_impl.h"
 #include "api/scope.h"
 #include "base/watch.h"
+#include "check/precision.h"
 #include "driver/backend.h"
 #include "driver/explain.h"
+#include "driver/options.h"
 #include "driver/pipeline.h"
 #include "graph/mapped_weights.h"
 #include "passes/specialize.h"
@@ -80,7 +82,14 @@ Model compile(Program program, const Options& options) {
 }
 
 std::string explain(Program program, std::string_view stage, const Options& options) {
+  refuse_options(options, {OptionKind::kRun}, "explaining a program does not run it");
   program = Source(std::move(program)).program(options);
+  expect_applicable(options, program);
+  if (options.verbose) check::print_weights(program, options);
+  return explain_imported(std::move(program), stage, options);
+}
+
+std::string explain_imported(Program program, std::string_view stage, const Options& options) {
   if (options.target == "reference") return make_runner(program, options)->explain(stage);
   std::optional<Target> target = options.device ? std::nullopt : typical_gpu(options.target);
   if (!target) target = Backend::chosen_by(options).target;
@@ -90,6 +99,8 @@ std::string explain(Program program, std::string_view stage, const Options& opti
 }
 
 Program read(const std::filesystem::path& path, const Options& options) {
+  refuse_options(options, {OptionKind::kCompile, OptionKind::kThreads, OptionKind::kRun},
+                 "reading a program does not compile it");
   return apart_from_its_files(Source::open(path).program(options));
 }
 

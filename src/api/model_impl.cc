@@ -4,11 +4,13 @@
 
 #include <fmt/format.h>
 
+#include "api/load.h"
 #include "base/error.h"
 #include "base/watch.h"
 #include "check/checker.h"
 #include "check/precision.h"
 #include "driver/backend.h"
+#include "driver/options.h"
 #include "driver/pipeline.h"
 #include "passes/specialize.h"
 
@@ -106,7 +108,7 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     asks_questions_ = true;
     // What is wrong with the options need not wait for a run.
     std::ignore = thread_count(options_.threads);
-    std::ignore = precision_of(options_);
+    expect_consistent(options_);
     if (options_.target != "reference")
       options_.device = Backend::named(options_.target, options_.device).device;
   }
@@ -188,6 +190,7 @@ Program Model::Impl::program() const {
 }
 
 std::unique_ptr<Runner> Model::Impl::compile(const Program& program) const {
+  expect_applicable(options_, program);
   if (options_.verbose && stats().compilations == 0) check::print_weights(program, options_);
   return check_ ? check::make_checked_runner(program, options_, *check_)
                 : make_runner(program, options_);
@@ -206,7 +209,7 @@ std::string Model::Impl::explain(std::string_view stage) const {
   if (!compiled || (stage == "graph" && (assumes_more_ || !usual_)))
     return to_string(optimize(program(), options_));
   // The groups must have the ids that a check gives them, so the check's own are left out.
-  if (stage == "dot" && check_) return cinter::explain(program(), stage, options_);
+  if (stage == "dot" && check_) return explain_imported(program(), stage, options_);
   return compiled->explain(stage);
 }
 

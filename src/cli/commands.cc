@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/mapping.h"
-#include "check/precision.h"
 #include "check/settings.h"
 #include "cinter/files.h"
 #include "cinter/weights.h"
@@ -19,7 +18,6 @@
 #include "cli/output_files.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
-#include "driver/export.h"
 #include "driver/source.h"
 #include "formats/weight_files.h"
 #include "report/profile_text.h"
@@ -136,6 +134,7 @@ Outcome explain(const Request& request) {
                     .threads = options.threads,
                     .precision = options.precision,
                     .keep_f32 = options.keep_f32,
+                    .verbose = options.verbose,
                     .tf32 = options.tf32,
                     .fuse = options.fuse,
                     .tuning = options.tuning,
@@ -147,7 +146,6 @@ Outcome explain(const Request& request) {
   } catch (const NeedsRun& need) {
     fail("{}: give {}", need.what(), need.values.empty() ? "--shape" : "--input NAME=FILE.npy");
   }
-  if (options.verbose) check::print_weights(program, how);
   std::string text = cinter::explain(std::move(program), request.stage, how);
   if (!request.json) return text;
 
@@ -160,7 +158,7 @@ Outcome explain(const Request& request) {
 Outcome compile(const Request& request) {
   const Source source = Source::open(request.path);
   std::filesystem::path path = request.library;
-  export_library(source, path, {request.cpu, request.prefix, read_inputs(request, source)},
+  export_source(source, path, {request.cpu, request.prefix, read_inputs(request, source)},
                  options_of(request));
 
   Summary summary;

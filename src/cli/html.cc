@@ -8,6 +8,7 @@
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "driver/backend.h"
+#include "driver/options.h"
 #include "passes/specialize.h"
 #include "report/page.h"
 
@@ -36,6 +37,7 @@ Outcome explain_in_html(const Request& request) {
   const std::optional<Target> gpu = typical_gpu(request.target);
   if (gpu && !succeeds([&] { options.device = open_device(request.target); })) {
     const Program program = passes::assume_no_stretching(Source::open(request.path).program(options));
+    expect_applicable(options, program);
     page = make_page(lower_to_loops(program, *gpu, options), findings);
   } else {
     Trial trial(request, options);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "cinter/builder.h"
 #include "cli/random_inputs.h"
 #include "passes/specialize.h"
 
@@ -26,16 +25,9 @@ Program program_given(const Source& source, const Options& options, const NamedT
 
 Trial::Trial(const Request& request, Options options)
     : source_(Source::open(request.path)), options_(std::move(options)) {
-  // A library shows only its ports, so --dim and --shape are for the inputs alone.
+  // A library shows only its signature, so --dim and --shape are for the inputs alone.
   if (is_library()) {
-    Builder builder;
-    for (const auto& [name, dtype, shape] : source_.declarations().inputs) {
-      std::vector<Builder::Size> sizes;
-      for (const auto& size : shape)
-        std::visit([&](const auto& x) { sizes.emplace_back(x); }, size);
-      builder.input(name, dtype, sizes);
-    }
-    ports_ = passes::specialize(builder.program(), std::exchange(options_.dims, {}),
+    ports_ = passes::specialize(source_.library()->signature(), std::exchange(options_.dims, {}),
                                 std::exchange(options_.shapes, {}));
   }
   impl_ = std::make_shared<Model::Impl>(source_, options_, start_);

@@ -4,7 +4,6 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include "base/dim_text.h"
 #include "base/error.h"
@@ -17,6 +16,7 @@
 #include "driver/c_folder.h"
 #include "driver/embedded.h"
 #include "driver/native.h"
+#include "driver/options.h"
 #include "driver/pipeline.h"
 #include "formats/mapped_file.h"
 #include "passes/specialize.h"
@@ -55,6 +55,18 @@ Program program_of(const Source& source, const Options& options, const NamedTens
   if (need.values.empty()) fail("{}. To export the model, fix its inputs' shapes", need.what());
   fail("{}. To export the model, give a value for the input '{}'", need.what(),
        fmt::join(need.values, "' and '"));
+}
+
+void expect_options_of_export(const Options& options, const ExportOptions& how) {
+  refuse_options(options, {OptionKind::kRun},
+                 "a library can't check itself, and takes its memory limit when it is opened");
+  if (options.target == "cuda" && how.cpu != "native")
+    fail("the option 'cpu' can't take effect: a library for CUDA has no kernels for a CPU");
+  if (options.target == "cuda" || how.cpu != "native" || !options.tuning) {
+    refuse_options(options, {OptionKind::kThreads},
+                   "it only chooses what was tuned on this CPU. A library takes its threads when "
+                   "it is opened");
+  }
 }
 
 Target target_of(const Options& options, const ExportOptions& how) {
@@ -110,6 +122,22 @@ std::string initializers(std::span<const Port> ports) {
   return text;
 }
 
+/// A program with just the inputs of `program`, and the guards on their sizes.
+Program signature_of(const Program& program) {
+  Builder builder;
+  Bindings sizes;
+  for (const auto& [name, type] : program.ports(program.inputs)) {
+    builder.input(name, type);
+    for (const Dim& size : type.shape) {
+      for (const Symbol& symbol : symbols_in(size)) sizes[symbol] = 0;
+    }
+  }
+  for (const Guard& guard : program.guards) {
+    if (is_decided(guard, sizes)) builder.require(guard);
+  }
+  return builder.program();
+}
+
 std::string needs_of(const Target& target) {
   std::string text;
   for (const auto& [name, glibc_name] : kInstructionSets) {
@@ -135,12 +163,11 @@ std::string fill(std::string_view text, const std::map<std::string_view, std::st
 void export_library(const Source& source, const fs::path& library, const ExportOptions& how,
                     const Options& options) {
   if (library.extension() != ".so") fail("{}: a library's name must end in .so", library.string());
-  if (options.memory_limit != 0) fail("a library takes its memory limit when it is opened");
-  if (!options.check.empty() && strcasecmp(options.check.c_str(), "false") != 0)
-    fail("an exported library can't check itself: check the model before you export it");
+  expect_options_of_export(options, how);
   const std::string prefix = prefix_of(library, how);
   const Target target = target_of(options, how);
   const Program program = program_of(source, options, how.values);
+  expect_applicable(options, program);
   const lower::Lowered lowered = lower_to_loops(program, target, options).lowered;
   plan::Plan plan = lowered.plan;
   expect_no_callbacks(plan.prepare.body);
@@ -154,6 +181,7 @@ void export_library(const Source& source, const fs::path& library, const ExportO
       {"types", std::string(embedded::types_header())},
       {"inputs", initializers(plan.main.inputs)},
       {"outputs", initializers(plan.main.outputs)},
+      {"signature", literal(to_string(signature_of(program)))},
       {"needs", needs_of(target)},
       {"open_device", target.gpu ? "cinter_rt_open_cuda" : "NULL"},
       {"declarations", ""},
@@ -177,7 +205,7 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   folder.write("model.c", fill(embedded::source_template(), fields));
   folder.write("runtime.o", embedded::runtime_object());
   folder.write("exports",
-               fill("{ global: cinter_library_prefix; @prefix@_api_version; @prefix@_*puts;"
+               fill("{ global: cinter_library_*; @prefix@_api_version; @prefix@_*puts;"
                     " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
                     " @prefix@_last_error; @prefix@_destroy; local: *; };",
                     fields));

@@ -11,7 +11,10 @@
 #include "base/error.h"
 #include "base/tensor.h"
 #include "base/watch.h"
+#include "cinter/builder.h"
+#include "driver/options.h"
 #include "driver/runner.h"
+#include "driver/source.h"
 #include "standalone/types.h"
 
 namespace cinter {
@@ -180,12 +183,22 @@ std::vector<Port> ExportedLibrary::ports(const std::string& list) const {
   return all;
 }
 
+Program ExportedLibrary::signature() const {
+  // The text is no part of the C API, so a library need not have it.
+  if (const void* text = dlsym(handle_.get(), "cinter_library_signature"))
+    return parse(static_cast<const char*>(text));
+  Builder builder;
+  for (const auto& [name, dtype, shape] : describe(inputs())) {
+    std::vector<Builder::Size> sizes;
+    for (const auto& size : shape) std::visit([&](const auto& x) { sizes.emplace_back(x); }, size);
+    builder.input(name, dtype, sizes);
+  }
+  return builder.program();
+}
+
 std::unique_ptr<Runner> ExportedLibrary::open(const Options& o) const {
-  if (o.precision != Options().precision || o.device || o.target != Options().target || o.tf32 ||
-      o.verbose || !o.keep_f32.empty() || !o.dims.empty() || !o.shapes.empty() ||
-      !o.outputs.empty() || !o.keep.empty() || o.keep_all || !o.fuse || !o.groups.empty() ||
-      !o.skip.empty() || !o.passes.empty() || !o.loop_passes.empty())
-    fail("an exported library is compiled already, and takes only threads and a memory limit");
+  refuse_options(o, {OptionKind::kImport, OptionKind::kCompile},
+                 "an exported library is compiled already, and takes only threads and a memory limit");
   return std::make_unique<LibraryRunner>(*this, o);
 }
 

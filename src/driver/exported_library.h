@@ -26,6 +26,9 @@ class ExportedLibrary {
   [[nodiscard]] std::vector<Port> inputs() const { return ports("inputs"); }
   [[nodiscard]] std::vector<Port> outputs() const { return ports("outputs"); }
 
+  /// A program with just its inputs, and what it says of their sizes: their ranges and guards.
+  [[nodiscard]] Program signature() const;
+
   /// Refuses the options that only compiling could honour.
   [[nodiscard]] std::unique_ptr<Runner> open(const Options& options) const;
 

@@ -122,6 +122,8 @@ Source::Source(Program program) : model_(Region()) {
 
 Imported Source::import(const Options& options, const NamedTensors* run,
                         const NamedTensors& fixed_values, const Assumptions& assumed) const {
+  if (!options.data_dir.empty() && !std::holds_alternative<onnx_import::File>(model_))
+    fail("the option 'data_dir' can't take effect: only an ONNX model has external data");
   const Overloaded convert{
       [&](const onnx_import::File& file) {
         return file.import(

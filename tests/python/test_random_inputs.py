@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from command import error_of, output_of, program, results_of
+from command import error_of, json_of, output_of, program, results_of
 
 
 @pytest.fixture(autouse=True)
@@ -135,3 +135,20 @@ def test_the_indices_of_a_library_are_in_range_though_its_tables_are_unknown():
     made = results_of("lookup.so", "--random-inputs", "--output-dir", "out")
     assert (set(made["ids"]), set(made["mask"])) == ({0}, {1})
     assert set(made["y"]) == set(made["table"]) != {0}
+
+
+def test_the_sizes_for_a_library_keep_its_relations():
+    path = program("""
+        symbol batch in [2, 8]
+        input %x: f32[batch, rows, columns]
+        input %"twice as long": f32[2*rows]
+        input %mask: f32[total]
+        guard rows <= 50 "too many rows"
+        guard columns == 7*floordiv(columns, 7) "no whole tiles"
+        guard total == rows + columns "the mask is of another length"
+        output %x
+    """)
+    output_of("compile", path, "-o", "m.so")
+    for flags in [], ["--dim", "rows=3"]:
+        ours, theirs = (json_of("run", x, "--random-inputs", *flags) for x in ("m.so", path))
+        assert ours["inputs"] == theirs["inputs"]
