@@ -19,6 +19,7 @@ inline constexpr Status kSuccess = 0;
 
 inline constexpr Status kOutOfMemory = 2;
 inline constexpr Status kNoDevice = 100;
+inline constexpr Status kNotReady = 600;
 inline constexpr int kProcessorCount = 16;
 inline constexpr int kCapabilityMajor = 75;
 inline constexpr int kCapabilityMinor = 76;
@@ -38,6 +39,7 @@ inline constexpr int kRelaxedCapture = 2;
   X(cuEventCreate, Status, (Handle*, unsigned))                                                    \
   X(cuEventDestroy_v2, Status, (Handle))                                                           \
   X(cuEventElapsedTime, Status, (float*, Handle, Handle))                                          \
+  X(cuEventQuery, Status, (Handle))  \
   X(cuEventRecord, Status, (Handle, Handle))                                                       \
   X(cuEventSynchronize, Status, (Handle))                                                          \
   X(cuGetErrorString, Status, (Status, const char**))                                              \

@@ -31,6 +31,7 @@ CINTER_CUDA_LIBRARY(CHECK)
 static_assert(kSuccess == CUDA_SUCCESS && kSuccess == NVRTC_SUCCESS);
 static_assert(kSuccess == CUBLAS_STATUS_SUCCESS);
 static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kNoDevice == CUDA_ERROR_NO_DEVICE);
+static_assert(kNotReady == CUDA_ERROR_NOT_READY);
 static_assert(kProcessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 static_assert(kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -101,6 +102,52 @@ TEST_P(Devices, APlanRunsOnTheCallersStreamsAndBuffers) {
   }
 }
 
+/// Two streams that nothing orders, as PyTorch's are.
+class TwoStreams : public Devices {
+ protected:
+  std::unique_ptr<Stream> first = device->new_stream();
+  std::unique_ptr<Stream> second = device->new_stream();
+  Model negate = compile(parse("input %x: f32[4]  %y = neg(%x)  output %y"), {.device = device});
+  Tensor ones = filled({1, 4}, 1).to(device);
+  Tensor zeros = filled({1, 4}, 0).to(device);
+};
+
+INSTANTIATE_TEST_SUITE_P(All, TwoStreams, ::testing::Values("cuda", "opencl"));
+
+TEST_P(TwoStreams, ARunWaitsForTheOneThatWritesItsInput) {
+  const Tensor y = model.run({{"x", ones}}, {}, first.get())[0];
+  EXPECT_THAT(values(negate.run({{"x", y}}, {}, second.get())[0]), ElementsAre(-3, -4, -5, -6));
+}
+
+TEST_P(TwoStreams, ADroppedOutputIsNotReusedWhileAnotherStreamReadsIt) {
+  Tensor y = model.run({{"x", ones}})[0];
+  const Tensor z = negate.run({{"x", y}}, {}, second.get())[0];
+  const std::byte* address = std::exchange(y, {}).data();
+  y = model.run({{"x", zeros}}, {}, first.get())[0];
+  first->synchronize();
+  second->synchronize();
+  EXPECT_EQ(y.data(), address);
+  EXPECT_THAT(values(z), ElementsAre(-3, -4, -5, -6));
+}
+
+TEST_P(TwoStreams, ADroppedOutputIsNotReusedWhileAnotherStreamWritesIt) {
+  Plan other = model.plan();
+  other.bind("x", zeros);
+  std::ignore = model.run({{"x", ones}}, {}, first.get());
+  other.run(second.get());
+  second->synchronize();
+  first->synchronize();
+  EXPECT_THAT(values(other.outputs().at("y")), ElementsAre(1, 2, 3, 4));
+}
+
+TEST_P(TwoStreams, ABufferIsNotOverwrittenWhileAnotherStreamReadsIt) {
+  const Tensor y = filled({4}, 7).to(device);
+  const Tensor z = negate.run({{"x", y}}, {}, second.get())[0];
+  std::ignore = model.run({{"x", zeros}}, {{"y", y}});
+  second->synchronize();
+  EXPECT_THAT(values(z), Each(-7));
+}
+
 TEST_P(Devices, ManyThreadsRunOneModel) {
   std::vector<std::jthread> threads;
   for (int rows = 1; rows <= 4; ++rows) {
@@ -151,7 +198,7 @@ TEST(Cuda, ASteadyRunIsOneGraphWithNoAllocationCopyOrWait) {
   for (int i = 0; i < 4; ++i) run();
   EXPECT_EQ(calls("cuGraphLaunch", run), 1);
   for (const char* function : {"cuLaunchKernel", "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2",
-                               "cuMemcpyDtoDAsync_v2", "cuStreamSynchronize"})
+                               "cuMemcpyDtoDAsync_v2", "cuStreamSynchronize", "cuCtxSynchronize"})
     EXPECT_EQ(calls(function, run), 0) << function;
   stream->synchronize();
   EXPECT_THAT(values(y), ElementsAre(9, 12, 15, 18));

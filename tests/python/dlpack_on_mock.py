@@ -1,6 +1,7 @@
 """Needs a process whose CUDA is the mock. `test_cuda.py` starts one."""
 
 import ctypes
+import weakref
 
 import cinter
 import numpy as np
@@ -42,3 +43,70 @@ assert (x.streams, out.streams) == ([77], [1])
 assert copies() == before
 np.testing.assert_array_equal(y.numpy(), -numbers)
 np.testing.assert_array_equal(out.array.numpy(), numbers)
+
+
+def start_copy(to, source, stream):
+    """Another library's work, of which Cinter is told nothing."""
+    words = to._address, source._address, numbers.nbytes, stream
+    mock.cuCtxPushCurrent_v2(None)
+    assert mock.cuMemcpyDtoDAsync_v2(*map(ctypes.c_size_t, words)) == 0
+    mock.cuCtxPopCurrent_v2(None)
+
+
+def finish(stream):
+    mock.cuCtxPushCurrent_v2(None)
+    assert mock.cuStreamSynchronize(ctypes.c_size_t(stream)) == 0
+    mock.cuCtxPopCurrent_v2(None)
+
+
+# A consumer drops an output while its own stream has yet to read it.
+x, zeros, seen = device.put(numbers), device.put(0 * numbers), device.empty([5])
+y = model.run({"x": x}, stream=77)["y"]
+capsule, address = y.__dlpack__(stream=78), y._address
+start_copy(seen, y, 78)
+del y, capsule
+y = model.run({"x": zeros}, stream=77)["y"]
+finish(77)
+finish(78)
+assert y._address == address
+np.testing.assert_array_equal(seen.numpy(), -numbers)
+
+# An array is assigned to while a run has yet to read it.
+y = model.run({"x": x}, stream=77)["y"]
+x._assign(0 * numbers)
+np.testing.assert_array_equal(y.numpy(), -numbers)
+
+
+class Pooled:
+    """A tensor whose library hands its memory out again as soon as nobody holds it."""
+
+    def __init__(self, array):
+        self.array, self.is_free = array, False
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, **_):
+        # The mock's memory is the host's, so numpy makes the capsule, but for its device.
+        memory = (ctypes.c_float * 5).from_address(self.array._address)
+        weakref.finalize(memory, setattr, self, "is_free", True)
+        capsule = np.frombuffer(memory, np.float32).__dlpack__()
+        pointer_in = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_int32.from_address(tensor + 8).value = 2
+        return capsule
+
+
+# An input is dropped while the run has yet to read it.
+pooled, stream = Pooled(device.put(numbers)), device.new_stream()
+y = model.run({"x": pooled}, stream=stream)["y"]
+assert not pooled.is_free
+stream.synchronize()
+assert pooled.is_free
+
+# A plan asks for its tensors before each run, on the stream of that run.
+plan, bound = model.plan(), Foreign(device.put(numbers))
+plan.bind("x", bound)
+for stream in 77, 78:
+    plan.run(stream=stream)
+assert bound.streams == [1, 77, 78]

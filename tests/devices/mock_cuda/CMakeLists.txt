@@ -1,6 +1,6 @@
 # One library under the names of NVIDIA's three. With this folder of the build first on
 # LD_LIBRARY_PATH, the target 'cuda' runs on the host.
-add_library(mock_cuda SHARED block.cc compiler.cc driver.cc library.cc)
+add_library(mock_cuda SHARED block.cc compiler.cc driver.cc library.cc streams.cc)
 target_include_directories(mock_cuda PRIVATE ../..)
 target_link_libraries(mock_cuda PRIVATE cinter_base ${CMAKE_DL_LIBS})
 target_compile_definitions(mock_cuda PRIVATE MOCK_COMPILER="${CMAKE_CXX_COMPILER}"

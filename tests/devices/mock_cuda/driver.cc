@@ -14,6 +14,7 @@
 
 #include "devices/mock_cuda/block.h"
 #include "devices/mock_cuda/queue.h"
+#include "devices/mock_cuda/streams.h"
 
 namespace cinter::mock {
 namespace {
@@ -28,12 +29,11 @@ constexpr std::size_t kMostParameters = 512;
 
 struct State {
   std::recursive_mutex mutex;
-  Work pending;  ///< Of all streams.
+  Streams streams;
   std::map<Handle, Work> captures;
   std::map<Address, std::size_t> blocks;
   std::map<Handle, int> parameter_counts;
   std::map<std::string, long> calls;
-  Address streams = 2;  ///< The lower ones are the default streams.
 };
 
 State& state() {
@@ -64,7 +64,7 @@ Status run(const Work& work) {
 Status finish(Handle stream) {
   return in_context([&] {
     if (state().captures.contains(stream)) return kCaptureUnsupported;
-    return run(std::exchange(state().pending, {}));
+    return Streams::finish(state().streams.add(stream, nullptr));
   });
 }
 
@@ -80,7 +80,12 @@ void call(Handle kernel, const std::array<Address, kMostParameters>& words,
   reinterpret_cast<void (*)(decltype(kPlaces)...)>(kernel)(words[kPlaces]...);
 }
 
-auto& time_of(Handle event) { return *static_cast<std::shared_ptr<float>*>(event); }
+struct MockEvent {
+  Streams::Point point;
+  std::shared_ptr<float> time = std::make_shared<float>();  ///< 0 until it is reached.
+};
+
+MockEvent& event_of(Handle event) { return *static_cast<MockEvent*>(event); }
 
 std::size_t rounded(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
@@ -90,8 +95,11 @@ std::size_t rounded(std::size_t bytes, std::size_t unit) {
 
 Status enqueue(Handle stream, std::function<Status()> work) {
   return in_context([&] {
-    auto& captures = state().captures;
-    (captures.contains(stream) ? captures[stream] : state().pending).push_back(std::move(work));
+    if (state().captures.contains(stream)) {
+      state().captures[stream].push_back(std::move(work));
+    } else {
+      state().streams.add(stream, std::move(work));
+    }
   });
 }
 
@@ -130,8 +138,9 @@ Status cuCtxPopCurrent_v2(Handle*) {
   return in_context([] { --contexts; });
 }
 Status cuCtxSynchronize() {
+  count(__func__);
   return in_context(
-      [] { return state().captures.empty() ? finish(nullptr) : kCaptureUnsupported; });
+      [] { return state().captures.empty() ? state().streams.finish_all() : kCaptureUnsupported; });
 }
 
 Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
@@ -167,31 +176,39 @@ Status cuMemcpyHtoDAsync_v2(Address to, const void* from, std::size_t bytes, Han
   return copy(std::bit_cast<void*>(to), from, bytes, stream);
 }
 
-Status cuStreamCreate(Handle* stream, unsigned) {
-  return in_context([&] { *stream = std::bit_cast<Handle>(++state().streams); });
+Status cuStreamCreate(Handle* stream, unsigned flags) {
+  return in_context([&] { *stream = state().streams.create(flags); });
 }
 Status cuStreamDestroy_v2(Handle) {
   return in_context([] {});
 }
 Status cuStreamSynchronize(Handle stream) { return count(__func__), finish(stream); }
-Status cuStreamWaitEvent(Handle, Handle, unsigned) {
-  return in_context([] {});
+Status cuStreamWaitEvent(Handle stream, Handle event, unsigned) {
+  return in_context([&] { state().streams.add(stream, nullptr, event_of(event).point); });
 }
 
 // An event holds the time, and each takes a millisecond.
 Status cuEventCreate(Handle* event, unsigned) {
-  return in_context([&] { *event = new std::shared_ptr(std::make_shared<float>()); });
+  return in_context([&] { *event = new MockEvent; });
 }
 Status cuEventDestroy_v2(Handle event) {
-  return in_context([&] { delete &time_of(event); });
+  return in_context([&] { delete &event_of(event); });
 }
 Status cuEventRecord(Handle event, Handle stream) {
   static float now = 0;
-  return enqueue(stream, [time = time_of(event)] { return *time = ++now, kSuccess; });
+  return in_context([&] {
+    const auto stamp = [time = event_of(event).time] { return *time = ++now, kSuccess; };
+    event_of(event).point = state().streams.add(stream, stamp);
+  });
 }
-Status cuEventSynchronize(Handle) { return finish(nullptr); }
+Status cuEventQuery(Handle event) {
+  return in_context([&] { return *event_of(event).time > 0 ? kSuccess : kNotReady; });
+}
+Status cuEventSynchronize(Handle event) {
+  return in_context([&] { return Streams::finish(event_of(event).point); });
+}
 Status cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
-  return in_context([&] { *milliseconds = *time_of(end) - *time_of(start); });
+  return in_context([&] { *milliseconds = *event_of(end).time - *event_of(start).time; });
 }
 
 Status cuStreamBeginCapture_v2(Handle stream, int) {

@@ -5,7 +5,8 @@
 #include "devices/cuda_api.h"
 
 /// Stands in for NVIDIA's libraries, and runs CUDA source on the host. It is strict where they are:
-/// work runs as late as it may, a call needs a current context, and memory ends in a guard page.
+/// work runs as late as it may, streams keep no order that they were not told to, a call needs a
+/// current context, and memory ends in a guard page.
 namespace cinter::mock {
 
 using namespace devices::cuda;
