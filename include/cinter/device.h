@@ -31,6 +31,8 @@ class Event {
 
   /// Waits until the stream has got there.
   virtual void synchronize() = 0;
+  /// Whether it has. Unless this is overridden, it waits to make that so.
+  [[nodiscard]] virtual bool is_reached();
   /// By the device's clock. Both must have been reached.
   [[nodiscard]] virtual double seconds_since(const Event& earlier) const = 0;
 };
@@ -107,6 +109,8 @@ class Device {
   [[nodiscard]] virtual std::unique_ptr<Stream> new_stream() = 0;
   /// The caller's own stream: for CUDA, a `CUstream`. It stays theirs.
   [[nodiscard]] virtual std::unique_ptr<Stream> adopt_stream(void* native);
+  /// Waits for all streams, other libraries' too. Only needed where they are lent memory.
+  virtual void synchronize();
   /// Compiles source text of the device's dialect.
   [[nodiscard]] virtual std::unique_ptr<DeviceModule> load(std::string_view source) = 0;
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/hazards.h"
 #include "base/tensor.h"
 
 namespace cinter::python {
@@ -50,12 +51,17 @@ Tensor import_cuda(nb::handle capsule, std::string_view wanted) {
     if (shape[axis] != 1 && foreign.stride(axis) != stride)
       fail("a CUDA tensor must be dense and row-major: make it contiguous first");
   }
+  const std::shared_ptr<Device> device = open_numbered(fmt::format("cuda:{}", foreign.device_id()));
+  // Its library hands the memory out again as soon as we let go, whatever our streams are doing.
   // nanobind takes the GIL to drop it.
-  const auto owner = std::make_shared<decltype(foreign)>(foreign);
+  const auto release = [device, bytes = foreign.nbytes(),
+                        owner = std::make_shared<decltype(foreign)>(foreign)](void* data) {
+    Hazards::of(device)->keep_while_in_use({static_cast<std::byte*>(data), bytes}, owner);
+  };
   return {from_dlpack(foreign.dtype()),
           std::move(shape),
-          {owner, const_cast<void*>(static_cast<const void*>(foreign.data()))},
-          open_numbered(fmt::format("cuda:{}", foreign.device_id()))};
+          {const_cast<void*>(static_cast<const void*>(foreign.data())), release},
+          device};
 }
 
 std::pair<int, int> dlpack_device(const DeviceArray& array) {
@@ -72,12 +78,21 @@ nb::object export_cuda(const DeviceArray& array, std::optional<std::intptr_t> st
   if (place.first != kCuda || dl_device.value_or(place) != place || copy.value_or(false))
     throw nb::buffer_error("a DeviceArray is only shared on its own CUDA device: use numpy()");
   const Tensor& tensor = array.tensor;
-  if (array.written && stream != -1)
-    tensor.device()->adopt_stream(std::bit_cast<void*>(stream.value_or(1)))->wait(*array.written);
-
+  const std::shared_ptr<Device>& device = tensor.device();
+  struct Loan {
+    Tensor tensor;
+    std::shared_ptr<void> borrower;
+  };
+  const auto lend = [&] {
+    if (stream != -1) {
+      Hazards::of(device)->await(*device->adopt_stream(std::bit_cast<void*>(stream.value_or(1))),
+                                 {bytes_of(tensor), Hazards::Access::kRead});
+    }
+    return new Loan{tensor, Hazards::lend(device, bytes_of(tensor))};
+  };
+  const nb::capsule owner(without_gil(lend),
+                          [](void* kept) noexcept { delete static_cast<Loan*>(kept); });
   const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(new Tensor(tensor),
-                          [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
   return nb::cast(nb::ndarray<>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
                                 to_dlpack(tensor.dtype()), kCuda, place.second));
 }
@@ -85,10 +100,7 @@ nb::object export_cuda(const DeviceArray& array, std::optional<std::intptr_t> st
 // ---- Classes ----
 
 Tensor on_host(const DeviceArray& array) {
-  return without_gil([array] {
-    if (array.written) array.written->synchronize();
-    return array.tensor.to(nullptr);
-  });
+  return without_gil([array] { return array.tensor.to(nullptr); });
 }
 
 void assign(const DeviceArray& array, nb::handle source) {
@@ -100,9 +112,11 @@ void assign(const DeviceArray& array, nb::handle source) {
   }
   if (to.size() == 0) return;
   without_gil([&] {
-    if (array.written) array.written->synchronize();
     const Tensor from = given.device() == to.device() ? given : given.to(nullptr);
     const std::unique_ptr<Stream> stream = to.device()->new_stream();
+    const std::shared_ptr<Hazards> hazards = Hazards::of(to.device());
+    if (from.device()) hazards->await(*stream, {bytes_of(from), Hazards::Access::kRead});
+    hazards->await(*stream, {bytes_of(to), Hazards::Access::kWrite});
     stream->copy(to.data(), from.data(), to.bytes(),
                  from.device() ? CopyDirection::kOnDevice : CopyDirection::kToDevice);
     stream->synchronize();
@@ -135,18 +149,18 @@ using D = const DeviceObject&;
 
 DeviceArray put(D d, nb::handle array) {
   const Tensor tensor = Queue().tensor(array, Access::kRead);
-  return {without_gil([&] { return tensor.to(d.device); }), nullptr};
+  return {without_gil([&] { return tensor.to(d.device); })};
 }
 
 DeviceArray empty(D d, const std::vector<int64_t>& shape, DType dtype) {
   const int64_t bytes = checked_size(dtype, shape) * size_of(dtype);
-  return {Tensor(dtype, shape, d.device->allocate(bytes), d.device), nullptr};
+  return {Tensor(dtype, shape, d.device->allocate(bytes), d.device)};
 }
 
 /// An array over the caller's memory on a CUDA device, which it does not keep alive.
 DeviceArray borrow(D d, std::uintptr_t address, const std::vector<int64_t>& shape, DType dtype) {
   const std::shared_ptr<void> unowned(std::bit_cast<void*>(address), [](void* /*data*/) {});
-  return {Tensor(dtype, shape, unowned, d.device), nullptr};
+  return {Tensor(dtype, shape, unowned, d.device)};
 }
 
 }  // namespace
@@ -159,7 +173,7 @@ std::shared_ptr<Device> open_numbered(const std::string& name) {
   return device;
 }
 
-Queue::Queue(nb::handle stream, const std::shared_ptr<Device>& device) : device_(device) {
+Queue::Queue(nb::handle stream, const std::shared_ptr<Device>& device) {
   if (stream.is_none()) return;
   if (!device) fail("a stream is for a model on a device, and this one is on the CPU");
   if (nb::isinstance<StreamObject>(stream)) {
@@ -177,10 +191,7 @@ Queue::Queue(nb::handle stream, const std::shared_ptr<Device>& device) : device_
 }
 
 Tensor Queue::tensor(nb::handle array, Access access) const {
-  if (const DeviceArray* ours = as_device_array(array)) {
-    wait_for(array);
-    return ours->tensor;
-  }
+  if (const DeviceArray* ours = as_device_array(array)) return ours->tensor;
   if (!is_on_cuda(array)) return host_tensor(array, access);
   const nb::object capsule = capsule_of(array, consumer_);
   return access == Access::kWrite ? import_cuda(capsule, "writable CUDA tensor")
@@ -198,28 +209,21 @@ Tensor Queue::tensor(nb::handle array, Access access, std::string_view role,
 }
 
 void Queue::wait_for(nb::handle array) const {
-  const DeviceArray* ours = as_device_array(array);
-  const std::shared_ptr<Event> written = ours ? ours->written : nullptr;
-  if (!written) return;
-  if (stream_ && ours->tensor.device() == device_) return stream_->wait(*written);
-  without_gil([&] { written->synchronize(); });
+  if (!as_device_array(array) && is_on_cuda(array)) capsule_of(array, consumer_);
 }
 
-std::shared_ptr<Event> Queue::record() const { return stream_ ? stream_->record() : nullptr; }
-
-nb::object to_python(const Tensor& tensor, std::shared_ptr<Event> written) {
-  return tensor.device() ? nb::cast(DeviceArray{tensor, std::move(written)}) : to_numpy(tensor);
-}
-
-void mark_written(nb::handle array, std::shared_ptr<Event> written) {
-  if (DeviceArray* ours = as_device_array(array)) ours->written = std::move(written);
+nb::object to_python(const Tensor& tensor) {
+  return tensor.device() ? nb::cast(DeviceArray{tensor}) : to_numpy(tensor);
 }
 
 void bind_devices(nb::module_& core) {
   nb::class_<StreamObject>(core, "Stream", "Work that a device does in order.")
       .def("synchronize", [](StreamObject& s) {
         const Claim claim(s.in_use, "stream");
-        without_gil([&] { s.stream->synchronize(); });
+        without_gil([&] {
+          s.stream->synchronize();
+          Hazards::of(s.device)->retire();
+        });
       });
   nb::class_<DeviceObject>(core, "Device", "An accelerator.")
       .def_prop_ro("name", [](D d) { return to_str(d.device->info().name); })

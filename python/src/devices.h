@@ -26,11 +26,10 @@ struct StreamObject {
 
 struct DeviceArray {
   Tensor tensor;
-  std::shared_ptr<Event> written;  ///< Null if no stream may still be writing the elements.
 };
 
 /// The `stream` of one call: None, a `Stream`, or the handle of a CUDA stream. It orders the call's
-/// work after whatever wrote its arrays, and has later readers wait for it.
+/// work after whatever another library has yet to do to its arrays.
 class Queue {
  public:
   Queue() = default;
@@ -48,23 +47,16 @@ class Queue {
   /// For an array that was taken earlier.
   void wait_for(nb::handle array) const;
 
-  /// The point after all work so far. Null without a stream.
-  [[nodiscard]] std::shared_ptr<Event> record() const;
-
  private:
   /// DLPack's number for CUDA's legacy default stream. Our own streams are ordered after it.
   static constexpr std::uintptr_t kLegacyStream = 1;
 
-  std::shared_ptr<Device> device_;
   std::shared_ptr<Stream> stream_;
   std::uintptr_t consumer_ = kLegacyStream;
   std::optional<Claim> claim_;
 };
 
-/// A numpy array, or a `DeviceArray` that is ready at `written`.
-[[nodiscard]] nb::object to_python(const Tensor& tensor, std::shared_ptr<Event> written = nullptr);
-
-/// Notes that work up to `written` writes `array`, if that is a `DeviceArray`.
-void mark_written(nb::handle array, std::shared_ptr<Event> written);
+/// A numpy array, or a `DeviceArray`.
+[[nodiscard]] nb::object to_python(const Tensor& tensor);
 
 }  // namespace cinter::python

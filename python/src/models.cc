@@ -99,10 +99,7 @@ class PlanObject : Exclusive {
     const Queue queue(stream, model_.device());
     for (const nb::handle array : sources_.values()) queue.wait_for(array);
     for (const nb::handle array : targets_.values()) queue.wait_for(array);
-    const bool has_more = use([&](Plan& plan) { return body(plan, queue.stream()); });
-    written_ = queue.record();
-    for (const nb::handle array : targets_.values()) mark_written(array, written_);
-    return has_more;
+    return use([&](Plan& plan) { return body(plan, queue.stream()); });
   }
 
   nb::dict outputs() {
@@ -110,7 +107,7 @@ class PlanObject : Exclusive {
     nb::dict arrays;
     for (const TensorInfo& output : model_.outputs()) {
       if (const auto found = tensors.find(output.name); found != tensors.end())
-        arrays[to_str(output.name)] = to_python(found->second, written_);
+        arrays[to_str(output.name)] = to_python(found->second);
     }
     return arrays;
   }
@@ -120,7 +117,6 @@ class PlanObject : Exclusive {
   Plan plan_;
   nb::dict sources_;
   nb::dict targets_;
-  std::shared_ptr<Event> written_;
 };
 
 void bind_plan(nb::module_& core) {
@@ -228,14 +224,12 @@ nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle st
   const std::vector<Tensor> tensors =
       without_gil([&] { return model.run(inputs, buffers, queue.stream(), limits); });
 
-  const std::shared_ptr<Event> written = queue.record();
-  for (const auto [key, array] : targets) mark_written(array, written);
   nb::dict outputs;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const std::string& name = model.outputs()[i].name;
     const nb::object key = to_str(name);
     outputs[key] =
-        buffers.contains(name) ? nb::object(targets[key]) : to_python(tensors[i], written);
+        buffers.contains(name) ? nb::object(targets[key]) : to_python(tensors[i]);
   }
   return outputs;
 }

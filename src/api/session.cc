@@ -4,6 +4,7 @@
 #include "api/first_state.h"
 #include "api/model_impl.h"
 #include "base/error.h"
+#include "base/hazards.h"
 #include "base/tensor.h"
 #include "base/watch.h"
 
@@ -42,6 +43,7 @@ struct Held {
     const int64_t bytes = checked_bytes(room.dtype(), shape);
     if (to.shape() == from.shape()) rows = 1;
     const std::unique_ptr<Stream> stream = device ? device->new_stream() : nullptr;
+    if (stream) Hazards::of(device)->await(*stream, {bytes_of(from), Hazards::Access::kRead});
     for (int64_t row = 0; bytes > 0 && row < rows; ++row) {
       std::byte* target = to.data() + row * (to.bytes() / rows);
       const std::byte* source = from.data() + row * (from.bytes() / rows);

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/hazards.h"
 #include "base/memory.h"
 #include "cinter/device.h"
 
@@ -62,6 +63,7 @@ Tensor Tensor::to(const std::shared_ptr<Device>& device) const {
   Tensor copy(dtype_, shape_, device ? device->allocate(bytes()) : allocate(bytes()), device);
   if (size_ == 0) return copy;
   const std::unique_ptr<Stream> stream = (device ? device : device_)->new_stream();
+  if (device_) Hazards::of(device_)->await(*stream, {bytes_of(*this), Hazards::Access::kRead});
   stream->copy(copy.data(), data(), bytes(),
                device ? CopyDirection::kToDevice : CopyDirection::kToHost);
   stream->synchronize();

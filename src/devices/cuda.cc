@@ -128,6 +128,13 @@ class CudaEvent : public Event {
     CINTER_CALL(cuEventSynchronize, event_.get());
   }
 
+  bool is_reached() override {
+    const auto current = context_.enter();
+    const Status status = driver().cuEventQuery(event_.get());
+    if (status != kNotReady) check(status, "cuEventQuery");
+    return status == kSuccess;
+  }
+
   [[nodiscard]] double seconds_since(const Event& earlier) const override {
     const auto current = context_.enter();
     float milliseconds = 0;
@@ -266,6 +273,12 @@ class CudaDevice : public Device {
 
   std::unique_ptr<Stream> adopt_stream(void* native) override {
     return std::make_unique<CudaStream>(context_, native);
+  }
+
+  void synchronize() override {
+    const auto current = context_.enter();
+    const std::unique_lock lock(context_.captures);
+    check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
   }
 
   std::unique_ptr<DeviceModule> load(std::string_view source) override {

@@ -102,6 +102,14 @@ class ClEvent : public Event {
   explicit ClEvent(cl_event event) : handle(event), owner_(event, api().clReleaseEvent) {}
 
   void synchronize() override { check(api().clWaitForEvents(1, &handle), "clWaitForEvents"); }
+  bool is_reached() override {
+    cl_int status = CL_QUEUED;
+    check(api().clGetEventInfo(handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                               nullptr),
+          "clGetEventInfo");
+    // A negative status is that of a command that has failed.
+    return status <= CL_COMPLETE;
+  }
   [[nodiscard]] double seconds_since(const Event& earlier) const override {
     return static_cast<double>(nanoseconds() -
                                dynamic_cast<const ClEvent&>(earlier).nanoseconds()) *

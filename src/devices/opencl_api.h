@@ -33,6 +33,7 @@ struct Api {
   CINTER_IMPORT(clFlush);
   CINTER_IMPORT(clGetDeviceIDs);
   CINTER_IMPORT(clGetDeviceInfo);
+  CINTER_IMPORT(clGetEventInfo);
   CINTER_IMPORT(clGetEventProfilingInfo);
   CINTER_IMPORT(clGetPlatformIDs);
   CINTER_IMPORT(clGetPlatformInfo);

@@ -36,6 +36,9 @@ class Stopwatch : public Executor {
     start_ = now();
   }
   void end(bool /*wait*/) override { inner_->end(/*wait=*/true); }
+  void acquire(const Tensor& tensor, Hazards::Access access) override {
+    inner_->acquire(tensor, access);
+  }
 
   [[nodiscard]] bool can_reach(const Tensor& tensor) const override {
     return inner_->can_reach(tensor);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/registry.h"
+#include "base/tensor.h"
 #include "runtime/executor.h"
 
 namespace cinter {
@@ -61,6 +62,14 @@ class DeviceExecutor : public Executor {
   explicit DeviceExecutor(const Linkage& linkage)
       : linkage_(linkage), device_(*linkage.device), own_stream_(device_.new_stream()) {}
 
+  /// A run that has failed may leave work in its stream, on memory that is about to serve others.
+  ~DeviceExecutor() override {
+    try {
+      if (stream_ != nullptr) stream_->synchronize();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken device does no more work.
+    }
+  }
+
   void begin(Stream* stream) override {
     stream_ = stream ? stream : own_stream_.get();
     // The arena may still be in use, on another stream.
@@ -74,7 +83,16 @@ class DeviceExecutor : public Executor {
       stream_->synchronize();
     } else {
       unfinished_ = stream_->record();
+      linkage_.hazards->record(uses_, unfinished_);
     }
+    stream_ = nullptr;
+    uses_.clear();
+    linkage_.hazards->retire();
+  }
+
+  void acquire(const Tensor& tensor, Hazards::Access access) override {
+    if (!tensor.device()) return;
+    linkage_.hazards->await(*stream_, uses_.emplace_back(Hazards::Use{bytes_of(tensor), access}));
   }
 
   [[nodiscard]] bool can_reach(const Tensor& tensor) const override {
@@ -196,8 +214,9 @@ class DeviceExecutor : public Executor {
   const Linkage& linkage_;
   Device& device_;
   std::unique_ptr<Stream> own_stream_;
-  Stream* stream_ = nullptr;
-  std::unique_ptr<Event> unfinished_;
+  Stream* stream_ = nullptr;  ///< From `begin` to `end`.
+  std::shared_ptr<Event> unfinished_;
+  std::vector<Hazards::Use> uses_;
   Commands pending_;
   std::list<Recording> recordings_;  ///< The latest first.
   std::shared_ptr<void> faults_;

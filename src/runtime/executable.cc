@@ -28,6 +28,7 @@ Executable::Executable(plan::Plan plan, Kernels kernels, int threads,
   }
   // A caller often still holds one run's outputs during the next.
   linkage_.recycler = std::make_shared<Recycler>(2 * plan_.main.outputs.size(), device);
+  if (device) linkage_.hazards = Hazards::of(device);
   linkage_.device = std::move(device);
   linkage_.threads = threads;
   linkage_.tf32 = plan_.tf32;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hazards.h"
 #include "cinter/device.h"
 #include "cinter/registry.h"
 #include "runtime/plan.h"
@@ -24,6 +25,7 @@ struct Linkage {
   std::vector<Tensor> mapped;  ///< Those of them that runs read from their files.
   std::vector<Tensor> prepared;
   std::shared_ptr<Recycler> recycler;
+  std::shared_ptr<Hazards> hazards;  ///< Of the device.
   int threads = 1;
   int64_t memory_limit = 0;  ///< As `Options::memory_limit`.
   bool tf32 = false;
@@ -59,6 +61,9 @@ class Executor {
   virtual void begin(Stream* stream) = 0;
   /// With `wait`, and on the executor's own stream, all is done on return.
   virtual void end(bool wait) = 0;
+
+  /// Declares that the work from here to `end` touches a tensor that other streams may touch too.
+  virtual void acquire(const Tensor& /*tensor*/, Hazards::Access /*access*/) {}
 
   /// Whether kernels can use the tensor where it lies.
   [[nodiscard]] virtual bool can_reach(const Tensor& tensor) const = 0;

@@ -92,6 +92,7 @@ void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
 bool Frame::advance(std::size_t count, Stream* stream) {
   const plan::Block& body = procedure_.body;
   executor_->begin(stream);
+  if (linkage_.device) acquire_ports();
   if (next_ == 0) admit_inputs();
   for (; next_ < body.size() && count > 0; ++next_) {
     execute(body[next_]);
@@ -207,6 +208,13 @@ void Frame::reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes) {
   addresses_[buffer] = place.resize(std::max(bytes, place.used), linkage_.device.get());
 }
 
+void Frame::acquire_ports() {
+  using enum Hazards::Access;
+  for (const Tensor& input : inputs_) executor_->acquire(input, kRead);
+  for (const Tensor& output : outputs_) executor_->acquire(output, kWrite);
+  for (const plan::BufferId id : procedure_.output_buffers) executor_->acquire(heap_[id], kWrite);
+}
+
 void Frame::admit_inputs() {
   for (std::size_t id = 0; id < addresses_.size(); ++id) {
     const auto& [type, home, index] = procedure_.buffers[id];
@@ -316,6 +324,7 @@ void Frame::execute(const plan::Allocate& allocation) {
     output_bytes_ += bytes;
     heap_[id] =
         Tensor(type.dtype, std::move(shape), linkage_.recycler->allocate(bytes), linkage_.device);
+    executor_->acquire(heap_[id], Hazards::Access::kWrite);
   }
   addresses_[id] = heap_[id].data();
 }

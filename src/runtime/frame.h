@@ -68,6 +68,7 @@ class Frame {
   void expect_room(int64_t more) const;
   void set(const Symbol& symbol, int64_t size);
   void reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes = 0);
+  void acquire_ports();
   void admit_inputs();
   void deliver_outputs();
   void poison(plan::BufferId buffer);

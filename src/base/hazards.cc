@@ -1,0 +1,90 @@
+#include "base/hazards.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace cinter {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+bool overlap(Bytes a, Bytes b) {
+  return !a.empty() && !b.empty() && a.data() < b.data() + b.size() &&
+         b.data() < a.data() + a.size();
+}
+
+bool contains(Bytes outer, Bytes inner) {
+  return outer.data() <= inner.data() && inner.data() + inner.size() <= outer.data() + outer.size();
+}
+
+}  // namespace
+
+std::shared_ptr<Hazards> Hazards::of(const std::shared_ptr<Device>& device) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<const Device*, std::weak_ptr<Hazards>> hazards;
+  };
+  // Never destroyed, since tensors may be dropped at exit.
+  static auto& [mutex, all] = *new Registry;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<Hazards> hazards = all[device.get()].lock();
+  if (!hazards) all[device.get()] = hazards = std::make_shared<Hazards>(device);
+  return hazards;
+}
+
+Hazards::~Hazards() {
+  try {
+    for (const Pending& work : pending_) work.end->synchronize();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken device does no more work.
+  }
+}
+
+void Hazards::await(Stream& stream, const Use& use) {
+  const bool writes = use.access == Access::kWrite;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [earlier, end, owners] : pending_) {
+    if ((writes || earlier.access == Access::kWrite) && overlap(use.bytes, earlier.bytes))
+      stream.wait(*end);
+  }
+  if (!writes) return;
+  std::erase_if(pending_, [&](const Pending& work) { return work.owners.empty() && contains(use.bytes, work.use.bytes); });
+  if (std::ranges::none_of(loans_, [&](const auto& x) { return overlap(use.bytes, x.second.bytes); }))
+    return;
+  // Before the wait, since a borrower that leaves during it may have added more work.
+  std::erase_if(loans_, [](const auto& x) { return x.second.borrower.expired(); });
+  device_->synchronize();
+}
+
+void Hazards::record(std::span<const Use> uses, const std::shared_ptr<Event>& end) {
+  const std::lock_guard lock(mutex_);
+  for (const Use& use : uses) pending_.push_back({use, end});
+}
+
+std::shared_ptr<void> Hazards::lend(const std::shared_ptr<Device>& device, Bytes bytes) {
+  const std::shared_ptr<Hazards> hazards = of(device);
+  const std::lock_guard lock(hazards->mutex_);
+  Loan& loan = hazards->loans_[bytes.data()];
+  if (bytes.size() > loan.bytes.size()) loan.bytes = bytes;
+  std::shared_ptr<void> borrower = loan.borrower.lock();
+  if (!borrower) loan.borrower = borrower = std::make_shared<std::shared_ptr<Hazards>>(hazards);
+  return borrower;
+}
+
+void Hazards::keep_while_in_use(Bytes bytes, const std::shared_ptr<void>& owner) {
+  const std::lock_guard lock(mutex_);
+  const auto last = std::find_if(pending_.rbegin(), pending_.rend(), [&](const Pending& work) {
+    return overlap(bytes, work.use.bytes);
+  });
+  if (last != pending_.rend()) last->owners.push_back(owner);
+}
+
+void Hazards::retire() {
+  // Dropped after the lock is, since an owner's deleter may come back here.
+  std::vector<Pending> done;
+  const std::lock_guard lock(mutex_);
+  for (; !pending_.empty() && pending_.front().end->is_reached(); pending_.pop_front())
+    done.push_back(std::move(pending_.front()));
+}
+
+}  // namespace cinter
