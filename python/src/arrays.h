@@ -28,7 +28,8 @@ enum class Access : std::uint8_t {
 /// keeps it alive.
 [[nodiscard]] Tensor host_tensor(nanobind::handle value, Access access);
 
-/// A writable array that keeps the tensor's elements alive, or a copy of them if they lie in a file.
+/// A writable array that keeps the tensor's elements alive, or a copy of them if they lie in a
+/// file.
 [[nodiscard]] nanobind::object to_numpy(const Tensor& tensor);
 
 [[nodiscard]] nanobind::object to_numpy(DType dtype);

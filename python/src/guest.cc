@@ -1,8 +1,15 @@
 // A model that runs as the guest of another framework: on its tensors, and on its threads.
 
+#include <bit>
+
+#include "base/dim.h"
+#include "driver/native.h"
+#include "driver/options.h"
 #include "front_end.h"
+#include "passes/cleanup.h"
 #include "passes/precision.h"
 #include "runtime/thread_pool.h"
+#include "values.h"
 
 namespace cinter::python {
 namespace {
@@ -62,6 +69,24 @@ struct Guest {
 void bind_guest(nb::module_& core) {
   core.def("_has_layer", [](const Program& program, const std::string& pattern) {
     return passes::has_layer(program, pattern);
+  });
+  core.def("_has_layers", [](const Program& program, const Options& options) {
+    return has_layers(passes::remove_dead_code(program), options);
+  });
+  core.def("_expect_consistent", expect_consistent);
+  core.def(
+      "_parameter_at",
+      [](const BuilderObject& b, const std::string& name, const Type& type,
+         std::uintptr_t address) {
+        const Tensor view =
+            Tensor::view(type.dtype, evaluate(type.shape, {}), std::bit_cast<void*>(address));
+        return Call(b).wrap(b.draft->builder().parameter(name, view));
+      },
+      "A constant over the host's memory, which must hold these same bytes whenever it is used.");
+  core.def("_checksum", [](std::uintptr_t address, std::size_t size) {
+    const std::span bytes(std::bit_cast<const std::byte*>(address), size);
+    const std::string sum = without_gil([&] { return native::checksum(bytes); });
+    return nb::bytes(sum.data(), sum.size());
   });
   nb::class_<Guest>(core, "_Guest")
       .def("__init__",

@@ -228,8 +228,7 @@ nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle st
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const std::string& name = model.outputs()[i].name;
     const nb::object key = to_str(name);
-    outputs[key] =
-        buffers.contains(name) ? nb::object(targets[key]) : to_python(tensors[i]);
+    outputs[key] = buffers.contains(name) ? nb::object(targets[key]) : to_python(tensors[i]);
   }
   return outputs;
 }

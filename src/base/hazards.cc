@@ -48,8 +48,11 @@ void Hazards::await(Stream& stream, const Use& use) {
       stream.wait(*end);
   }
   if (!writes) return;
-  std::erase_if(pending_, [&](const Pending& work) { return work.owners.empty() && contains(use.bytes, work.use.bytes); });
-  if (std::ranges::none_of(loans_, [&](const auto& x) { return overlap(use.bytes, x.second.bytes); }))
+  std::erase_if(pending_, [&](const Pending& work) {
+    return work.owners.empty() && contains(use.bytes, work.use.bytes);
+  });
+  if (std::ranges::none_of(loans_,
+                           [&](const auto& x) { return overlap(use.bytes, x.second.bytes); }))
     return;
   // Before the wait, since a borrower that leaves during it may have added more work.
   std::erase_if(loans_, [](const auto& x) { return x.second.borrower.expired(); });

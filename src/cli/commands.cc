@@ -159,7 +159,7 @@ Outcome compile(const Request& request) {
   const Source source = Source::open(request.path);
   std::filesystem::path path = request.library;
   export_source(source, path, {request.cpu, request.prefix, read_inputs(request, source)},
-                 options_of(request));
+                options_of(request));
 
   Summary summary;
   summary.add_text("library", path.string());

@@ -39,7 +39,7 @@ inline constexpr int kRelaxedCapture = 2;
   X(cuEventCreate, Status, (Handle*, unsigned))                                                    \
   X(cuEventDestroy_v2, Status, (Handle))                                                           \
   X(cuEventElapsedTime, Status, (float*, Handle, Handle))                                          \
-  X(cuEventQuery, Status, (Handle))  \
+  X(cuEventQuery, Status, (Handle))                                                                \
   X(cuEventRecord, Status, (Handle, Handle))                                                       \
   X(cuEventSynchronize, Status, (Handle))                                                          \
   X(cuGetErrorString, Status, (Status, const char**))                                              \

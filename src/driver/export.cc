@@ -204,11 +204,10 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   folder.write("model.h", header);
   folder.write("model.c", fill(embedded::source_template(), fields));
   folder.write("runtime.o", embedded::runtime_object());
-  folder.write("exports",
-               fill("{ global: cinter_library_*; @prefix@_api_version; @prefix@_*puts;"
-                    " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
-                    " @prefix@_last_error; @prefix@_destroy; local: *; };",
-                    fields));
+  folder.write("exports", fill("{ global: cinter_library_*; @prefix@_api_version; @prefix@_*puts;"
+                               " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
+                               " @prefix@_last_error; @prefix@_destroy; local: *; };",
+                               fields));
   // The C++ library goes by the name that it has where no C++ compiler is installed.
   command.insert(command.end(),
                  {"-Wl,--version-script=exports,--gc-sections,-Bsymbolic,-z,noexecstack",

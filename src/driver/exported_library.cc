@@ -197,8 +197,9 @@ Program ExportedLibrary::signature() const {
 }
 
 std::unique_ptr<Runner> ExportedLibrary::open(const Options& o) const {
-  refuse_options(o, {OptionKind::kImport, OptionKind::kCompile},
-                 "an exported library is compiled already, and takes only threads and a memory limit");
+  refuse_options(
+      o, {OptionKind::kImport, OptionKind::kCompile},
+      "an exported library is compiled already, and takes only threads and a memory limit");
   return std::make_unique<LibraryRunner>(*this, o);
 }
 

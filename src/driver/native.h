@@ -29,6 +29,8 @@ namespace cinter::native {
 
 /// 32 bytes that nobody can make other bytes give.
 [[nodiscard]] std::string digest(std::span<const std::byte> bytes);
+/// 16 bytes that no other bytes give by chance.
+[[nodiscard]] std::string checksum(std::span<const std::byte> bytes);
 
 /// An object for each kernel. They are compiled in parallel.
 [[nodiscard]] std::vector<std::string> compile(std::span<const loop::Function> kernels,

@@ -85,7 +85,8 @@ void expect_consistent(const Options& options) {
   if (lowers && options.skip.contains(passes::kLowerPrecision))
     fail("the option 'precision' can't take effect: '{}' is skipped", passes::kLowerPrecision);
   if (options.tf32 && (!has_matmul_library(options) || options.skip.contains("call-library")))
-    fail("the option 'tf32' can't take effect: only the matmul library of the target 'cuda' has it");
+    fail(
+        "the option 'tf32' can't take effect: only the matmul library of the target 'cuda' has it");
   if (asks_for_check(options) && options.target == "reference" && !options.device)
     fail("the option 'check' can't take effect: the reference target has no kernels to check");
 }

@@ -84,7 +84,8 @@ void expect_contiguous(std::vector<Entry> entries, int64_t data_bytes) {
   const Entry* last = nullptr;
   const auto expect_no_hole_before = [&](int64_t offset) {
     if (const int64_t hole = offset - (last ? last->end : 0); hole > 0)
-      fail("{} bytes belong to no tensor, at offset {}: is a name there twice?", hole, offset - hole);
+      fail("{} bytes belong to no tensor, at offset {}: is a name there twice?", hole,
+           offset - hole);
   };
   for (const Entry& entry : entries) {
     if (last && entry.begin < last->end)
@@ -117,7 +118,8 @@ NamedTensors parse_safetensors(const MappedFile& file) {
   }
   expect_contiguous(entries, file.size - start);
   NamedTensors tensors;
-  for (const Entry& x : entries) tensors[x.name] = tensor_in(file, start + x.begin, x.dtype, x.shape);
+  for (const Entry& x : entries)
+    tensors[x.name] = tensor_in(file, start + x.begin, x.dtype, x.shape);
   return tensors;
 }
 

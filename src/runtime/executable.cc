@@ -13,6 +13,7 @@
 #include "base/registry.h"
 #include "runtime/host_calls.h"
 #include "runtime/thread_pool.h"
+#include "runtime/weight_pool.h"
 
 namespace cinter {
 
@@ -99,6 +100,7 @@ void Executable::prepare() {
   // So that no more than a few weights are resident both as they were and packed.
   constexpr std::size_t kStepsAtOnce = 2;
   while (frame.advance(device ? SIZE_MAX : kStepsAtOnce, nullptr)) drop_file_pages();
+  if (!device) std::ranges::transform(prepared, prepared.begin(), pooled);
   linkage_.prepared = std::move(prepared);
 }
 

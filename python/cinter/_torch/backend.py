@@ -1,6 +1,5 @@
 """`torch.compile(module, backend="cinter")`."""
 
-import fnmatch
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +13,13 @@ from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
-from cinter._core import Error
+from cinter._core import Error, _expect_consistent
 from cinter._load import _convert, _Options
 from cinter._torch.call import CompiledPart
 from cinter._torch.decompositions import decompositions
 from cinter._torch.partition import partition, survey
-from cinter._torch.translate import describe, example_of, source_of
+from cinter._torch.precision import expect_layers, is_whole_model, refuse_training
+from cinter._torch.translate import describe, example_of
 
 # These choose a model's inputs and outputs, which here are PyTorch's to choose.
 _NOT_FOR_PARTS = ("dims", "shapes", "outputs", "keep", "keep_all", "data_dir")
@@ -41,10 +41,10 @@ def backend(
         raise Error(f"fallback: expected a bool, got {fallback!r}")
     if unfit := [option for option in _NOT_FOR_PARTS if option in given]:
         raise Error(f"the option {unfit[0]!r} is for cinter.from_torch, and not for torch.compile")
-    _convert(given)
+    _expect_consistent(_convert(given))
     given["threads"] = given.get("threads") or torch.get_num_threads()
 
-    compiler = _Compiler(cast(_Options, given), fallback)
+    compiler = _Compiler(cast(_Options, given), fallback, is_whole_model(module))
     return aot_autograd(
         inference_compiler=compiler.for_inference,
         partition_fn=compiler.split,
@@ -57,18 +57,18 @@ def backend(
 class _Compiler:
     options: _Options
     fallback: bool
+    is_whole_model: bool
 
     def for_inference(self, module: GraphModule, _: object) -> Callable[..., Any]:
         compiled, refused = survey(module.graph)
         self._warn(refused)
-        self._warn_of_absent_layers(compiled)
-        return self._compile(module, compiled, refused, _weights_of(module))
+        weights = _weights_of(module)
+        expect_layers(module, compiled, weights, self.options, self.is_whole_model)
+        return self._compile(module, compiled, refused, weights)
 
     def split(self, joint: GraphModule, *arguments: Any, **settings: Any) -> Sequence[GraphModule]:
         """Into forward and backward. Only here are both at hand, for one warning."""
-        if self.options.get("precision") not in ("f32", None):
-            message = "precision: the weights stay in f32 where gradients are on"
-            warnings.warn(message, stacklevel=1)
+        refuse_training(self.options)
         halves = min_cut_rematerialization_partition(joint, *arguments, **settings)
         self._warn({node: why for half in halves for node, why in survey(half.graph)[1].items()})
         return halves
@@ -80,14 +80,6 @@ class _Compiler:
         if refused and self.fallback:
             message = f"PyTorch runs what Cinter can't compile: {describe(refused)}"
             warnings.warn(message, stacklevel=1)
-
-    def _warn_of_absent_layers(self, nodes: set[Node]) -> None:
-        """It is no error, since they may lie past a break in the graph."""
-        sources = [source_of(node) for node in nodes]
-        for name in self.options.get("keep_f32") or ():
-            if not fnmatch.filter(sources, name):
-                message = f"keep_f32: this graph has no layer {name!r}. Write one as 'MODULE/*'"
-                warnings.warn(message, stacklevel=1)
 
     def _compile(
         self,

@@ -13,12 +13,13 @@ from torch import Tensor
 from torch._C import _from_dlpack, _to_dlpack
 from torch.fx import Node
 
-from cinter._core import Builder, Value, _Guest, _has_layer, ops
+from cinter._core import Builder, Value, _Guest, ops
 from cinter._load import _Options, compile
 from cinter._torch.layouts import order_of
+from cinter._torch.precision import lowers_precision, options_for
 from cinter._torch.sizes import Sizes
 from cinter._torch.translate import Translator, example_of, number_dtype
-from cinter._torch.weights import Watch, address_of, can_watch, is_shared
+from cinter._torch.weights import Watch, address_of, is_shared_for_good, meet
 
 # A weight that has changed this often is an input from then on.
 _MOST_CHANGES = 2
@@ -26,6 +27,9 @@ _MOST_CHANGES = 2
 _MOST_STALE = 4
 _MOST_MODULES = 32
 _BYTES_WORTH_A_WARNING = 2**20
+
+# Parts share weights, so they take turns to move, seal and compile them.
+_lock = threading.RLock()
 
 # Kernels run on the threads of the OpenMP runtime that PyTorch is linked to.
 _OPENMP = [
@@ -44,6 +48,7 @@ class Part:
     outputs: Sequence[Node]
 
 
+_Key = tuple[int, ...]
 Feed = Callable[[Sequence[Any]], Tensor]
 
 
@@ -66,15 +71,22 @@ class _Compilation:
     """A part, with the arguments at the places `frozen` as constants."""
 
     def __init__(
-        self, part: Part, frozen: Sequence[int], arguments: Sequence[Any], options: _Options
+        self,
+        part: Part,
+        frozen: Sequence[int],
+        arguments: Sequence[Any],
+        options: _Options,
+        watch: Watch,
     ) -> None:
+        self.watch = watch
         self._feeds: list[Feed] = []
         translator = Translator(Sizes(), self._random_key)
         builder, values = translator.builder, translator.values
-        copies = {}
+        # The watch vouches for the weights' memory in each run, but a callback may keep a program.
+        in_place = not options.get("passes") and not options.get("dump")
         for place, node in enumerate(part.inputs):
             if place in frozen:
-                values[node], copies[place] = translator.constant(node.name, arguments[place])
+                values[node] = translator.constant(node.name, arguments[place], in_place=in_place)
                 continue
             example = example_of(node)
             order = order_of(example) if isinstance(example, Tensor) else None
@@ -88,11 +100,8 @@ class _Compilation:
         orders = [order_of(example_of(node)) for node in part.outputs]
         for node, order in zip(part.outputs, orders, strict=True):
             builder.output(node.name, ops.transpose(values[node], order))
-        self.watch = Watch([arguments[i] for i in frozen], [copies[i] for i in frozen])
         program = builder.build()
-        own = options.copy()
-        own["keep_f32"] = [name for name in own.get("keep_f32") or () if _has_layer(program, name)]
-        self._guest = _Guest(compile(program, **own), orders, *_OPENMP)
+        self._guest = _Guest(compile(program, **options_for(program, options)), orders, *_OPENMP)
 
     def _random_key(self, builder: Builder) -> Value:
         """Each run draws it from PyTorch's generator, so that `manual_seed` settles it."""
@@ -112,20 +121,19 @@ class CompiledPart:
         self._part = part
         self._options = options
         self._frozen = [place for place, node in enumerate(part.inputs) if node in weights]
-        self._compilations: dict[tuple[int, ...], _Compilation] = {}
+        self._compilations: dict[_Key, _Compilation] = {}
         self._changes: Counter[int] = Counter()
         self._stale = 0
-        self._lock = threading.Lock()
 
     def __call__(self, *arguments: Any) -> list[Tensor]:
         weights = [arguments[place] for place in self._frozen]
         compilation = self._compilations.get(tuple(map(address_of, weights)))
         if compilation is None or not compilation.watch.is_quiet(weights):
-            with self._lock:
+            with _lock:
                 compilation = self._recheck(arguments) or self._compile(arguments)
         return compilation.run(arguments)
 
-    def _key(self, arguments: Sequence[Any]) -> tuple[int, ...]:
+    def _key(self, arguments: Sequence[Any]) -> _Key:
         return tuple(address_of(arguments[place]) for place in self._frozen)
 
     def _recheck(self, arguments: Sequence[Any]) -> _Compilation | None:
@@ -136,29 +144,36 @@ class CompiledPart:
         if not changed:
             return compilation
         self._changes.update(self._frozen[place] for place in changed)
-        self._stale += 1
-        del self._compilations[key]
+        self._forget(key)
         return None
 
+    def _forget(self, key: _Key) -> None:
+        if self._compilations.pop(key, None):
+            self._stale += 1
+
     def _compile(self, arguments: Sequence[Any]) -> _Compilation:
-        live = {key: each for key, each in self._compilations.items() if not each.watch.is_in_doubt}
-        self._stale += len(self._compilations) - len(live)
-        frozen = []
-        if self._stale < _MOST_STALE and len(live) < _MOST_MODULES:
-            steady = [place for place in self._frozen if self._changes[place] < _MOST_CHANGES]
-            frozen = [place for place in steady if can_watch(arguments[place])]
-            _warn_of_shared([arguments[place] for place in steady])
-        self._compilations = live if frozen == self._frozen else {}
-        self._frozen = frozen
-        compilation = _Compilation(self._part, frozen, arguments, self._options)
-        self._compilations[self._key(arguments)] = compilation
+        meet([arguments[place] for place in self._frozen])
+        frozen = [place for place in self._frozen if arguments[place].numel() > 0]
+        # A precision applies only to weights that are compiled in, so it is worth any cost.
+        if not lowers_precision(self._options):
+            frozen = self._worth_compiling_in(frozen, arguments)
+        if frozen != self._frozen:
+            self._compilations, self._frozen = {}, frozen
+        key = self._key(arguments)
+        watch = Watch([arguments[place] for place in frozen], lambda: self._forget(key))
+        compilation = _Compilation(self._part, frozen, arguments, self._options, watch)
+        self._compilations[key] = compilation
         return compilation
 
-
-def _warn_of_shared(weights: Sequence[Tensor]) -> None:
-    if (size := sum(each.nbytes for each in weights if is_shared(each))) >= _BYTES_WORTH_A_WARNING:
-        warnings.warn(
-            f"Cinter can't pack {size / 2**20:.0f} MiB of weights, since a file, numpy or another "
-            "process may share their memory. A copy.deepcopy of the module would run faster",
-            stacklevel=1,
-        )
+    def _worth_compiling_in(self, places: list[int], arguments: Sequence[Any]) -> list[int]:
+        if self._stale >= _MOST_STALE or len(self._compilations) >= _MOST_MODULES:
+            return []
+        steady = [place for place in places if self._changes[place] < _MOST_CHANGES]
+        shared = [place for place in steady if is_shared_for_good(arguments[place])]
+        if (size := sum(arguments[place].nbytes for place in shared)) >= _BYTES_WORTH_A_WARNING:
+            warnings.warn(
+                f"Cinter can't pack {size / 2**20:.0f} MiB of weights, since numpy or another "
+                "process may write to their memory. A copy.deepcopy of the module would run faster",
+                stacklevel=1,
+            )
+        return [place for place in steady if place not in shared]

@@ -99,7 +99,7 @@ def _add_inputs(translator: Translator, exported: ExportedProgram) -> None:
         example = example_of(node)
         if spec.kind != InputKind.USER_INPUT:
             if node.users and spec.target is not None:
-                translator.values[node], _ = translator.constant(spec.target, weights[spec.target])
+                translator.values[node] = translator.constant(spec.target, weights[spec.target])
         elif isinstance(example, torch.Tensor):
             translator.values[node] = translator.input(node.name, example)
         elif isinstance(example, torch.SymInt):

@@ -99,7 +99,8 @@ def _free_sizes_from_results(graph: Graph) -> None:
     for target in aten.sym_size.int, aten.sym_numel.default:
         for node in graph.find_nodes(op="call_function", target=target):
             size = example_of(node)
-            if node.all_input_nodes[0].op == "placeholder" or not known >= set(free_symbols(size)):
+            has_formula = is_size(size) and known >= set(free_symbols(size))
+            if node.all_input_nodes[0].op == "placeholder" or not has_formula:
                 continue
             with graph.inserting_before(node):
                 formula = graph.materialize_symint(size)

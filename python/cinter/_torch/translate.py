@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch._ops import OpOverload
 from torch.fx import Node
@@ -14,9 +13,9 @@ from torch.fx.node import map_arg
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from cinter._core import Builder, Type, Value, ops
+from cinter._core import Builder, Type, Value, _parameter_at, ops
 from cinter._core import _composites as composites
-from cinter._torch.layouts import Order, from_memory, order_of
+from cinter._torch.layouts import Order, from_memory, is_dense, order_of
 from cinter._torch.rules import RULES, Results, Site, UnsupportedError, dtype_of
 from cinter._torch.sizes import Sizes, is_size
 
@@ -76,20 +75,26 @@ class Translator:
         given = self.builder.input(name, type.dtype, [type.shape[axis] for axis in order])
         return from_memory(given, order)
 
-    def constant(self, name: str, tensor: torch.Tensor) -> tuple[Value, np.ndarray[Any, Any]]:
-        """A copy of the tensor, and the elements of that copy in the tensor's order in memory."""
-        self.type_of(tensor)
-        order = order_of(tensor)
+    def constant(self, name: str, tensor: torch.Tensor, *, in_place: bool = False) -> Value:
+        """A copy of the tensor.
+
+        `in_place`, a dense one is read where it lies. The program may then only be used while that
+        memory holds the same bytes.
+        """
+        type, order = self.type_of(tensor), order_of(tensor)
         with _disable_current_modes(), self.builder.source(name):
-            copy = self.builder.parameter(name, tensor.detach().permute(order))
-            assert copy.attributes is not None
-            return from_memory(copy, order), copy.attributes["value"]
+            if in_place and is_dense(tensor):
+                laid_out = Type(type.dtype, [type.shape[axis] for axis in order])
+                value = _parameter_at(self.builder, name, laid_out, tensor.const_data_ptr())
+            else:
+                value = self.builder.parameter(name, tensor.detach().permute(order))
+            return from_memory(value, order)
 
     def add(self, node: Node) -> None:
         """Raises `UnsupportedError`, or the builder's `Error`, for a node with no translation."""
         if node.op == "get_attr":
             tensor = operator.attrgetter(str(node.target))(node.graph.owning_module)
-            self.values[node], _ = self.constant(node.name, tensor)
+            self.values[node] = self.constant(node.name, tensor)
         elif node.target is operator.getitem:
             results, place = map_arg(node.args, self._value)
             self.values[node] = results[place]  # type: ignore[index]

@@ -2,92 +2,116 @@
 
 A tensor's version won't do: writes through `.data`, and those to inference tensors, leave it alone.
 So each storage is made copy-on-write, with no second owner. PyTorch takes that mark off, without
-copying or moving anything, whenever it hands out a pointer that can be written through. While the
-mark stays, nothing has been written. Once it is gone, the bytes are compared with those compiled.
+copying or moving anything, whenever it hands out a pointer that can be written through. A storage
+is *sealed* if no such pointer was out when it got its mark. While the mark stays, nothing has been
+written. Once it is gone, a checksum tells whether anything was, and the storage is sealed again.
+
+Memory that is shared, as with numpy or a DLPack view, can't be sealed. Each call checksums it.
 """
 
-import ctypes
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 
-from cinter._torch.layouts import is_dense
+from cinter._core import _checksum
+from cinter._torch.aliases import are_private, reference_counts
+from cinter._torch.checkpoints import move_to_own_memory
 
 _is_marked = torch._C._is_cow_tensor
 # Unlike `data_ptr`, this leaves the mark on.
 address_of = Tensor.const_data_ptr
 
-_memcmp = ctypes.CDLL(None).memcmp
-_memcmp.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
 
-
-class _Spell:
+class _Seal:
     """Lives as long as one storage keeps one mark, so that a new mark is not taken for the old."""
 
 
-_spells: weakref.WeakKeyDictionary[torch.UntypedStorage, _Spell] = weakref.WeakKeyDictionary()
+_seals: weakref.WeakKeyDictionary[UntypedStorage, _Seal] = weakref.WeakKeyDictionary()
+# The reference counts at which a storage was found to be shared, so that we look only once.
+_shared_at: weakref.WeakKeyDictionary[UntypedStorage, tuple[int, int]] = weakref.WeakKeyDictionary()
+_met: weakref.WeakSet[UntypedStorage] = weakref.WeakSet()
 
 
-def _mark(tensor: Tensor) -> _Spell:
-    storage = tensor.untyped_storage()
-    if not _is_marked(tensor) or storage not in _spells:
-        torch._lazy_clone(tensor.detach())
-        _spells[storage] = _Spell()
-    return _spells[storage]
+def meet(tensors: Sequence[Tensor]) -> None:
+    """Comes before any address is taken, since it is the one time at which a weight may move."""
+    new = [each for each in tensors if each.untyped_storage() not in _met]
+    move_to_own_memory(new)
+    _met.update(each.untyped_storage() for each in new)
 
 
-def is_shared(tensor: Tensor) -> bool:
+def is_shared_for_good(tensor: Tensor) -> bool:
     """Whether numpy, a file or another process may write its memory, unknown to PyTorch."""
     storage = tensor.untyped_storage()
     # PyTorch won't resize memory that it has borrowed, or that it has lent to numpy.
-    if not storage.resizable() or storage.is_shared():
-        return True
+    return not storage.resizable() or storage.is_shared()
+
+
+def _seal_of(tensor: Tensor) -> _Seal | None:
+    return _seals.get(tensor.untyped_storage()) if _is_marked(tensor) else None
+
+
+def _mark(tensor: Tensor) -> bool:
     try:
-        _mark(tensor)
+        torch._lazy_clone(tensor.detach())
     except RuntimeError:  # An allocator other than its own.
-        return True
-    return False
+        return False
+    return True
 
 
-def can_watch(tensor: Tensor) -> bool:
-    return tensor.numel() > 0 and is_dense(tensor) and not is_shared(tensor)
+def _seal(tensors: Sequence[Tensor]) -> list[_Seal | None]:
+    """Seals those that can be, and gives the seal of each."""
+    marked = []
+    for each in [each for each in tensors if not _seal_of(each)]:
+        storage = each.untyped_storage()
+        _seals.pop(storage, None)
+        is_shared = is_shared_for_good(each) or _shared_at.get(storage) == reference_counts(each)
+        if not is_shared and _mark(each):
+            marked.append(each)
+    for each, is_private in zip(marked, are_private(marked), strict=True):
+        if is_private:
+            _seals.setdefault(each.untyped_storage(), _Seal())
+            _shared_at.pop(each.untyped_storage(), None)
+        else:
+            _shared_at[each.untyped_storage()] = reference_counts(each)
+    return list(map(_seal_of, tensors))
+
+
+def _checksum_of(tensor: Tensor) -> bytes:
+    """Of all that lies from its first element to its last."""
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return _checksum(address_of(tensor), (last + 1) * tensor.itemsize)
 
 
 class Watch:
-    """Over tensors that `can_watch`, and the copies of them that a model was compiled with."""
+    """Over tensors that are not empty, as they are now. It does not keep them alive."""
 
-    def __init__(self, tensors: Sequence[Tensor], copies: Sequence[np.ndarray[Any, Any]]) -> None:
-        self._copies = copies
-        self._begin(tensors)
+    def __init__(self, tensors: Sequence[Tensor], when_freed: Callable[[], object]) -> None:
+        """`when_freed` is called once the memory of any of them is."""
+        self._lives = [weakref.ref(x.untyped_storage(), lambda _: when_freed()) for x in tensors]
+        self._hold(_seal(tensors))
+        self._checksums = list(map(_checksum_of, tensors))
 
-    def _begin(self, tensors: Sequence[Tensor]) -> None:
-        # Each weak reference puts itself on this list when its spell ends.
-        self._ended: list[object] = []
-        self._spells = [weakref.ref(_mark(tensor), self._ended.append) for tensor in tensors]
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """True once one of the tensors is freed, among other causes."""
-        return bool(self._ended)
+    def _hold(self, seals: Sequence[_Seal | None]) -> None:
+        # Each weak reference puts itself on this list when its seal ends.
+        doubts: list[object] = [None] if None in seals else []
+        self._seals = [seal and weakref.ref(seal, doubts.append) for seal in seals]
+        self._doubts = doubts
 
     def is_quiet(self, tensors: Sequence[Tensor]) -> bool:
         """Given tensors at the same addresses as at first, true only if none has changed."""
-        return not self._ended and all(map(_is_marked, tensors))
+        return not self._doubts and all(map(_is_marked, tensors))
 
     def changes(self, tensors: Sequence[Tensor]) -> list[int]:
-        """The places of those that have changed. If there are none, the watch is quiet again."""
+        """The places of those that have changed. If there are none, it seals them again."""
+        seals = _seal(tensors)
         changed = [
             place
-            for place, (tensor, spell, copy) in enumerate(
-                zip(tensors, self._spells, self._copies, strict=True)
-            )
-            if (spell() is None or not _is_marked(tensor))
-            and (is_shared(tensor) or _memcmp(address_of(tensor), copy.ctypes.data, copy.nbytes))
+            for place, (seal, old) in enumerate(zip(seals, self._seals, strict=True))
+            if not (seal and old and old() is seal)
+            and _checksum_of(tensors[place]) != self._checksums[place]
         ]
         if not changed:
-            self._begin(tensors)
+            self._hold(seals)
         return changed

@@ -101,6 +101,18 @@ def test_numbers_that_vary_need_no_new_compilation(models):
     assert len(models) == 1
 
 
+@pytest.mark.filterwarnings("ignore:PyTorch runs")
+def test_a_size_that_floats_decide():
+    def function(x):
+        factor = min(32 / min(x.shape[-2:]), 50 / max(x.shape[-2:]))
+        y = functional.interpolate(x * 2, None, factor, "bilinear", recompute_scale_factor=True)
+        return y.relu() / y.shape[-1], y.shape[-2]
+
+    ours = compiled(function, dynamic=True, fallback=True)
+    for x in torch.randn(1, 3, 20, 24), torch.randn(1, 3, 17, 23):
+        assert_close(ours(x), function(x))
+
+
 LAYOUTS = {
     "dense": lambda x: x,
     "channels_last": lambda x: x.contiguous(memory_format=torch.channels_last),
@@ -293,25 +305,3 @@ def test_many_threads_call_one_function():
     expected = [ours(x) for x in inputs]
     with ThreadPoolExecutor(3) as pool:
         assert_close(list(pool.map(ours, inputs * 5)), expected * 5, rtol=0, atol=0)
-
-
-class Broken(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.body, self.head = nn.Linear(32, 32), nn.Linear(32, 32)
-
-    def forward(self, x):
-        y = self.body(x)
-        torch._dynamo.graph_break()
-        return y, self.head(x)
-
-
-def test_a_layer_is_kept_in_whichever_graph_has_it():
-    module, x = Broken(), torch.randn(3, 32)
-    options = {"precision": "i8", "keep_f32": ["head/*"]}
-    compiled = torch.compile(module, backend="cinter", options=options)
-    with torch.no_grad(), pytest.warns(UserWarning, match="this graph has no layer 'head/"):
-        body, head = ((a - b).abs().max() for a, b in zip(compiled(x), module(x), strict=True))
-    assert head < 1e-5 < body
-    with pytest.warns(UserWarning, match="stay in f32 where gradients are on"):
-        compiled(x)

@@ -1,0 +1,69 @@
+#include "runtime/weight_pool.h"
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace cinter {
+namespace {
+
+/// The size, and a hash of a few samples. It only picks the candidates, so that a weight with no
+/// twin costs no pass over its bytes.
+using Key = std::pair<std::int64_t, std::size_t>;
+
+Key key_of(const Tensor& tensor) {
+  constexpr std::size_t kSamples = 16;
+  constexpr std::size_t kSampleBytes = 64;
+  const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
+  std::size_t hash = 0;
+  for (std::size_t i = 0; i < kSamples; ++i) {
+    const std::string_view sample = bytes.substr(i * (bytes.size() / kSamples), kSampleBytes);
+    hash = 31 * hash + std::hash<std::string_view>()(sample);
+  }
+  return {tensor.bytes(), hash};
+}
+
+void release_pages(const Tensor& tensor) {
+  const std::uintptr_t page = getpagesize();
+  const std::uintptr_t lead = -reinterpret_cast<std::uintptr_t>(tensor.data()) % page;
+  if (std::cmp_greater(tensor.bytes(), lead))
+    madvise(tensor.data() + lead, (tensor.bytes() - lead) / page * page, MADV_DONTNEED);
+}
+
+struct Pool {
+  std::mutex mutex;
+  std::multimap<Key, std::weak_ptr<void>> weights;
+};
+
+}  // namespace
+
+Tensor pooled(const Tensor& prepared) {
+  // A smaller one would free few whole pages.
+  constexpr std::int64_t kWorthSharing = 64 << 10;
+  if (prepared.bytes() < kWorthSharing) return prepared;
+
+  static Pool pool;
+  const Key key = key_of(prepared);
+  const std::lock_guard lock(pool.mutex);
+  std::erase_if(pool.weights, [](const auto& entry) { return entry.second.expired(); });
+  for (auto [entry, end] = pool.weights.equal_range(key); entry != end; ++entry) {
+    std::shared_ptr<void> twin = entry->second.lock();
+    if (!twin || std::memcmp(twin.get(), prepared.data(), prepared.bytes()) != 0) continue;
+    release_pages(prepared);
+    return {prepared.dtype(), prepared.shape(), std::move(twin)};
+  }
+  // The pool's weak pointer keeps the deleter alive, so that lets go of the block itself.
+  std::shared_ptr<void> own(prepared.data(), [held = prepared](void* /*data*/) mutable {
+    release_pages(std::exchange(held, {}));
+  });
+  pool.weights.emplace(key, own);
+  return {prepared.dtype(), prepared.shape(), std::move(own)};
+}
+
+}  // namespace cinter
