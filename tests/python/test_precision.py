@@ -115,8 +115,6 @@ def test_convolutions(precision, kind):
     [
         ((20, 32, 3), {"strides": [2]}),
         ((20, 32, 5), {"pads": [3, 1], "dilations": [2]}),
-        ((20, 16, 3), {"group": 2}),
-        ((20, 32, 40), {}),
     ],
 )
 @pytest.mark.parametrize("precision", INTEGERS)
@@ -125,6 +123,12 @@ def test_a_signal_keeps_its_quiet_stretches(precision, weights, attributes, targ
     node.load(precision=precision, target=target)
     feeds = {"x0": normal(2, 32, 301) * np.logspace(0, -8, 301, dtype="f")}
     assert error_in(*node.run(feeds), *runtime(node.model, feeds), 1) < 2 * BOUNDS[precision]
+
+
+@pytest.mark.parametrize(("weights", "group"), [((20, 16, 3), 2), ((20, 32, 40), 1)])
+def test_a_signal_whose_windows_are_no_rows_is_not_lowered(weights, group):
+    with pytest.raises(cinter.Error, match="'precision' can't take effect"):
+        Node("Conv", ["[n,32,w]", normal(*weights)], group=group).load(precision="i8")
 
 
 @pytest.mark.parametrize("weights", [(512, 512, 3), (512, 256, 3, 3)])

@@ -15,14 +15,14 @@ A reference that we fail to explain only makes calls slower, and never wrong.
 import functools
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
-storage_id = torch._C._storage_address
+storage_id: Callable[[Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 
 # What explained some references in the latest search, and likely does so in the next.
 _witnesses = WeakTensorKeyDictionary()
@@ -59,9 +59,9 @@ def _held_by_autograd(results: Iterable[Tensor]) -> Iterator[Tensor]:
             continue
         seen.add(node)
         waiting += [source for source, _ in node.next_functions]
-        if isinstance(node, torch._C._functions.AccumulateGrad):  # type: ignore[attr-defined]
+        if isinstance(node, torch._C._functions.AccumulateGrad):
             yield node.variable
-        for slot in _saved_slots(type(node)):
+        for slot in _saved_slots(node.__class__):
             try:
                 saved = getattr(node, slot)
             except RuntimeError:  # The backward pass has freed them.

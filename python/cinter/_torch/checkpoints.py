@@ -27,7 +27,7 @@ def _deleter_of(storage: UntypedStorage) -> int:
     return int((ctypes.c_size_t * 4).from_address(storage._cdata)[3])
 
 
-_OWNED = _deleter_of(UntypedStorage(1))
+_OWNED = _deleter_of(torch.empty(1, device="cpu").untyped_storage())
 # As of `from_numpy`, `frombuffer` and `from_dlpack`, whose lenders can still write there.
 _BORROWED = _deleter_of(torch.frombuffer(bytearray(1), dtype=torch.uint8).untyped_storage())
 
@@ -38,20 +38,19 @@ class _Mapping(NamedTuple):
 
 
 def _private_file_mappings() -> Iterator[_Mapping]:
-    entry = (
-        rb"^(\w+)-(\w+) ...p \w+ \S+ [1-9].*\n(?:.*\n)*?Anonymous: +(\d+).*\n(?:.*\n)*?Swap: +(\d+)"
-    )
-    for start, end, *written in re.findall(entry, Path("/proc/self/smaps").read_bytes(), re.M):
-        yield _Mapping(range(int(start, 16), int(end, 16)), not any(map(int, written)))
+    # Each entry starts with its addresses, permissions, offset, device and inode.
+    for entry in re.split(rb"\n(?=\w+-\w+ )", Path("/proc/self/smaps").read_bytes()):
+        if header := re.match(rb"(\w+)-(\w+) ...p \w+ \S+ [1-9]", entry):
+            start, end = (int(address, 16) for address in header.groups())
+            is_written = re.search(rb"\n(Anonymous|Swap): +[1-9]", entry)
+            yield _Mapping(range(start, end), not is_written)
 
 
 def _move(tensor: Tensor, mapping: _Mapping | None) -> None:
     storage, counts = tensor.untyped_storage(), reference_counts(tensor)
-    address, size = (
-        tensor.const_data_ptr() - tensor.storage_offset() * tensor.itemsize,
-        storage.nbytes(),
-    )
-    other = UntypedStorage(size)
+    address = tensor.const_data_ptr() - int(tensor.storage_offset()) * tensor.itemsize
+    size = storage.nbytes()
+    other = torch.empty(size, dtype=torch.uint8, device="cpu").untyped_storage()
     ctypes.memmove(other.data_ptr(), address, size)
     if reference_counts(tensor) != counts:  # Another thread has begun to use it.
         return

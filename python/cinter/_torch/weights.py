@@ -96,7 +96,7 @@ class Watch:
     def _hold(self, seals: Sequence[_Seal | None]) -> None:
         # Each weak reference puts itself on this list when its seal ends.
         doubts: list[object] = [None] if None in seals else []
-        self._seals = [seal and weakref.ref(seal, doubts.append) for seal in seals]
+        self._seals = [weakref.ref(seal, doubts.append) if seal else None for seal in seals]
         self._doubts = doubts
 
     def is_quiet(self, tensors: Sequence[Tensor]) -> bool:
