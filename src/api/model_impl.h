@@ -96,7 +96,9 @@ class Model::Impl {
   /// Null if there is none but probes.
   [[nodiscard]] std::shared_ptr<const Special> latest_special() const;
   /// Finds the true answer to each question in turn, by running the model only as far as that.
-  [[nodiscard]] Assumptions probe(const NamedTensors& feeds, Assumptions assumed);
+  /// `seed` is that of the run's random numbers.
+  [[nodiscard]] Assumptions probe(const NamedTensors& feeds, Assumptions assumed,
+                                  std::optional<std::uint64_t>& seed);
 
   Source source_;
   Options options_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/model_impl.h"
+#include "base/entropy.h"
 #include "base/guard_error.h"
 
 namespace cinter {
@@ -20,11 +21,13 @@ Assumptions Model::Impl::first_guess() const {
 
 Assumptions Model::Impl::retry(const Attempt& attempt, Assumptions assumed,
                                const std::function<NamedTensors()>& feeds) {
-  // Each failure settles a question for good, unless random ops decide it.
+  // Two compilations that round differently could send a run back and forth for ever.
   constexpr int kMaxAttempts = 1000;
   bool may_probe = asks_questions_ && !assumed.probe;
+  std::optional<std::uint64_t> seed;
   for (int attempts = 1;; ++attempts) {
     try {
+      const EntropyReplay replay(seed);
       attempt(assumed);
       break;
     } catch (const Error& error) {
@@ -33,7 +36,7 @@ Assumptions Model::Impl::retry(const Attempt& attempt, Assumptions assumed,
       std::optional<Assumptions> next = broken ? assumed.revised(broken->guard) : std::nullopt;
       // Any other error may follow from a wrong answer too: the import may have failed on it, or a
       // later op's guard may have run before the one that checks it.
-      if (!next && std::exchange(may_probe, false)) next = probe(feeds(), assumed);
+      if (!next && std::exchange(may_probe, false)) next = probe(feeds(), assumed, seed);
       if (!next || *next == assumed) throw;
       assumed = *std::move(next);
     }
@@ -42,11 +45,13 @@ Assumptions Model::Impl::retry(const Attempt& attempt, Assumptions assumed,
   return assumed;
 }
 
-Assumptions Model::Impl::probe(const NamedTensors& feeds, Assumptions assumed) {
+Assumptions Model::Impl::probe(const NamedTensors& feeds, Assumptions assumed,
+                               std::optional<std::uint64_t>& seed) {
   assumed.unlikely.clear();
   for (int question = 0;; ++question) {
     Tensor is_unlikely;
     const auto ask = [&](const Assumptions& so_far) {
+      const EntropyReplay replay(seed);
       Call call = arrange(feeds, {}, so_far);
       if (call.runner) call.runner->run(call.inputs, {&is_unlikely, 1}, nullptr);
     };

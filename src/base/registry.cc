@@ -3,12 +3,12 @@
 #include <cmath>
 #include <map>
 #include <mutex>
-#include <random>
 #include <utility>
 
 #include "base/assertion.h"
 #include "base/dim_text.h"
 #include "base/dtype.h"
+#include "base/entropy.h"
 #include "base/error.h"
 #include "base/sorting.h"
 #include "base/suppression.h"
@@ -48,9 +48,7 @@ CustomOp entropy() {
     return std::vector<Type>{{DType::kU64, {}}};
   };
   const auto draw = [](std::span<const Tensor> /*operands*/, std::span<const Tensor> results) {
-    std::random_device source;
-    results[0].elements<std::uint64_t>()[0] =
-        std::uniform_int_distribution<std::uint64_t>()(source);
+    results[0].elements<std::uint64_t>()[0] = draw_entropy();
   };
   return {infer, draw, nullptr};
 }

@@ -142,6 +142,16 @@ def test_an_if_around_a_squeeze(way, target):
         model.run({"x": abs(normal(2, 4)) * sign})
 
 
+def test_a_run_that_starts_again_draws_the_same_random_numbers():
+    """With new ones, the rarer rank would come up in a tenth of the runs, and not in a quarter."""
+    model = load("""() => (int64[?] y) {
+        noise = RandomUniform <shape = [1], low = -3.0, high = 1.0> ()
+        mask = Greater (noise, zero)  hits = NonZero (mask)  y = Squeeze (hits)
+    }""")
+    share = np.mean([model.run({})["y"].ndim == 0 for _ in range(2000)])
+    assert 0.18 < share < 0.32  # Seven standard deviations.
+
+
 def per_row(rest):
     """The loop's length is data too, so it can't be unrolled."""
     return f"""(float[r, n] scores, float[n, 4] boxes, float[1] rows) => (float[?] y) {{
