@@ -200,6 +200,10 @@ def test_relative_position_bias_has_the_buckets_of_t5(both_ways):
 @pytest.mark.parametrize(
     ("node", "message"),
     [
+        (
+            Node(MS + "RelativePositionBias", ["[1000000,2]", 3, 3], max_distance=10**7),
+            "has 1000000 buckets, and must have from 2 to 4096",
+        ),
         (mat_mul_n_bits(bits=3), "must be 2, 4 or 8"),
         (mat_mul_n_bits(block_size=24), "must be a power of two"),
         (mat_mul_n_bits(N=8), "(com.microsoft.MatMulNBits)"),

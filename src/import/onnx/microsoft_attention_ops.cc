@@ -184,7 +184,9 @@ Outputs convert_relative_position_bias(Call& call) {
   const int64_t buckets = static_size(table.shape()[0], "its count of buckets") / (both_ways + 1);
   const int64_t exact = buckets / 2;
   const int64_t farthest = count_attribute(call, "max_distance", exact + 1);
-  if (exact == 0) fail("{} has too few buckets", to_string(table.type()));
+  constexpr int64_t kMaxBuckets = 4096;
+  if (buckets < 2 || buckets > kMaxBuckets)
+    fail("each direction has {} buckets, and must have from 2 to {}", buckets, kMaxBuckets);
 
   const Shape scores{call.dim(1), call.dim(2)};
   const Value ahead = positions(builder, scores, 1) - positions(builder, scores, 0);
