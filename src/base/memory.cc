@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -21,6 +22,13 @@ std::shared_ptr<void> allocate(std::int64_t bytes, std::int64_t stagger) {
   }
   if (huge) madvise(data, stagger + bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(data) + stagger, [data](void* /*start*/) { std::free(data); }};
+}
+
+void release_pages(void* data, std::int64_t bytes) {
+  const std::int64_t page = getpagesize();
+  const std::int64_t lead = (page - reinterpret_cast<std::intptr_t>(data) % page) % page;
+  if (bytes > lead)
+    madvise(static_cast<std::byte*>(data) + lead, (bytes - lead) / page * page, MADV_DONTNEED);
 }
 
 }  // namespace cinter

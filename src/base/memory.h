@@ -17,4 +17,8 @@ inline constexpr std::int64_t kAlignment = 64;
 /// alignment. Running out is an error that gives the size.
 [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes, std::int64_t stagger = 0);
 
+/// Gives the whole pages among some allocated bytes back to the system, and loses their contents.
+/// The C library would keep those of a freed block that lies between others.
+void release_pages(void* data, std::int64_t bytes);
+
 }  // namespace cinter

@@ -34,12 +34,24 @@ void Recycler::clear() {
 
 Recycler::Block Recycler::take(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  const auto fits = std::ranges::find_if(
-      free_, [&](const Block& block) { return bytes <= block.bytes && block.bytes <= 2 * bytes; });
-  if (fits == free_.end()) return {device_ ? device_->allocate(bytes) : staggered(bytes), bytes};
-  Block block = std::move(*fits);
-  free_.erase(fits);
-  return block;
+  const auto waste = [&](const Block& x) { return x.bytes < bytes ? INT64_MAX : x.bytes - bytes; };
+  if (const auto best = std::ranges::min_element(free_, {}, waste);
+      best != free_.end() && waste(*best) <= bytes) {
+    Block block = std::move(*best);
+    free_.erase(best);
+    return block;
+  }
+  // The sizes have changed, as they do with each batch of a training job. A new block takes the
+  // place of the oldest ones, so that all of them are never much more than was once in use.
+  constexpr std::int64_t kSlack = 64 << 20;
+  std::int64_t idle = 0;
+  for (const Block& block : free_) idle += block.bytes;
+  for (const std::int64_t goal = std::max(idle - bytes, kSlack); idle > goal; free_.pop_back()) {
+    const Block& oldest = free_.back();
+    idle -= oldest.bytes;
+    if (!device_) release_pages(oldest.memory.get(), oldest.bytes);
+  }
+  return {device_ ? device_->allocate(bytes) : staggered(bytes), bytes};
 }
 
 void Recycler::give_back(Block block) {

@@ -7,8 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include "base/memory.h"
 
 namespace cinter {
 namespace {
@@ -27,13 +26,6 @@ Key key_of(const Tensor& tensor) {
     hash = 31 * hash + std::hash<std::string_view>()(sample);
   }
   return {tensor.bytes(), hash};
-}
-
-void release_pages(const Tensor& tensor) {
-  const std::uintptr_t page = getpagesize();
-  const std::uintptr_t lead = -reinterpret_cast<std::uintptr_t>(tensor.data()) % page;
-  if (std::cmp_greater(tensor.bytes(), lead))
-    madvise(tensor.data() + lead, (tensor.bytes() - lead) / page * page, MADV_DONTNEED);
 }
 
 struct Pool {
@@ -55,12 +47,13 @@ Tensor pooled(const Tensor& prepared) {
   for (auto [entry, end] = pool.weights.equal_range(key); entry != end; ++entry) {
     std::shared_ptr<void> twin = entry->second.lock();
     if (!twin || std::memcmp(twin.get(), prepared.data(), prepared.bytes()) != 0) continue;
-    release_pages(prepared);
+    release_pages(prepared.data(), prepared.bytes());
     return {prepared.dtype(), prepared.shape(), std::move(twin)};
   }
   // The pool's weak pointer keeps the deleter alive, so that lets go of the block itself.
   std::shared_ptr<void> own(prepared.data(), [held = prepared](void* /*data*/) mutable {
-    release_pages(std::exchange(held, {}));
+    release_pages(held.data(), held.bytes());
+    held = {};
   });
   pool.weights.emplace(key, own);
   return {prepared.dtype(), prepared.shape(), std::move(own)};

@@ -3,6 +3,7 @@
 import ctypes
 import threading
 import warnings
+import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch._C import _from_dlpack, _to_dlpack
 from torch.fx import Node
 
-from cinter._core import Builder, Value, _Guest, ops
+from cinter._core import Builder, Model, Value, _Guest, ops
 from cinter._load import _Options, compile
 from cinter._torch.layouts import order_of
 from cinter._torch.precision import lowers_precision, options_for
@@ -30,6 +31,7 @@ _BYTES_WORTH_A_WARNING = 2**20
 
 # Parts share weights, so they take turns to move, seal and compile them.
 _lock = threading.RLock()
+_models: weakref.WeakSet[Model] = weakref.WeakSet()
 
 # Kernels run on the threads of the OpenMP runtime that PyTorch is linked to.
 _OPENMP = [
@@ -101,7 +103,12 @@ class _Compilation:
         for node, order in zip(part.outputs, orders, strict=True):
             builder.output(node.name, ops.transpose(values[node], order))
         program = builder.build()
-        self._guest = _Guest(compile(program, **options_for(program, options)), orders, *_OPENMP)
+        # A new graph often takes the place of an old one, whose arena and outputs would lie idle.
+        for each in list(_models):
+            each.release_memory()
+        self._model = compile(program, **options_for(program, options))
+        self._guest = _Guest(self._model, orders, *_OPENMP)
+        _models.add(self._model)
 
     def _random_key(self, builder: Builder) -> Value:
         """Each run draws it from PyTorch's generator, so that `manual_seed` settles it."""

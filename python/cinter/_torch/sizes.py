@@ -56,7 +56,7 @@ class Sizes:
         else:
             operands = expr.args
         if kind not in _OPERATORS:
-            raise UnsupportedError(f"with the size {expr}")
+            raise UnsupportedError(f"with a size that takes {kind}")
         return functools.reduce(_OPERATORS[kind], [self.of(x, shapes) for x in operands])
 
 

@@ -3,6 +3,7 @@
 import itertools
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -164,9 +165,11 @@ def _fit(site: Site, x: Value | None, type: Type) -> Value:
 
 
 def describe(refused: Mapping[Node, str]) -> str:
-    """Each op once, with what is wrong with it if it has a rule."""
-    uses = (
-        f"{node.target} ({reason})" if node.target in RULES else str(node.target)
-        for node, reason in refused.items()
-    )
-    return ", ".join(dict.fromkeys(uses))
+    """Each op once. Those that have a rule are listed by what is wrong with them, and cut short."""
+    by_reason: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for node, reason in refused.items():
+        by_reason[reason if node.target in RULES else ""][str(node.target)] = None
+    uses = list(by_reason.pop("", ()))
+    for reason, (first, *others) in by_reason.items():
+        uses.append(f"{first}{f' and {len(others)} more' if others else ''} ({reason})")
+    return ", ".join(uses)

@@ -101,7 +101,6 @@ def test_numbers_that_vary_need_no_new_compilation(models):
     assert len(models) == 1
 
 
-@pytest.mark.filterwarnings("ignore:PyTorch runs")
 def test_a_size_that_floats_decide():
     def function(x):
         factor = min(32 / min(x.shape[-2:]), 50 / max(x.shape[-2:]))
@@ -109,8 +108,9 @@ def test_a_size_that_floats_decide():
         return y.relu() / y.shape[-1], y.shape[-2]
 
     ours = compiled(function, dynamic=True, fallback=True)
-    for x in torch.randn(1, 3, 20, 24), torch.randn(1, 3, 17, 23):
-        assert_close(ours(x), function(x))
+    images = torch.randn(1, 3, 20, 24), torch.randn(1, 3, 17, 23)
+    messages = our_warnings(lambda: [assert_close(ours(x), function(x)) for x in images])
+    assert max(map(len, messages)) < 200
 
 
 LAYOUTS = {

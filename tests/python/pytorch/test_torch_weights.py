@@ -1,9 +1,6 @@
 """Under `torch.compile`, weights are packed as constants, and results still follow each change."""
 
 import copy
-import gc
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -278,22 +275,3 @@ def test_a_private_mapping_that_numpy_owns_stays_shared(tmp_path):
     elements[:] = 1
     assert (module[0].weight == 1).all()
     assert_follows(ours, module)
-
-
-def resident_bytes():
-    return int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) << 10
-
-
-def test_all_graphs_share_one_packed_copy_which_goes_with_the_module(monkeypatch):
-    monkeypatch.undo()
-    module = nn.Sequential(nn.Embedding(4096, 2048), nn.Linear(2048, 8192, bias=False))
-    ours, packed = compiled(module), module[1].weight.nbytes
-    with torch.no_grad():
-        compiled(nn.Linear(8, 8))(torch.ones(8))
-        before = resident_bytes()
-        for length in 1, 2, 3:
-            ours(torch.arange(length))
-    assert packed <= resident_bytes() - before < 1.4 * packed
-    del module, ours
-    gc.collect()
-    assert resident_bytes() < before - packed

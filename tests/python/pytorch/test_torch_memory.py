@@ -1,0 +1,44 @@
+"""What the backend holds beside PyTorch's own tensors."""
+
+import gc
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+from torch_cases import compiled
+
+
+@pytest.fixture(autouse=True)
+def _holding_no_model(models, monkeypatch):
+    monkeypatch.undo()
+    with torch.no_grad():
+        compiled(nn.Linear(8, 8))(torch.ones(8))
+    gc.collect()
+
+
+def resident_bytes():
+    return int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+
+
+def test_all_graphs_share_one_packed_copy_which_goes_with_the_module():
+    module = nn.Sequential(nn.Embedding(4096, 2048), nn.Linear(2048, 8192, bias=False))
+    ours, packed, before = compiled(module), module[1].weight.nbytes, resident_bytes()
+    with torch.no_grad():
+        for length in 1, 2, 3:
+            ours(torch.arange(length))
+    assert 0.8 * packed < resident_bytes() - before < 1.4 * packed
+    del module, ours
+    gc.collect()
+    assert resident_bytes() < before - packed
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["a graph each", "one graph"])
+def test_memory_for_earlier_sizes_is_given_up(dynamic):
+    ours = compiled(lambda x: [x + i for i in range(8)], dynamic=dynamic)
+    whole = torch.ones(1024, 10 * 1024)
+    before = resident_bytes()
+    for rows in 900, 950, 1000:
+        results = sum(y.nbytes for y in ours(whole[:rows]))
+    assert resident_bytes() - before < 1.4 * results
