@@ -84,6 +84,7 @@ class LibraryRunner : public Runner {
       status = run_(model_.get(), in.data(), out.data());
     }
     check(status);
+    checkpoint();
     for (std::size_t i = 0; i < out.size(); ++i) {
       const auto& [name, type] = this->outputs()[i];
       if (outputs[i].data() == nullptr) outputs[i] = {type.dtype, shape_of(out[i]), blocks[i]};

@@ -17,7 +17,7 @@ from torch.fx import Node
 from cinter._core import Builder, Model, Value, _Guest, ops
 from cinter._load import _Options, compile
 from cinter._torch.layouts import order_of
-from cinter._torch.precision import lowers_precision, options_for
+from cinter._torch.precision import find_layers, lowers_precision, options_for
 from cinter._torch.sizes import Sizes
 from cinter._torch.translate import Translator, example_of, number_dtype
 from cinter._torch.weights import Watch, address_of, is_shared_for_good, meet
@@ -128,6 +128,10 @@ class CompiledPart:
         self._part = part
         self._options = options
         self._frozen = [place for place, node in enumerate(part.inputs) if node in weights]
+        # A precision applies only to weights that are compiled in, so these are, at any cost.
+        layers = find_layers(part.nodes, weights) if lowers_precision(options) else {}
+        lowered = set().union(*layers.values())
+        self._lowered = {place for place in self._frozen if part.inputs[place] in lowered}
         self._compilations: dict[_Key, _Compilation] = {}
         self._changes: Counter[int] = Counter()
         self._stale = 0
@@ -160,10 +164,9 @@ class CompiledPart:
 
     def _compile(self, arguments: Sequence[Any]) -> _Compilation:
         meet([arguments[place] for place in self._frozen])
-        frozen = [place for place in self._frozen if arguments[place].numel() > 0]
-        # A precision applies only to weights that are compiled in, so it is worth any cost.
-        if not lowers_precision(self._options):
-            frozen = self._worth_compiling_in(frozen, arguments)
+        places = {place for place in self._frozen if arguments[place].numel() > 0}
+        optional = self._worth_compiling_in(places - self._lowered, arguments)
+        frozen = sorted([*(places & self._lowered), *optional])
         if frozen != self._frozen:
             self._compilations, self._frozen = {}, frozen
         key = self._key(arguments)
@@ -172,7 +175,7 @@ class CompiledPart:
         self._compilations[key] = compilation
         return compilation
 
-    def _worth_compiling_in(self, places: list[int], arguments: Sequence[Any]) -> list[int]:
+    def _worth_compiling_in(self, places: set[int], arguments: Sequence[Any]) -> list[int]:
         if self._stale >= _MOST_STALE or len(self._compilations) >= _MOST_MODULES:
             return []
         steady = [place for place in places if self._changes[place] < _MOST_CHANGES]

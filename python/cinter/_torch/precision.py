@@ -6,7 +6,7 @@ layer is no fault, nor is such a graph if it lies between two breaks.
 
 import inspect
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import torch
@@ -75,12 +75,13 @@ def expect_layers(
     zeros = np.zeros(max((example_of(node).nbytes for node in weights), default=0), np.uint8)
     outline = _outline(module, compiled, weights, zeros.ctypes.data)
     if not _has_layers(outline, _convert(options)):
-        if dtype := _dtype_of_other_layers(module, weights):
-            raise Error(f"{_CANT}: it applies to layers in float32, and these are in {dtype}")
+        for layer in find_layers(module.graph.nodes, weights):
+            if (dtype := example_of(layer).dtype).is_floating_point and dtype != torch.float32:
+                raise Error(f"{_CANT}: it applies to layers in float32, and these are in {dtype}")
         if is_whole:
             raise Error(
-                f"{_CANT}: the model has no f32 matmul, convolution or embedding whose weights are "
-                f"a parameter or a buffer that {options['precision']} applies to"
+                f"{_CANT}: the model has no f32 matmul, convolution or embedding that "
+                f"{options['precision']} applies to. Their weights must be parameters or buffers"
             )
     for name in options.get("keep_f32") or ():
         if _has_layer(outline, name):
@@ -113,14 +114,15 @@ def _outline(
     return builder.build()
 
 
-def _dtype_of_other_layers(module: GraphModule, weights: Collection[Node]) -> torch.dtype | None:
-    constants = set(weights)
-    for node in module.graph.nodes:
-        from_weights = [operand in constants for operand in node.all_input_nodes]
-        if from_weights and all(from_weights):
-            constants.add(node)
-        elif any(from_weights) and getattr(node.target, "overloadpacket", None) in _LAYERS:
-            dtype: torch.dtype = example_of(node).dtype
-            if dtype.is_floating_point and dtype != torch.float32:
-                return dtype
-    return None
+def find_layers(nodes: Iterable[Node], weights: Collection[Node]) -> dict[Node, set[Node]]:
+    """Each matmul, convolution or embedding with a constant operand, and the weights behind it."""
+    origins = {node: {node} for node in weights}
+    layers = {}
+    for node in nodes:
+        operands = node.all_input_nodes
+        behind = {weight for operand in operands for weight in origins.get(operand, ())}
+        if node.op != "placeholder" and all(operand in origins for operand in operands):
+            origins[node] = behind
+        elif behind and getattr(node.target, "overloadpacket", None) in _LAYERS:
+            layers[node] = behind
+    return layers

@@ -47,6 +47,15 @@ def test_weights_that_are_shared_and_keep_changing_are_lowered(share):
         elements[row] = 1
 
 
+def test_other_weights_that_keep_changing_become_inputs(models):
+    module = nn.Sequential(nn.Linear(32, 32), nn.LayerNorm(32))
+    ours = in_int8(module)
+    for _ in range(5):
+        assert_is_rounded(ours(X), module(X))
+        module[1].weight += 1
+    assert [len(model.inputs) for model in models] == [1, 1, 2]
+
+
 class Broken(nn.Module):
     def __init__(self):
         super().__init__()
