@@ -85,12 +85,17 @@ struct CheckedIndex {
 struct Let {
   Symbol symbol;
 };
+/// (term), of floats. Its sum over all values of `index`, in a loop of its own. Adding a product
+/// may round once.
+struct Sum {
+  Symbol index;
+};
 
 /// The value of one element. Expressions are immutable, and a shared node is computed once.
 class Expr {
  public:
   using Form = std::variant<Constant, IndexValue, NonNegative, Apply, Cast, Bitcast, Load, Call,
-                            Variable, Choose, CheckedIndex, Let>;
+                            Variable, Choose, CheckedIndex, Let, Sum>;
 
   Expr() = default;
   Expr(DType dtype, Form form, std::vector<Expr> operands = {});
@@ -233,6 +238,13 @@ struct Prefetch {
 /// No thread of a GPU's block goes on before all have got here.
 struct Barrier {};
 
+/// While `body` runs, a CPU takes subnormal operands and results as zero, or keeps them again.
+/// Many take a hundred times as long over one. Outside any such statement they are kept.
+struct Subnormals {
+  bool flush = false;
+  Block body;
+};
+
 struct Function;
 
 /// Calls another function, outside any loop. The lists are in the order of the callee's own.
@@ -243,7 +255,7 @@ struct Invoke {
 };
 
 struct Stmt {
-  std::variant<Store, For, If, Allocate, Bind, Prefetch, Barrier, Invoke> form;
+  std::variant<Store, For, If, Allocate, Bind, Prefetch, Barrier, Invoke, Subnormals> form;
 
   template <class T>
   [[nodiscard]] const T* as() const {

@@ -56,6 +56,9 @@ struct Elementwise {
 /// As `Scalar::cast`.
 struct Cast {
   DType dtype{};
+  /// It only gives the result of a composite op its dtype. To a 16-bit float it then does not
+  /// round, unless the value must be stored so, as an output is.
+  bool implicit = false;
   bool operator==(const Cast&) const = default;
 };
 
@@ -183,6 +186,16 @@ struct Convolution {
   bool operator==(const Convolution&) const = default;
 };
 
+/// (x, weights, mask, otherwise), where `x`, `weights` and `otherwise` are all f32 or all f64. The
+/// convolution where `mask` holds, and `otherwise` elsewhere. Padding and the holes of a dilated
+/// input add no term, whatever the weights are. Only the sums that are wanted are computed, and
+/// slowly: this mends the few places where a faster form would be wrong.
+struct MaskedConvolution {
+  std::vector<Window> windows;
+  int64_t groups = 1;
+  bool operator==(const MaskedConvolution&) const = default;
+};
+
 /// An axis of a result of `If` or `While` whose size only a run can tell. The op binds `size` to
 /// it.
 struct Varying {
@@ -264,11 +277,12 @@ struct Fusion {
 }  // namespace op
 
 /// Later releases may add to it.
-using Op = std::variant<op::Constant, op::Full, op::Iota, op::Size, op::Elementwise, op::Cast,
-                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat,
-                        op::Gather, op::Scatter, op::Reduce, op::ReduceWindow, op::Scan, op::Sort,
-                        op::Dot, op::Convolution, op::If, op::While, op::CustomCall, op::BindSize,
-                        op::Materialize, op::Fusion, op::AssertTrue, op::Bitcast, op::Append>;
+using Op =
+    std::variant<op::Constant, op::Full, op::Iota, op::Size, op::Elementwise, op::Cast,
+                 op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat,
+                 op::Gather, op::Scatter, op::Reduce, op::ReduceWindow, op::Scan, op::Sort, op::Dot,
+                 op::Convolution, op::If, op::While, op::CustomCall, op::BindSize, op::Materialize,
+                 op::Fusion, op::AssertTrue, op::Bitcast, op::Append, op::MaskedConvolution>;
 
 /// As in a program's text. An elementwise op goes by the name of its scalar op.
 [[nodiscard]] std::string_view name_of(const Op& op);

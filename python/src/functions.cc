@@ -28,7 +28,8 @@ std::set<Symbol> free_symbols(const loop::Expr& root) {
         x.form(), [&](const loop::IndexValue& e) { add(e.index); },
         [&](const loop::NonNegative& e) { add(e.index); },
         [&](const loop::Load& e) { std::ranges::for_each(e.indices, add); },
-        [&](const loop::Let& e) { symbols.erase(e.symbol); }, [](const auto&) {});
+        [&](const loop::Let& e) { symbols.erase(e.symbol); },
+        [&](const loop::Sum& e) { symbols.erase(e.index); }, [](const auto&) {});
   });
   return of_node[root.identity()];
 }

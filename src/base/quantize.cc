@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/tensor.h"
 #include "cinter/weights.h"
 
@@ -40,6 +41,7 @@ struct Slices {
 
 Quantized quantize(const Tensor& tensor, DType dtype, std::optional<int> axis) {
   const double levels = levels_of(dtype);
+  const StandardFloatMode mode;
   if (!is_float(arithmetic_type(tensor.dtype())))
     fail("only floats are quantised, and not {}", name_of(tensor.dtype()));
   const Tensor floats = aligned(convert(tensor, DType::kF32));
@@ -60,6 +62,7 @@ Quantized quantize(const Tensor& tensor, DType dtype, std::optional<int> axis) {
 }
 
 Tensor dequantize(const Quantized& quantized) {
+  const StandardFloatMode mode;
   const double levels = levels_of(quantized.values.dtype());
   const Slices slices(quantized.values, quantized.axis);
   const Tensor largest = aligned(convert(quantized.largest, DType::kF32));

@@ -72,6 +72,7 @@ inline constexpr auto kScalarOps = std::to_array<ScalarOpInfo>({
     {ScalarOp::kFma, "fma", 3, ScalarOpInfo::kFloats, 1, ""},
     {ScalarOp::kDotPairs, "dot_pairs", 2, ScalarOpInfo::kWords, 1, ""},
     {ScalarOp::kDotQuads, "dot_quads", 2, ScalarOpInfo::kWords, 1, ""},
+    {ScalarOp::kFmaFtz, "fma_ftz", 3, ScalarOpInfo::kFloats, 1, ""},
 });
 
 constexpr const ScalarOpInfo& info(ScalarOp op) { return kScalarOps[static_cast<std::size_t>(op)]; }

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/hazards.h"
 #include "base/memory.h"
 #include "cinter/device.h"
@@ -107,6 +108,7 @@ Tensor with_plain_bools(const Tensor& tensor) {
 }
 
 Tensor convert(const Tensor& tensor, DType dtype) {
+  const StandardFloatMode mode;
   Tensor here = tensor.to(nullptr);
   if (here.dtype() == dtype) return here;
   Tensor result(dtype, here.shape());

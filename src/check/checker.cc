@@ -10,7 +10,10 @@
 #include "check/history.h"
 #include "check/judge.h"
 #include "check/reproducer.h"
+#include "check/rewrites.h"
 #include "check/wording.h"
+#include "passes/half_floats.h"
+#include "passes/winograd.h"
 
 namespace cinter::check {
 namespace {
@@ -33,33 +36,42 @@ class CheckedRunner : public Runner {
         tf32_(options.tf32),
         listener_(std::move(listener)),
         history_(program) {
-    if (settings.deep) {
-      options.dump = [this, theirs = options.dump, lowers = options.precision != "f32"](
-                         std::string_view pass, const Program& after) {
-        // It is meant to change the results.
-        if (pass == passes::kLowerPrecision && lowers) history_ = History(after);
-        // By then the program is in two parts, which come together below.
-        if (pass != "fuse") history_.add(std::string(pass), after);
-        if (theirs) theirs(pass, after);
-      };
-    }
+    Program meaning = program;
+    options.dump = [&, theirs = options.dump](std::string_view pass, const Program& after) {
+      const bool gives_meaning = pass == passes::kLowerPrecision || pass == passes::kComputeInF32;
+      if (gives_meaning) meaning = after;
+      // The caller's passes can only be held as a whole. Winograd's errors need a layer's own
+      // scale.
+      const bool is_held = std::ranges::count(options.passes, pass, &GraphPass::name) > 0 ||
+                           (settings.deep && !gives_meaning && pass != passes::kWinograd);
+      // By then the program is in two parts, which come together below.
+      if (pass != "fuse") history_.add(std::string(pass), {{}, after}, is_held);
+      if (theirs) theirs(pass, after);
+    };
     const auto instrument = [&](const passes::Phases& fused, const Target& target,
                                 const lower::KernelNames& names) {
-      if (settings.deep) history_.add("fuse", fused);
+      history_.add("fuse", fused, settings.deep);
       const auto tolerance = [&](DType dtype) { return settings.tolerance(dtype); };
       return passes::insert_checks(fused, target, names, tolerance, subjects_);
     };
     inner_ = make_runner(program, options, instrument,
                          [this](const plan::HostCall& call) { return judge_for(call); });
+    const Options own_passes{.target = options.target,
+                             .device = inner_->device(),
+                             .threads = options.threads,
+                             .fuse = options.fuse,
+                             .skip = options.skip};
+    rewrites_.emplace(meaning, own_passes, [this](const Finding& finding, const Subject& stretch) {
+      blame_pass(finding, &stretch);
+    });
   }
 
   Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
             Stream* stream) const override {
     const Usage usage = inner_->run(inputs, outputs, stream);
-    if (!settings_.deep) return usage;
+    rewrites_.value().run(inputs, stream);
     if (const std::optional<Finding> finding = history_.first_change(inputs, settings_))
-      listener_(nullptr, nullptr, Verdict::kFailed,
-                failure_of(*finding, nullptr, target_, settings_));
+      blame_pass(*finding, nullptr);
     return usage;
   }
   [[nodiscard]] Usage expected_usage() const override { return inner_->expected_usage(); }
@@ -73,6 +85,10 @@ class CheckedRunner : public Runner {
   [[nodiscard]] const std::string& target() const { return target_; }
 
  private:
+  void blame_pass(const Finding& finding, const Subject* stretch) const {
+    listener_(nullptr, nullptr, Verdict::kFailed, failure_of(finding, stretch, target_, settings_));
+  }
+
   [[nodiscard]] HostFunction judge_for(const plan::HostCall& call) const {
     const auto subject = std::ranges::find(subjects_, call.message, &Subject::message);
     if (subject == subjects_.end() || !call.source.empty()) return nullptr;
@@ -93,6 +109,7 @@ class CheckedRunner : public Runner {
   History history_;
   std::vector<Subject> subjects_;
   std::unique_ptr<Runner> inner_;
+  std::optional<RewriteCheck> rewrites_;
 };
 
 bool is_interpreted(const Options& options) {
@@ -120,7 +137,15 @@ CheckReport run_check(const Program& program, const Options& options, const Sett
   std::map<int, Case> cases;
   const auto note = [&](const Subject* subject, const Evidence* evidence, Verdict verdict,
                         const std::optional<CheckFailure>& failure) {
-    if (subject == nullptr) return report.failures.push_back(failure.value());
+    if (subject == nullptr) {
+      // A pass that is wrong in one layer is wrong in many.
+      const auto blames_it = [&](const CheckFailure& other) {
+        return other.group < 0 && other.pass == failure.value().pass;
+      };
+      if (std::ranges::none_of(report.failures, blames_it))
+        report.failures.push_back(failure.value());
+      return;
+    }
     // In a loop, a group is judged many times. Its worst verdict and its first failure stand.
     Verdict& worst = verdicts.try_emplace(subject->id, Verdict::kClose).first->second;
     if (worst == Verdict::kFailed) return;

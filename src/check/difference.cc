@@ -51,20 +51,28 @@ std::set<int64_t> sample(int64_t size, int64_t count) {
 struct Row {
   int64_t start = 0;
   double magnitude = 0;
-  int64_t worst = 0;  ///< The position where the two sides differ most.
-  double gap = 0;     ///< There, in ULP of the magnitude.
+  int64_t worst = 0;   ///< The position where the two sides differ most.
+  double gap = 0;      ///< There.
+  double allowed = 0;  ///< Whatever the error of the other side.
 };
 
 Row survey(const Tensor& actual, const Tensor& expected, int64_t start, int64_t length) {
-  Row row{start, 0, start, 0};
+  Row row{.start = start, .worst = start};
   for (int64_t i = start; i < start + length; ++i) {
     const double wanted = element(expected, i).to_double();
     if (std::isfinite(wanted)) row.magnitude = std::max(row.magnitude, std::abs(wanted));
     if (const double gap = distance(element(actual, i).to_double(), wanted); gap > row.gap)
       std::tie(row.worst, row.gap) = std::pair(i, gap);
   }
-  row.gap /= ulp(actual.dtype(), row.magnitude);
   return row;
+}
+
+/// Of those that are not zero.
+double median_magnitude(std::vector<Row> rows) {
+  std::erase_if(rows, [](const Row& row) { return row.magnitude == 0; });
+  const auto middle = rows.begin() + std::ssize(rows) / 2;
+  std::ranges::nth_element(rows, middle, {}, &Row::magnitude);
+  return rows.empty() ? 0 : middle->magnitude;
 }
 
 }  // namespace
@@ -102,18 +110,23 @@ Difference compare(const Tensor& actual, const Tensor& expected,
   return difference;
 }
 
-bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& truth) {
+bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& truth, double leeway) {
   if (!is_float(actual.dtype())) return false;
   constexpr int64_t kWorstRows = 2;
   constexpr int64_t kOtherRows = 2;
   constexpr int64_t kElementsInRow = 64;
   const int64_t length = row_length(actual);
   std::vector<Row> rows;
-  for (int64_t start = 0; start < actual.size(); start += length) {
-    if (const Row row = survey(actual, expected, start, length); row.gap > 0) rows.push_back(row);
-  }
+  for (int64_t start = 0; start < actual.size(); start += length)
+    rows.push_back(survey(actual, expected, start, length));
+  const double typical = median_magnitude(rows);
+  for (Row& row : rows)
+    row.allowed =
+        4 * ulp(actual.dtype(), row.magnitude) + leeway * std::max(row.magnitude, typical);
+  std::erase_if(rows, [](const Row& row) { return row.gap <= row.allowed; });
   const auto others = rows.begin() + std::min<int64_t>(kWorstRows, std::ssize(rows));
-  std::ranges::partial_sort(rows, others, std::greater(), &Row::gap);
+  std::ranges::partial_sort(rows, others, std::greater(),
+                            [](const Row& row) { return row.gap / row.allowed; });
   std::vector<Row> chosen(rows.begin(), others);
   for (const int64_t i : sample(rows.end() - others, kOtherRows)) chosen.push_back(others[i]);
 
@@ -130,7 +143,7 @@ bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& trut
       theirs = std::max(theirs, error);
       own = std::max(own, error_of(element(actual, row.start + place), exact));
     }
-    return own <= 4 * theirs + 4 * ulp(actual.dtype(), row.magnitude);
+    return own <= 4 * theirs + row.allowed;
   });
 }
 

@@ -35,7 +35,11 @@ using Truth = std::function<Scalar(int64_t)>;
 
 /// Whether, in each sampled row, the error of `actual` is at most 4 times that of `expected` plus
 /// 4 ULP of the row's largest magnitude. The rows and elements that differ most are in the sample.
-[[nodiscard]] bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& truth);
+///
+/// Another algorithm has errors of its own. It gets a `leeway` besides: that part of the row's
+/// largest magnitude, or of the median row's if that is more.
+[[nodiscard]] bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& truth,
+                               double leeway = 0);
 
 /// Holds up to about `samples` elements against the truth. The first and last of some rows and
 /// columns are among them, since that is where tails lie. A float may be off by 4 ULP and `slack`.

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "passes/winograd.h"
 #include "reference/interpreter.h"
 
 namespace cinter::check {
@@ -19,29 +18,31 @@ std::vector<Tensor> interpret(const passes::Phases& phases, std::vector<Tensor> 
 
 }  // namespace
 
+void History::add(std::string pass, passes::Phases phases, bool is_held) {
+  if (!is_held && !runs_.empty() && runs_.back().size() == 1) runs_.pop_back();
+  (is_held ? runs_.back() : runs_.emplace_back()).push_back({std::move(pass), std::move(phases)});
+}
+
 std::optional<Finding> History::first_change(std::span<const Tensor> inputs,
                                              const Settings& settings) const {
-  std::vector<Tensor> here;
-  for (const Tensor& input : inputs) here.push_back(input.to(nullptr));
-  const auto other = std::ranges::find(stages_, passes::kWinograd, &Stage::pass);
-  if (other == stages_.end() || other->phases.main == std::prev(other)->phases.main)
-    return first_change(stages_, here, settings, false);
-
-  // Another algorithm has errors of its own, which only float64 tells from a fault.
-  std::optional<Finding> finding = first_change({stages_.begin(), other}, here, settings, false);
-  if (!finding) finding = first_change({other - 1, other + 1}, here, settings, true);
-  return finding ? finding : first_change({other, stages_.end()}, here, settings, false);
+  for (const std::vector<Stage>& stages : runs_) {
+    if (stages.size() == 1) continue;
+    std::vector<Tensor> here;
+    for (const Tensor& input : inputs) here.push_back(input.to(nullptr));
+    if (std::optional<Finding> finding = first_change(stages, here, settings)) return finding;
+  }
+  return std::nullopt;
 }
 
 std::optional<Finding> History::first_change(std::span<const Stage> stages,
                                              const std::vector<Tensor>& inputs,
-                                             const Settings& settings, bool float64) {
+                                             const Settings& settings) {
   const passes::Phases& first = stages.front().phases;
-  const std::vector<Tensor> before = interpret(first, inputs, float64);
+  const std::vector<Tensor> before = interpret(first, inputs, false);
   std::vector<Tensor> exact;
 
   const auto change_after = [&](const Stage& stage) -> std::optional<Finding> {
-    const std::vector<Tensor> after = interpret(stage.phases, inputs, float64);
+    const std::vector<Tensor> after = interpret(stage.phases, inputs, false);
     for (std::size_t i = 0; i < after.size(); ++i) {
       const auto& [name, value] = first.main.outputs[i];
       if (after[i].shape() != before[i].shape()) {

@@ -13,15 +13,13 @@ namespace cinter::check {
 /// A program after each graph pass.
 class History {
  public:
-  explicit History(Program imported) { add("", std::move(imported)); }
+  explicit History(Program imported) { add("", {{}, std::move(imported)}, false); }
 
-  void add(std::string pass, Program program) { add(std::move(pass), {{}, std::move(program)}); }
-  void add(std::string pass, passes::Phases phases) {
-    stages_.push_back({std::move(pass), std::move(phases)});
-  }
+  /// `is_held` if `first_change` should compare it with the stage before.
+  void add(std::string pass, passes::Phases phases, bool is_held);
 
-  /// Interprets the first program and the last. If they differ by more than rounding, it finds the
-  /// first pass after which they do.
+  /// Interprets the whole program at both ends of each run of passes that are held. If the two
+  /// differ by more than rounding, it finds the first pass after which they do.
   [[nodiscard]] std::optional<Finding> first_change(std::span<const Tensor> inputs,
                                                     const Settings& settings) const;
 
@@ -33,9 +31,10 @@ class History {
 
   [[nodiscard]] static std::optional<Finding> first_change(std::span<const Stage> stages,
                                                            const std::vector<Tensor>& inputs,
-                                                           const Settings& settings, bool float64);
+                                                           const Settings& settings);
 
-  std::vector<Stage> stages_;
+  /// Each is a stage, and then those that are held.
+  std::vector<std::vector<Stage>> runs_;
 };
 
 }  // namespace cinter::check

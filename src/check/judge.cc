@@ -42,6 +42,9 @@ int64_t terms_in(const Step& step) {
   return match(
       node.op, [&](const op::Dot&) { return operand(0).back(); },
       [&](const op::Convolution& o) { return taps(o.windows) * operand(0).back() / o.groups; },
+      [&](const op::MaskedConvolution& o) {
+        return taps(o.windows) * operand(0).back() / o.groups;
+      },
       [&](const op::Reduce&) { return size(node.operands[0]) / size(node.results[0]); },
       [&](const op::ReduceWindow& o) { return taps(o.windows); },
       [&](const op::Scan& o) { return operand(0)[o.axis]; },
@@ -60,13 +63,18 @@ Difference against_interpreter(const Step& step, int64_t effort, bool tf32) {
   const double bound = static_cast<double>(terms) * rounding + (tf32 ? 0x1p-9 : 0);
   Probe values(step.body, step.operands);
   Probe magnitudes(step.body, step.operands, Probe::Leaves::kMagnitudes);
+  Probe normal_magnitudes(step.body, step.operands, Probe::Leaves::kNormalMagnitudes);
+  const bool may_flush = kind_of(step.op().op) == OpKind::kContraction;
   const auto slack = [&](int64_t i) {
     if (terms == 0) return 0.0;
-    const Scalar magnitude = magnitudes.at(step.output(), i).cast(dtype);
+    const Scalar magnitude = magnitudes.at(step.output(), i);
     // Terms that underflow are each off by a little, and a sum that may overflow by any amount.
-    const double least = dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126;
-    return std::isfinite(magnitude.to_double()) ? bound * (magnitude.to_double() + least)
-                                                : HUGE_VAL;
+    if (!std::isfinite(magnitude.cast(dtype).to_double())) return HUGE_VAL;
+    const double least = reference::least_normal(dtype);
+    const double flushed = magnitude.to_double() -
+                           normal_magnitudes.at(step.output(), i).to_double() +
+                           static_cast<double>(terms) * least;
+    return bound * (magnitude.to_double() + least) + (may_flush ? flushed : 0);
   };
   constexpr int64_t kLeastSamples = 16;
   return compare_sample(
@@ -134,7 +142,9 @@ class Judge {
       const passes::Tolerance tolerance = settings_.tolerance(fused.dtype());
       const Difference difference = compare(fused, unfused, tolerance);
       if (!difference) continue;
-      const auto truth = [&](int64_t at) { return probe.at(body.outputs[i].value, at); };
+      const std::size_t outputs = body.outputs.size();
+      const ValueId value = i < outputs ? body.outputs[i].value : subject_.sums[i - outputs];
+      const auto truth = [&](int64_t at) { return probe.at(value, at); };
       const bool has_banned_nan = !tolerance.equal_nan && compare(fused, fused, tolerance);
       if (settings_.is_strict() || has_banned_nan || !is_rounding(fused, unfused, truth)) {
         return {Verdict::kFailed,

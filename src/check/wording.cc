@@ -50,7 +50,9 @@ Phrases phrases_for(const Finding& finding, const Settings& settings) {
                           finding.output),
               "value", "", std::string(kLookCloser)};
     case Kind::kPass:
-      return {fmt::format("the pass '{}' changes the results", finding.op), "after", "before",
+      return {finding.op.empty() ? "the passes together change the results"
+                                 : fmt::format("the pass '{}' changes the results", finding.op),
+              "after", "before",
               "leave the pass out with --skip; dump=true prints what each kernel reads and writes"};
   }
   internal_error("unknown kind of failure");
@@ -61,9 +63,10 @@ Phrases phrases_for(const Finding& finding, const Settings& settings) {
 CheckFailure failure_of(const Finding& finding, const passes::Subject* subject,
                         const std::string& target, const Settings& settings) {
   const Difference& d = finding.difference;
+  const bool is_pass = finding.kind == Kind::kPass;
   CheckFailure failure{finding.kind,
-                       subject ? subject->id : -1,
-                       subject ? "" : finding.op,
+                       is_pass ? -1 : subject->id,
+                       is_pass ? finding.op : "",
                        finding.nodes,
                        finding.output,
                        d.compared,
@@ -78,7 +81,7 @@ CheckFailure failure_of(const Finding& finding, const passes::Subject* subject,
   const auto [headline, actual, expected, advice] = phrases_for(finding, settings);
   std::string& text = failure.message;
   text = fmt::format("check failed on {}: ", target);
-  if (subject) text += fmt::format("kernel {} (group {}) ", subject->kernel, subject->id);
+  if (!is_pass) text += fmt::format("kernel {} (group {}) ", subject->kernel, subject->id);
   text += fmt::format("{}\n  output '{}' [{}]: {} of {}{} elements {}\n", headline, finding.output,
                       fmt::join(d.shape, ", "), d.count, d.compared,
                       d.compared < checked_size(DType::kBool, d.shape) ? " sampled" : "",
@@ -89,7 +92,8 @@ CheckFailure failure_of(const Finding& finding, const passes::Subject* subject,
     text +=
         fmt::format(", {} {}\n  worst error: {:.3g}", expected, to_string(*d.expected), d.worst);
   if (subject && subject->body) {
-    text += "\n  the group:\n" + indented(to_string(*subject->body, {.elide_constants = true}));
+    text += (is_pass ? "\n  the ops:\n" : "\n  the group:\n") +
+            indented(to_string(*subject->body, {.elide_constants = true}));
     text.pop_back();
   }
   text += "\n  what to try: " + advice;

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "driver/backend.h"
 #include "driver/pass_runner.h"
 #include "passes/caches.h"
@@ -13,6 +14,7 @@
 #include "passes/fuse.h"
 #include "passes/given_groups.h"
 #include "passes/gpu.h"
+#include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
 #include "passes/packing.h"
@@ -33,11 +35,15 @@ Program optimize(Program p, const Options& options, PassRunner& run) {
   if (precision.dtype != DType::kF32 && !options.groups.empty())
     expect_no_grouped_layer(remove_dead_code(p), grouped, precision);
   p = run.after("", std::move(grouped));
-  // Next, so that all later passes have one result to keep.
+  // These two are next, so that all later passes have one result to keep.
   expect_known_layers(p, precision);
   p = run(
       kLowerPrecision, [&](const Program& q) { return lower_precision(q, precision); },
       remove_dead_code(p));
+  p = run(
+      kComputeInF32,
+      [&](const Program& q) { return compute_in_f32(q, precision.halves_activations); },
+      std::move(p), PassRunner::Reach::kOutermost);
   p = run("simplify", simplify, std::move(p));
   p = run("fold-constants", fold_constants, std::move(p));
   p = run("multiply-as-integers", multiply_as_integers, std::move(p));
@@ -120,6 +126,7 @@ std::vector<std::string> pass_names() {
 }
 
 Program optimize(Program program, const Options& options) {
+  const StandardFloatMode mode;
   check_pass_names(options);
   PassRunner run(options);
   return optimize(std::move(program), options, run);
@@ -127,6 +134,7 @@ Program optimize(Program program, const Options& options) {
 
 Compilation lower_to_loops(Program program, const Target& target, const Options& options,
                            const Instrument& instrument) {
+  const StandardFloatMode mode;
   check_pass_names(options);
   PassRunner run(options);
   Compilation c{target, optimize(std::move(program), options, run), {}, {}};

@@ -12,6 +12,7 @@
 #include "driver/explain.h"
 #include "driver/native.h"
 #include "driver/pipeline.h"
+#include "passes/half_floats.h"
 #include "reference/interpreter.h"
 
 namespace cinter {
@@ -133,11 +134,13 @@ std::unique_ptr<Runner> make_runner(const Program& program, const Options& optio
   if (options.target == "reference" && !options.device) {
     if (options.memory_limit > 0) fail("the reference target takes no memory limit");
     if (!options.loop_passes.empty()) fail("the reference target has no loops to run a pass on");
-    // It judges the compiler's passes, so it takes only those that the caller asks for.
+    // It judges the compiler's passes, so it takes only those that say what the model means.
     Options own = options;
     for (std::string& name : pass_names()) own.skip.insert(std::move(name));
     own.skip.erase("fuse");
-    if (!options.skip.contains(passes::kLowerPrecision)) own.skip.erase(passes::kLowerPrecision);
+    for (const char* name : {passes::kLowerPrecision, passes::kComputeInF32}) {
+      if (!options.skip.contains(name)) own.skip.erase(name);
+    }
     return std::make_unique<ReferenceRunner>(optimize(program, own));
   }
   return std::make_unique<CompiledRunner>(program, Backend::chosen_by(options), options, instrument,

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/overloaded.h"
 #include "formats/mapped_file.h"
 #include "formats/weight_files.h"
@@ -122,6 +123,7 @@ Source::Source(Program program) : model_(Region()) {
 
 Imported Source::import(const Options& options, const NamedTensors* run,
                         const NamedTensors& fixed_values, const Assumptions& assumed) const {
+  const StandardFloatMode mode;
   if (!options.data_dir.empty() && !std::holds_alternative<onnx_import::File>(model_))
     fail("the option 'data_dir' can't take effect: only an ONNX model has external data");
   const Overloaded convert{

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/tensor.h"
 #include "base/watch.h"
 #include "graph/infer.h"
@@ -96,6 +97,7 @@ Value Builder::parameter(std::string name, const Tensor& value) {
 }
 
 Value Builder::full(Shape shape, double value, DType dtype) {
+  const StandardFloatMode mode;
   return emit(op::Full{scalar_tensor(Scalar::from_double(dtype, value)), std::move(shape)});
 }
 

@@ -228,6 +228,25 @@ class Inference {
 
   Types operator()(const op::Convolution& o) {
     expect_factors(o.accumulator, o.multiply);
+    return {{o.accumulator, convolved_shape(o)}};
+  }
+
+  Types operator()(const op::MaskedConvolution& o) {
+    expect_operands(4);
+    const DType dtype = in(0).dtype;
+    if (dtype != DType::kF64) expect_dtype(0, DType::kF32);
+    expect_dtype(1, dtype);
+    expect_dtype(2, DType::kBool);
+    expect_dtype(3, dtype);
+    const Shape shape = convolved_shape(o);
+    for (const int i : {2, 3}) {
+      if (in(i).rank() != std::ssize(shape)) reject("the mask or what it keeps has the wrong rank");
+      unify(in(i).shape, shape, "the mask or what it keeps has the wrong shape");
+    }
+    return {in(3)};
+  }
+
+  Shape convolved_shape(const auto& o) {
     const int space = static_cast<int>(o.windows.size());
     if (in(0).rank() != space + 2 || in(1).rank() != space + 2) {
       reject(fmt::format("the ranks don't fit a window of {} axes", space));
@@ -241,7 +260,7 @@ class Inference {
       shape.push_back(slide(o.windows[axis], axis + 1));
     }
     shape.push_back(in(1).shape.back());
-    return {{o.accumulator, shape}};
+    return shape;
   }
 
   Types operator()(const op::If& o) {

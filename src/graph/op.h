@@ -50,7 +50,7 @@ CINTER_OP(Full, "full", kSource, FIELD(value), FIELD(shape));
 CINTER_OP(Iota, "iota", kSource, FIELD(count));
 CINTER_OP(Size, "size", kSource, FIELD(value));
 CINTER_OP(Elementwise, "elementwise", kElementwise, FIELD(op));
-CINTER_OP(Cast, "cast", kElementwise, FIELD(dtype));
+CINTER_OP(Cast, "cast", kElementwise, FIELD(dtype), FIELD(implicit));
 CINTER_OP(Bitcast, "bitcast", kElementwise, FIELD(dtype));
 CINTER_OP(Broadcast, "broadcast", kBroadcast, FIELD(shape));
 CINTER_OP(Reshape, "reshape", kInjective, FIELD(shape));
@@ -67,6 +67,7 @@ CINTER_OP(Sort, "sort", kOpaque, FIELD(descending));
 CINTER_OP(Dot, "dot", kContraction, FIELD(batch_rank), FIELD(accumulator), FIELD(multiply));
 CINTER_OP(Convolution, "convolution", kContraction, FIELD(windows), FIELD(groups),
           FIELD(accumulator), FIELD(multiply));
+CINTER_OP(MaskedConvolution, "masked_convolution", kReduction, FIELD(windows), FIELD(groups));
 CINTER_OP(If, "if", kOpaque, FIELD(then_region), FIELD(else_region), FIELD(varying));
 CINTER_OP(While, "while", kOpaque, FIELD(body), FIELD(varying), FIELD(stacked));
 CINTER_OP(Append, "append", kOpaque, FIELD(axis), FIELD(length), FIELD(spare));

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/overloaded.h"
 #include "cinter/builder.h"
 #include "graph/fields.h"
@@ -251,7 +252,7 @@ class Parser {
       // These have no default that means anything.
       constexpr bool kRequired = std::is_same_v<T, Tensor> || std::is_same_v<T, Symbol> ||
                                  (std::is_same_v<T, ScalarOp> && !requires { record.multiply; }) ||
-                                 std::is_same_v<Record, op::Cast> ||
+                                 (std::is_same_v<Record, op::Cast> && std::is_same_v<T, DType>) ||
                                  std::is_same_v<Record, op::Bitcast>;
       slots.push_back({label, [this, &value] { read(value); }, kRequired});
     });
@@ -376,6 +377,7 @@ class Parser {
 }  // namespace
 
 Program parse(std::string_view text, std::span<const Tensor> constants) {
+  const StandardFloatMode mode;
   Program program = Parser(text, constants).run();
   verify(program);
   return program;

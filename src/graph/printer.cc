@@ -6,6 +6,7 @@
 
 #include "base/dim_text.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/mapping.h"
 #include "base/overloaded.h"
 #include "graph/fields.h"
@@ -106,6 +107,12 @@ class Printer {
     match(node.op, [](const op::Elementwise&) {}, [&](const auto& o) { attributes(o); });
     out_ += ')';
     end_with_source(node.source);
+  }
+
+  void attributes(const op::Cast& o) {
+    separate();
+    write(o.dtype);
+    if (o.implicit) out_ += ", implicit=true";
   }
 
   template <class O>
@@ -241,6 +248,7 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Program& program, PrintOptions options) {
+  const StandardFloatMode mode;
   return Printer(options).print(program);
 }
 

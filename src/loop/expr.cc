@@ -172,9 +172,18 @@ std::vector<Load> loads_in(const Expr& root) {
   return loads;
 }
 
+Expr usual_path(const Expr& root) {
+  return rewrite(root, [](const Expr& expr) {
+    const auto* choice = expr.as<Choose>();
+    return choice && choice->rarely ? expr.operand(2) : expr;
+  });
+}
+
+Expr sum(const Symbol& index, const Expr& term) { return {term.dtype(), Sum{index}, {term}}; }
+
 int64_t cost_of(const Expr& root) {
   int64_t cost = 0;
-  visit(root, [&](const Expr& expr) {
+  visit(usual_path(root), [&](const Expr& expr) {
     if (const auto* op = expr.as<Apply>()) {
       cost += info(op->op).cost;
     } else if (!expr.as<Constant>()) {

@@ -9,6 +9,11 @@
 
 namespace cinter::loop {
 
+[[nodiscard]] Expr sum(const Symbol& index, const Expr& term);
+
+/// `root` without the sides of its choices that are rarely taken, which no schedule should suit.
+[[nodiscard]] Expr usual_path(const Expr& root);
+
 /// Roughly, the vector instructions that `root` takes.
 [[nodiscard]] int64_t cost_of(const Expr& root);
 

@@ -76,7 +76,8 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add) {
     match(
         expr.form(), [&](const IndexValue& e) { add(e.index); },
         [&](const NonNegative& e) { add(e.index); }, [&](const CheckedIndex& e) { add(e.extent); },
-        [&](const Load& e) { add(e.indices.front()); }, [](const auto&) {});
+        [&](const Load& e) { add(e.indices.front()); },
+        [&](const Sum& e) { add(e.index.extent()); }, [](const auto&) {});
   };
   visit(body, [&](const Stmt& stmt) {
     match(
@@ -88,7 +89,8 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add) {
         [&](const For& s) { add(s.index.extent()); }, [&](const If& s) { add(s.index); },
         [&](const Allocate& s) { add(s.buffer->type.size()); },
         [&](const Bind& s) { visit(s.value, add_node); }, [&](const Prefetch& s) { add(s.index); },
-        [](const Barrier&) {}, [&](const Invoke& s) { std::ranges::for_each(s.sizes, add); });
+        [](const Barrier&) {}, [](const Subnormals&) {},
+        [&](const Invoke& s) { std::ranges::for_each(s.sizes, add); });
   });
 }
 
@@ -108,6 +110,12 @@ std::set<Buffer> arrays_written_in(Block block) {
     if (const auto* store = stmt.as<Store>()) written.insert(store->buffer);
   });
   return written;
+}
+
+bool flushes_subnormals(Block block) {
+  bool flushes = false;
+  visit(block, [&](const Stmt& stmt) { flushes |= stmt.as<Subnormals>() != nullptr; });
+  return flushes;
 }
 
 std::vector<Buffer> outputs_past(const Function& function, int64_t bytes) {

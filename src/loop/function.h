@@ -42,6 +42,8 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add);
 
 [[nodiscard]] std::set<Buffer> arrays_written_in(Block block);
 
+[[nodiscard]] bool flushes_subnormals(Block block);
+
 /// The bytes of the smallest buffer that is worth writing past a cache of `bytes`.
 constexpr int64_t least_streamed(int64_t bytes) { return bytes / 3; }
 

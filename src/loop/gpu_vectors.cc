@@ -88,7 +88,7 @@ class Widener {
       code_.push_back(std::move(fetch));
       return fetched_.emplace_back(Fetched{*read, conditions, load(held, {lane_})}).lanes;
     }
-    if (expr.operands().empty() || expr.as<Let>()) return expr;
+    if (expr.operands().empty() || expr.as<Let>() || expr.as<Sum>()) return expr;
 
     std::vector<Expr> operands = expr.operands();
     for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -87,6 +87,7 @@ Expr multiply_parts(ScalarOp op, const Expr& a, const Expr& b) {
 Expr expand(ScalarOp op, std::vector<Expr> x) {
   const DType dtype = x.back().dtype();
   if (op == kSelect) return apply(op, std::move(x));
+  if (op == kFmaFtz) return expand(kFma, std::move(x));
   if (op == kRelu) return expand(kMax, {x[0], integer(dtype, 0)});
   if (dtype != arithmetic_type(dtype)) {
     for (Expr& operand : x) operand = widen(operand);

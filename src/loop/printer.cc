@@ -69,6 +69,10 @@ class Printer {
 
   void print(const Barrier& /*s*/) { line("barrier"); }
 
+  void print(const Subnormals& s) {
+    nested(s.flush ? "flush subnormals" : "keep subnormals", s.body);
+  }
+
   void print(const Invoke& s) {
     std::vector<std::string> arguments;
     for (const Buffer& buffer : s.buffers) arguments.push_back(name(buffer));
@@ -127,6 +131,10 @@ class Printer {
         [&](const CheckedIndex& e) { return call(fmt::format("checked<{}>", text(e.extent))); },
         [&](const Let& e) {
           return fmt::format("(let {} = {} in {})", names_.of(e.symbol), operands[0], operands[1]);
+        },
+        [&](const Sum& e) {
+          return fmt::format("(sum {} < {}: {})", names_.of(e.index), text(e.index.extent()),
+                             operands[0]);
         });
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "lower/frame.h"
 #include "lower/storing.h"
 #include "lower/tile_shape.h"
+#include "lower/widening.h"
 
 namespace cinter::lower {
 namespace {
@@ -36,6 +38,26 @@ struct Padding {
 /// Adds an axis over `extent` to `axes`, unless there is just one index.
 Dim axis_over(const Dim& extent, std::vector<Symbol>& axes, std::string name) {
   return extent == 1 ? Dim(0) : axes.emplace_back(Symbol::index(std::move(name), extent));
+}
+
+/// Whether flushing subnormals could change `root`, but for the terms that allow it.
+bool needs_subnormals(const Expr& root) {
+  bool needs = false;
+  visit(root, [&](const Expr& expr) {
+    const auto* op = expr.as<loop::Apply>();
+    if (op ? op->op == ScalarOp::kSelect || op->op == ScalarOp::kFmaFtz : !expr.as<loop::Cast>())
+      return;
+    // Widening 16 bits or fewer only moves them.
+    const DType from = expr.operands().back().dtype();
+    needs |= is_float(from) && (op || size_of(from) > 2);
+  });
+  return needs;
+}
+
+/// Whether `root` is a sum of terms that allow it, and nothing else.
+bool may_flush(const Expr& root) {
+  const auto* op = root.as<loop::Apply>();
+  return op && op->op == ScalarOp::kFmaFtz && !needs_subnormals(root);
 }
 
 class Formulator {
@@ -119,21 +141,23 @@ class Formulator {
     return loop::let(name, index, viewed(value, std::move(at)));
   }
 
-  Expr padded(ValueId value, Indices at, const std::vector<Padding>& padding, const Expr& fill) {
-    std::vector<Expr> inside;
+  /// Takes `at` from the padded operand to `value` itself, and gives whether it then lies inside.
+  Expr unpad(ValueId value, Indices& at, const std::vector<Padding>& padding) const {
+    Expr inside = loop::constant(DType::kBool, 1);
     for (std::size_t axis = 0; axis < at.size(); ++axis) {
       const auto& [low, high, step] = padding[axis];
       const Dim shifted = at[axis] - low;
       at[axis] = floor_div(shifted, step);
-      if (low != 0) inside.push_back(loop::less_equal(0, shifted));
-      if (high != 0) inside.push_back(loop::less_equal(at[axis] + 1, shape(value)[axis]));
-      if (step != 1) inside.push_back(loop::less_equal(mod(shifted, step), 0));
+      if (low != 0) inside = inside & loop::less_equal(0, shifted);
+      if (high != 0) inside = inside & loop::less_equal(at[axis] + 1, shape(value)[axis]);
+      if (step != 1) inside = inside & loop::less_equal(mod(shifted, step), 0);
     }
-    Expr x = loop::cast(element(value, at), fill.dtype());
-    if (inside.empty()) return x;
-    Expr all = inside.front();
-    for (const Expr& test : std::span(inside).subspan(1)) all = all & test;
-    return loop::choose(all, x, fill);
+    return inside;
+  }
+
+  Expr padded(ValueId value, Indices at, const std::vector<Padding>& padding, const Expr& fill) {
+    const Expr inside = unpad(value, at, padding);
+    return loop::choose(inside, loop::cast(element(value, at), fill.dtype()), fill);
   }
 
   /// A binary search among the parts.
@@ -194,9 +218,11 @@ class Formulator {
         [&](const op::ReduceWindow& o) { pool(node, o); },
         [&](const op::Dot& o) { multiply(node, o); },
         [&](const op::Convolution& o) { convolve(node, o); },
+        [&](const op::MaskedConvolution& o) { convolve_where_masked(node, o); },
         [&](const auto&) {
           const Frame frame = frame_of(node.results[0]);
-          add_step(node, frame, compute(node, frame.indices));
+          const Expr body = compute(node, frame.indices);
+          add_step(node, frame, body).may_flush = may_flush(body);
         });
   }
 
@@ -250,16 +276,25 @@ class Formulator {
              te::Reduction{o.combiner, std::move(reduced)});
   }
 
-  /// The element of `value` under a tap of each window, which are on the axes from `first` on.
-  Expr under_windows(ValueId value, Indices at, std::size_t first,
-                     const std::vector<op::Window>& windows, const Indices& taps,
-                     const Scalar& fill) {
+  /// Moves `at` to a tap of each window, which are on the axes from `first` on, and gives the
+  /// padding that it then counts.
+  static std::vector<Padding> move_to_taps(Indices& at, std::size_t first,
+                                           const std::vector<op::Window>& windows,
+                                           const Indices& taps) {
     std::vector<Padding> padding(at.size());
     for (std::size_t i = 0; i < windows.size(); ++i) {
       const op::Window& window = windows[i];
       at[first + i] = at[first + i] * window.stride + taps[i] * window.dilation;
       padding[first + i] = {window.low, window.high, window.input_dilation};
     }
+    return padding;
+  }
+
+  /// The element of `value` under those taps.
+  Expr under_windows(ValueId value, Indices at, std::size_t first,
+                     const std::vector<op::Window>& windows, const Indices& taps,
+                     const Scalar& fill) {
+    const std::vector<Padding> padding = move_to_taps(at, first, windows, taps);
     return padded(value, std::move(at), padding, loop::constant(fill));
   }
 
@@ -278,6 +313,33 @@ class Formulator {
     add_step(node, frame,
              under_windows(node.operands[0], frame.indices, 0, o.windows, taps, identity),
              reduction);
+  }
+
+  /// The sums are loops inside one element's formula, so that those which are not wanted cost a
+  /// test.
+  void convolve_where_masked(const Node& node, const op::MaskedConvolution& o) {
+    const std::vector<ValueId>& x = node.operands;
+    const Frame frame = frame_of(x[3]);
+    const Shape& weights = shape(x[1]);
+    const Dim& channels = weights[o.windows.size()];
+    const Symbol channel = Symbol::index("k", channels);
+    std::vector<Symbol> over_taps;
+    Indices right = taps_of(o.windows, over_taps);
+    Indices left = frame.indices;
+    const Expr inside = unpad(x[0], left, move_to_taps(left, 1, o.windows, right));
+    right.insert(right.end(), {channel, left.back()});
+    const Dim group =
+        o.groups == 1 ? 0 : floor_div(left.back(), floor_div(weights.back(), o.groups));
+    left.back() = group * channels + channel;
+
+    const Expr otherwise = element(x[3], frame.indices);
+    const Expr zero = loop::constant(otherwise.dtype(), 0);
+    Expr sum =
+        loop::choose(inside, loop::sum(channel, element(x[0], left) * element(x[1], right)), zero);
+    for (const Symbol& tap : std::views::reverse(over_taps)) sum = loop::sum(tap, sum);
+    const Expr mask = element(x[2], frame.indices);
+    const Expr body = select(mask, loop::choose(mask, sum, zero, /*rarely=*/true), otherwise);
+    add_step(node, frame, body).may_flush = may_flush(otherwise) && !needs_subnormals(mask);
   }
 
   // ---- Products ----
@@ -383,8 +445,11 @@ class Formulator {
     }
     const Expr term =
         loop::apply(multiply_of(node), {loop::cast(left, dtype), loop::cast(right, dtype)});
-    add_step(node, matrix.frame, term, te::Reduction{ScalarOp::kAdd, depth, true}).product =
-        product;
+    Step& step = add_step(node, matrix.frame, term, te::Reduction{ScalarOp::kAdd, depth, true});
+    step.product = product;
+    // Dequantising weights is a part of the product, and any other op that is inlined is not.
+    step.may_flush = is_float(dtype) && !needs_subnormals(left) &&
+                     (!needs_subnormals(right) || is_widened(group_, node.operands[1]));
   }
 
   /// Whether `right` is an argument in which `width` columns for each `k` lie end to end.

@@ -25,6 +25,8 @@ struct Step {
   std::optional<Product> product = {};
   std::optional<te::Nest::Binding> output = {};
   bool is_panel = false;
+  /// All its float arithmetic is that of a matmul or a convolution, so a subnormal may count as 0.
+  bool may_flush = false;
 };
 
 /// A group of ops as tensor expressions.

@@ -52,6 +52,7 @@ bool is_closed(loop::Function function, const loop::Function& original) {
   });
   visit_expressions(function.body, [&](const loop::Expr& expr) {
     if (const auto* e = expr.as<loop::Let>()) symbols.insert(e->symbol);
+    if (const auto* e = expr.as<loop::Sum>()) symbols.insert(e->index);
     if (const auto* e = expr.as<loop::Load>()) closed &= arrays.contains(e->buffer);
   });
   visit_indices(function.body, [&](const Dim& index) {

@@ -133,8 +133,8 @@ bool broadcasts_a_plain_step(const Formulas& formulas) {
   return false;
 }
 
-/// Whether each step but the first reads the one before at several places, and the tiles are many
-/// and each hold a short line of vectors, as of one row of an image.
+/// Whether each step but the first reads the one before, the second at several places, and the
+/// tiles are many and each hold a short line of vectors, as of one row of an image.
 bool is_a_short_stencil(const Formulas& formulas, const std::vector<SharedAxis>& shared,
                         int64_t slice, int64_t tiles) {
   constexpr int64_t kShort = 512;
@@ -145,7 +145,7 @@ bool is_a_short_stencil(const Formulas& formulas, const std::vector<SharedAxis>&
         !is_shared(shared, steps[i], tensor->axes.back()))
       return false;
     if (i > 0 && std::ranges::count(loop::loads_in(tensor->body), steps[i - 1].tensor,
-                                    &loop::Load::buffer) < 2)
+                                    &loop::Load::buffer) < (i == 1 ? 2 : 1))
       return false;
   }
   return slice <= std::min(kShort, tiles / 16);

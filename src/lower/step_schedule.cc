@@ -24,7 +24,7 @@ struct Touches {
 
 Touches touches_of(const te::Stage& stage) {
   Touches touches;
-  visit(stage.nest().body, [&](const loop::Expr& expr) {
+  visit(loop::usual_path(stage.nest().body), [&](const loop::Expr& expr) {
     match(
         expr.form(),
         [&](const loop::Load& e) {

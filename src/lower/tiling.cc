@@ -79,7 +79,9 @@ void schedule_tiles(te::Schedule& schedule, const Formulas& formulas,
                     const Choices& choices) {
   std::vector<const Step*> products;
   for (const Step& step : formulas.steps) {
-    if (step.product && computes(schedule, step)) products.push_back(&step);
+    if (!computes(schedule, step)) continue;
+    schedule[step.tensor].nest().flushes_subnormals = step.may_flush;
+    if (step.product) products.push_back(&step);
   }
   if (products.empty()) {
     Tiler(schedule, formulas, shared, target, choices).run();

@@ -80,8 +80,8 @@ Attended attention(Value queries, Value keys, Value values, const Scoring& scori
   const Value sink =
       scoring.sink ? grouped(unsqueeze(cast(scoring.sink, precision), {-2, -1}), 1) : Value();
   const Value weights = cast(weights_of(cast(masked, precision), sink), q.dtype());
-  return {cast(by_head(product_by_group(weights, values)), queries.dtype()), by_head(scaled),
-          by_head(capped), by_head(masked), by_head(weights)};
+  return {implicit_cast(by_head(product_by_group(weights, values)), queries.dtype()),
+          by_head(scaled), by_head(capped), by_head(masked), by_head(weights)};
 }
 
 Value rotary_embedding(Value x, Value cosines, Value sines, Pairing pairing) {
@@ -114,14 +114,14 @@ Value rotary_embedding(Value x, Value cosines, Value sines, Pairing pairing) {
                      {shape[0], shape[1], shape[2], 2 * pairs})};
   }
   if (shape[3] != 2 * pairs) parts.push_back(slice(wide, 3, 2 * pairs, shape[3] - 2 * pairs));
-  return cast(concat(parts, 3), x.dtype());
+  return implicit_cast(concat(parts, 3), x.dtype());
 }
 
 Value linear(Value x, Value weights, Value bias) {
   expect_rank(weights, 2, "the weights");
   Value y = x.builder().emit(op::Dot{0, arithmetic_type(x.dtype())}, {x, weights});
   if (bias) y = y + widen(with_shape(bias, {weights.shape()[1]}, "the bias"));
-  return cast(y, x.dtype());
+  return implicit_cast(y, x.dtype());
 }
 
 Value pad_to(Value x, int64_t axis, const Dim& length, double fill) {

@@ -2,6 +2,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/registry.h"
 #include "base/tensor.h"
 #include "ops/ops.h"
@@ -34,7 +35,13 @@ Value scalar(Builder& builder, const Scalar& value) {
 }
 
 Value scalar_like(Value like, double value) {
-  return scalar(like.builder(), Scalar::from_double(like.dtype(), value));
+  const StandardFloatMode mode;
+  const Scalar rounded = Scalar::from_double(like.dtype(), value);
+  if (!is_half(like.dtype()) || rounded.to_double() == value)
+    return scalar(like.builder(), rounded);
+  // An attribute such as an epsilon keeps the digits that arithmetic has.
+  return implicit_cast(scalar(like.builder(), Scalar::from_double(DType::kF32, value)),
+                       like.dtype());
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
@@ -78,6 +85,10 @@ Value transpose(Value x, const std::vector<int>& permutation) {
 
 Value cast(Value x, DType dtype) {
   return dtype == x.dtype() ? x : x.builder().emit(op::Cast{dtype}, {x});
+}
+
+Value implicit_cast(Value x, DType dtype) {
+  return dtype == x.dtype() ? x : x.builder().emit(op::Cast{dtype, is_half(dtype)}, {x});
 }
 
 Value bitcast(Value x, DType dtype) {

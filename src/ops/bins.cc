@@ -47,7 +47,7 @@ Value bin_means(Value x, const Shape& counts) {
     const Value count = sum(cast(bins.inside, bins.cells.dtype()), {1});
     return sum(where(bins.inside, bins.cells, 0), axes) / count;
   };
-  return cast(over_bins(widen(x), counts, average), x.dtype());
+  return implicit_cast(over_bins(widen(x), counts, average), x.dtype());
 }
 
 Value bin_maxima(Value x, const Shape& counts) {

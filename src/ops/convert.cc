@@ -66,7 +66,7 @@ Value power_of_two(Value x, PowerRounding rounding, bool saturates) {
 }
 
 Value quantize_linear(Value x, Value scale, Value zero, DType dtype, bool saturates) {
-  Value y = widen(cast(x, scale.dtype()) / scale);
+  Value y = widen(implicit_cast(x, scale.dtype()) / scale);
   if (is_integer(arithmetic_type(dtype))) {
     y = apply(ScalarOp::kRound, {y});
     return cast(zero ? y + cast(zero, y.dtype()) : y, dtype);

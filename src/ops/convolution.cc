@@ -1,6 +1,10 @@
 #include "ops/convolution.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/error.h"
+#include "base/tensor.h"
 #include "ops/einsum.h"
 #include "ops/sampling.h"
 #include "ops/windows.h"
@@ -88,6 +92,53 @@ Value interleave_phases(Value y, const Windows& windows, int64_t groups, const D
   return reshape(transpose(reshape(y, parts), order), shape);
 }
 
+/// Whether `x` is a constant, maybe in another order, with no NaN and no infinity.
+bool is_known_finite(Value x) {
+  while (x.from<op::Transpose>() || x.from<op::Reshape>()) x = x.operand(0);
+  const auto* constant = x.from<op::Constant>();
+  if (constant == nullptr) return false;
+  const Tensor floats = aligned(convert(constant->value, DType::kF32));
+  return std::ranges::all_of(floats.elements<float>(), [](float w) { return std::isfinite(w); });
+}
+
+/// Whether the convolution of the phases may multiply a NaN or an infinity by a zero that the
+/// transposed one lacks: one that fills out the weights, or one that pads the input.
+bool makes_false_nans(Value weights, const Windows& windows) {
+  const auto fills = [](const op::Window& w) {
+    return w.stride > 1 && window_of_phases(w).size * w.stride != w.size;
+  };
+  const auto pads = [](const op::Window& w) { return window_of_phases(w).size > 1; };
+  return is_float(weights.dtype()) &&
+         (std::ranges::any_of(windows, fills) ||
+          (std::ranges::any_of(windows, pads) && !is_known_finite(weights)));
+}
+
+/// Computes each NaN of `y` again, from just the terms that a transposed convolution has. That is a
+/// convolution of the dilated input by the flipped weights. Both `x` and `y` are channels last.
+Value without_false_nans(Value y, Value x, Value weights, const Windows& windows, int64_t groups) {
+  Builder& builder = y.builder();
+  const int count = static_cast<int>(windows.size());
+  Shape shape = sizes_of(windows);
+  const Dim channels = share_of(builder, weights.shape()[0], groups);
+  shape.insert(shape.begin(), {groups, channels, weights.shape()[1]});
+  weights = reshape(weights, shape);
+  std::vector<int> order;
+  Windows dilated;
+  for (int axis = 0; axis < count; ++axis) {
+    const op::Window& window = windows[axis];
+    weights = flip(weights, 3 + axis);
+    order.push_back(3 + axis);
+    const Dim length = op::Window{.input_dilation = window.stride}.places(x.shape()[1 + axis]);
+    dilated.push_back({window.size, 1, window.dilation, span_of(window) - 1,
+                       y.shape()[1 + axis] - length, window.stride});
+  }
+  order.insert(order.end(), {1, 0, 2});
+  shape = sizes_of(windows);
+  shape.insert(shape.end(), {channels, y.shape().back()});
+  return builder.emit(op::MaskedConvolution{dilated, groups},
+                      {widen(x), widen(reshape(transpose(weights, order), shape)), is_nan(y), y});
+}
+
 }  // namespace
 
 Dim transposed_length(const op::Window& window, const Dim& length) {
@@ -103,9 +154,12 @@ Value conv_transpose(Value x, Value weights, Value bias, const Windows& windows,
 
   Windows of_phases;
   for (const op::Window& window : windows) of_phases.push_back(window_of_phases(window));
+  const Value pixels = move_axis(x, 1, -1);
   Value y = builder.emit(op::Convolution{of_phases, groups, arithmetic_type(x.dtype())},
-                         {move_axis(x, 1, -1), weights_of_phases(weights, windows, groups)});
+                         {pixels, weights_of_phases(weights, windows, groups)});
   y = interleave_phases(y, windows, groups, outputs);
+  if (makes_false_nans(weights, windows))
+    y = without_false_nans(y, pixels, weights, windows, groups);
 
   for (int axis = 1; axis < y.rank() - 1; ++axis) {
     const op::Window& window = windows[axis - 1];
@@ -116,7 +170,7 @@ Value conv_transpose(Value x, Value weights, Value bias, const Windows& windows,
     y = slice(pad(y, added, scalar_like(y, 0)), axis, max(window.low, 0), length);
   }
   if (bias) y = y + reshape(widen(bias), {y.shape().back()});
-  return move_axis(cast(y, x.dtype()), -1, 1);
+  return move_axis(implicit_cast(y, x.dtype()), -1, 1);
 }
 
 Value deform_conv(Value x, Value weights, Value bias, const Windows& windows, int64_t groups,
@@ -158,7 +212,7 @@ Value deform_conv(Value x, Value weights, Value bias, const Windows& windows, in
       {reshape(read, {batch, product(places), cells, groups, channels}),
        reshape(widen(weights), {groups, share_of(builder, outputs, groups), channels, cells})});
   const Value rows = reshape(y, {batch, outputs, product(places)});
-  return reshape(cast(bias ? rows + reshape(widen(bias), {outputs, 1}) : rows, x.dtype()),
+  return reshape(implicit_cast(bias ? rows + reshape(widen(bias), {outputs, 1}) : rows, x.dtype()),
                  image_shape(batch, outputs, places));
 }
 
@@ -200,7 +254,7 @@ Value columns_to_image(Value columns, const Shape& space, const Windows& windows
   const Value zeros = builder.full(image_shape(batch, channels, padded), 0, updates.dtype());
   indices.insert(indices.begin(), {zeros, updates});
   const Value image = builder.emit(op::Scatter{2, ScalarOp::kAdd}, indices);
-  return cast(pad(image, margins, scalar_like(image, 0)), columns.dtype());
+  return implicit_cast(pad(image, margins, scalar_like(image, 0)), columns.dtype());
 }
 
 }  // namespace cinter::ops

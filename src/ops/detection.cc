@@ -182,7 +182,7 @@ Value roi_align(Value x, const Regions& regions, const RoiSampling& sampling) {
   } else {
     y = sum(terms, in_bin) / points;
   }
-  return move_axis(cast(where(equal(points, 0), 0, y), x.dtype()), -1, 1);
+  return move_axis(implicit_cast(where(equal(points, 0), 0, y), x.dtype()), -1, 1);
 }
 
 }  // namespace cinter::ops

@@ -229,7 +229,8 @@ Value einsum(std::string_view equation, const std::vector<Value>& operands) {
       factors[i] = contract(factors[i], factors[j], still_needed(factors, i, j, result));
       factors.erase(factors.begin() + static_cast<std::ptrdiff_t>(j));
     }
-    return cast(arranged(summed_but_for(factors.front(), result), result), operands[0].dtype());
+    return implicit_cast(arranged(summed_but_for(factors.front(), result), result),
+                         operands[0].dtype());
   });
 }
 

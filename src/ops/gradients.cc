@@ -85,9 +85,9 @@ AttentionGradients attention_gradients(Value gradient, Value queries, Value keys
   const Value of_weights = matmul(of_output, turned(widen(values)));
   const Value of_scores = weights * (of_weights - sum(of_weights * weights, {-1}, kKeepDims)) *
                           scale_of(widen(queries), scoring);
-  return {cast(reshape(matmul(of_scores, widen(keys)), shape), queries.dtype()),
-          cast(matmul(turned(of_scores), grouped(queries)), keys.dtype()),
-          cast(matmul(turned(weights), of_output), values.dtype())};
+  return {implicit_cast(reshape(matmul(of_scores, widen(keys)), shape), queries.dtype()),
+          implicit_cast(matmul(turned(of_scores), grouped(queries)), keys.dtype()),
+          implicit_cast(matmul(turned(weights), of_output), values.dtype())};
 }
 
 }  // namespace cinter::ops

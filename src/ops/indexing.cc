@@ -113,7 +113,7 @@ Value scatter_mean(Value x, Value updates, const std::function<Value(Value, Valu
     return scatter_add(part(cast(x, wide)), part(cast(updates, wide)));
   };
   const Value count = total([&](Value v) { return x.builder().full(v.shape(), 1, wide); });
-  if (is_float(wide)) return cast(total(std::identity()) / count, x.dtype());
+  if (is_float(wide)) return implicit_cast(total(std::identity()) / count, x.dtype());
 
   // The sum may not fit in 64 bits, so this is a long division in digits of 32.
   constexpr double kBase = 0x1p32;

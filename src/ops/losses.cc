@@ -30,7 +30,7 @@ Value negative_log_likelihood(Value log_probabilities, Value targets, const Loss
   const Axes all = axes_from(0, loss.rank());
   if (options.total != LossOptions::Total::kNone) loss = sum(loss, all);
   if (options.total == LossOptions::Total::kMean) loss = loss / sum(weight, all);
-  return cast(loss, log_probabilities.dtype());
+  return implicit_cast(loss, log_probabilities.dtype());
 }
 
 }  // namespace cinter::ops

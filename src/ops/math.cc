@@ -10,10 +10,10 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Rounds a formula once, where a 16-bit float would be rounded at each step.
+/// Keeps all the digits of a formula's constants, where `x` is a 16-bit float.
 template <class Formula>
-Value rounded_once(Value x, Formula formula) {
-  return cast(formula(widen(x)), x.dtype());
+Value widely(Value x, Formula formula) {
+  return implicit_cast(formula(widen(x)), x.dtype());
 }
 
 Value ones_like(Value x) { return broadcast_to(scalar_like(x, 1), x.shape()); }
@@ -103,7 +103,8 @@ Value pow(Value base, Value exponent) {
     const Value x = widen(broadcast_to(base, broadcast_shapes(base.shape(), exponent.shape())));
     const int64_t whole = constant->to_int();
     if (is_float(dtype)) {
-      if (const Value y = float_power_without_pow(x, constant->to_double())) return cast(y, dtype);
+      if (const Value y = float_power_without_pow(x, constant->to_double()))
+        return implicit_cast(y, dtype);
     } else if (whole >= 0 && constant->to_double() == static_cast<double>(whole)) {
       return repeated_product(x, whole);
     }
@@ -111,7 +112,7 @@ Value pow(Value base, Value exponent) {
   if (is_integer(dtype) && is_integer(exponent.dtype())) return integer_power(base, exponent);
   // Of mixed dtypes neither need hold the other, and an exponent that rounds may lose its parity.
   const DType common = dtype == exponent.dtype() ? dtype : DType::kF64;
-  return cast(apply(ScalarOp::kPow, {cast(base, common), cast(exponent, common)}), dtype);
+  return implicit_cast(apply(ScalarOp::kPow, {cast(base, common), cast(exponent, common)}), dtype);
 }
 
 Value relu(Value x) { return apply(ScalarOp::kRelu, {x}); }
@@ -119,46 +120,46 @@ Value relu(Value x) { return apply(ScalarOp::kRelu, {x}); }
 Value leaky_relu(Value x, Value slope) { return where(less(x, 0), x * slope, x); }
 
 Value elu(Value x, double alpha) {
-  return rounded_once(x, [&](Value x) { return where(less(x, 0), alpha * expm1(x), x); });
+  return widely(x, [&](Value x) { return where(less(x, 0), alpha * expm1(x), x); });
 }
 
 Value celu(Value x, double alpha) {
-  return rounded_once(x, [&](Value x) { return where(less(x, 0), alpha * expm1(x / alpha), x); });
+  return widely(x, [&](Value x) { return where(less(x, 0), alpha * expm1(x / alpha), x); });
 }
 
 Value gelu(Value x) {
-  return rounded_once(x, [](Value x) { return 0.5 * x * (1 + erf(x * std::sqrt(0.5))); });
+  return widely(x, [](Value x) { return 0.5 * x * (1 + erf(x * std::sqrt(0.5))); });
 }
 
 Value gelu_tanh(Value x) {
-  return rounded_once(x, [](Value x) {
+  return widely(x, [](Value x) {
     return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (x * x * x))));
   });
 }
 
 Value silu(Value x, double sharpness) {
-  return rounded_once(x, [&](Value x) { return x * sigmoid(sharpness == 1 ? x : sharpness * x); });
+  return widely(x, [&](Value x) { return x * sigmoid(sharpness == 1 ? x : sharpness * x); });
 }
 
 Value hard_sigmoid(Value x, double slope, double offset) {
-  return rounded_once(x, [&](Value x) { return clip(slope * x + offset, 0, 1); });
+  return widely(x, [&](Value x) { return clip(slope * x + offset, 0, 1); });
 }
 
 Value hard_swish(Value x) {
-  return rounded_once(x, [](Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
+  return widely(x, [](Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
 }
 
 Value softplus(Value x) {
   // log(1 + exp(x)), in a form whose exp can't overflow.
-  return rounded_once(x, [](Value x) { return relu(x) + log1p(exp(-abs(x))); });
+  return widely(x, [](Value x) { return relu(x) + log1p(exp(-abs(x))); });
 }
 
 Value softsign(Value x) {
-  return rounded_once(x, [](Value x) { return x / (1 + abs(x)); });
+  return widely(x, [](Value x) { return x / (1 + abs(x)); });
 }
 
 Value mish(Value x) {
-  return rounded_once(x, [](Value x) { return x * tanh(softplus(x)); });
+  return widely(x, [](Value x) { return x * tanh(softplus(x)); });
 }
 
 }  // namespace cinter::ops

@@ -27,7 +27,7 @@ Value determinant(Value x) {
     const Value ratio = slice(others, 2, 0, 1) / where(equal(pivot, 0), 1, pivot);
     a = slice(others, 2, 1, rest) - ratio * slice(row, 2, 1, rest);
   }
-  return reshape(cast(result, x.dtype()), batch);
+  return reshape(implicit_cast(result, x.dtype()), batch);
 }
 
 Value grouped_matmul(Value x, Value weights, Value choices, Value bias) {
@@ -42,7 +42,7 @@ Value grouped_matmul(Value x, Value weights, Value choices, Value bias) {
   Value y = sum(unsqueeze(widen(x), {1, 3}) * widen(take(weights, choices, 0)), {2});
   if (bias)
     y = y + widen(take(reshape(bias, {weights.shape()[0], weights.shape()[2]}), choices, 0));
-  return cast(y, x.dtype());
+  return implicit_cast(y, x.dtype());
 }
 
 }  // namespace cinter::ops

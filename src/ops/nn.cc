@@ -8,7 +8,8 @@ namespace cinter::ops {
 namespace {
 
 Value dot(Value a, Value b, int batch_rank) {
-  return cast(a.builder().emit(op::Dot{batch_rank, arithmetic_type(a.dtype())}, {a, b}), a.dtype());
+  return implicit_cast(a.builder().emit(op::Dot{batch_rank, arithmetic_type(a.dtype())}, {a, b}),
+                       a.dtype());
 }
 
 Shape batch_of(Value matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
@@ -42,7 +43,7 @@ Value matmul(Value a, Value b) {
 Value softmax(Value x, const Axes& axes) {
   const Value wide = widen(x);
   const Value e = exp(wide - reduce_max(wide, axes, kKeepDims));
-  return cast(e * (1 / sum(e, axes, kKeepDims)), x.dtype());
+  return implicit_cast(e * (1 / sum(e, axes, kKeepDims)), x.dtype());
 }
 
 Value log_softmax(Value x, const Axes& axes) {
@@ -53,7 +54,7 @@ Value log_softmax(Value x, const Axes& axes) {
   const Value is_top = equal(shifted, 0);
   const Value ties = sum(cast(is_top, wide.dtype()), axes, kKeepDims) - 1;
   const Value rest = sum(where(is_top, 0, exp(shifted)), axes, kKeepDims) + ties;
-  return cast(shifted - log1p(rest), x.dtype());
+  return implicit_cast(shifted - log1p(rest), x.dtype());
 }
 
 Standardized standardize(Value x, const Axes& axes, double epsilon) {
@@ -71,13 +72,13 @@ Value scale_and_shift(Value x, Value gain, Value bias) {
 }
 
 Value layer_norm(Value x, const Axes& axes, Value gain, Value bias, double epsilon) {
-  return cast(scale_and_shift(standardize(x, axes, epsilon).value, gain, bias), x.dtype());
+  return implicit_cast(scale_and_shift(standardize(x, axes, epsilon).value, gain, bias), x.dtype());
 }
 
 Value rms_norm(Value x, const Axes& axes, Value gain, double epsilon) {
   const Value wide = widen(x);
   const Value unit = wide * rsqrt(mean(wide * wide, axes, kKeepDims) + epsilon);
-  return cast(scale_and_shift(unit, gain, {}), x.dtype());
+  return implicit_cast(scale_and_shift(unit, gain, {}), x.dtype());
 }
 
 Value batch_norm(Value x, Value gain, Value bias, Value mean, Value variance, double epsilon) {
@@ -85,7 +86,8 @@ Value batch_norm(Value x, Value gain, Value bias, Value mean, Value variance, do
   const auto like_x = [&](Value v) { return cast(v, wide.dtype()); };
   const Value scale = like_x(gain) / sqrt(like_x(variance) + epsilon);
   const Value shift = bias ? like_x(bias) - like_x(mean) * scale : -(like_x(mean) * scale);
-  return cast(scale_and_shift(wide, per_channel(scale, x), per_channel(shift, x)), x.dtype());
+  return implicit_cast(scale_and_shift(wide, per_channel(scale, x), per_channel(shift, x)),
+                       x.dtype());
 }
 
 Value instance_norm(Value x, Value gain, Value bias, double epsilon) {
@@ -99,8 +101,9 @@ Value group_norm(Value x, int64_t groups, Value gain, Value bias, double epsilon
   grouped[1] = floor_div(grouped[1], groups);
   grouped.insert(grouped.begin() + 1, groups);
   const Value unit = standardize(reshape(x, grouped), axes_from(2, x.rank() + 1), epsilon).value;
-  return cast(scale_and_shift(reshape(unit, x.shape()), per_channel(gain, x), per_channel(bias, x)),
-              x.dtype());
+  return implicit_cast(
+      scale_and_shift(reshape(unit, x.shape()), per_channel(gain, x), per_channel(bias, x)),
+      x.dtype());
 }
 
 Value conv(Value x, Value weights, Value bias, const Windows& windows, int64_t groups) {
@@ -113,7 +116,7 @@ Value conv(Value x, Value weights, Value bias, const Windows& windows, int64_t g
                              {move_axis(x, 1, -1), transpose(weights, window_first)});
   require_places(x.builder(), space_of(x), windows);
   if (bias) y = y + reshape(widen(bias), {y.shape().back()});
-  return move_axis(cast(y, x.dtype()), -1, 1);
+  return move_axis(implicit_cast(y, x.dtype()), -1, 1);
 }
 
 }  // namespace cinter::ops

@@ -41,8 +41,15 @@ Value repeat(Value x, int64_t axis, const Dim& times, const Dim& length);
 /// The value of a constant with one element, also through casts, reshapes and broadcasts.
 [[nodiscard]] std::optional<Scalar> uniform_value(Value x);
 
-/// `x` in the dtype that its arithmetic happens in, so that a long formula rounds only at its end.
+/// Whether it is a 16-bit float.
+constexpr bool is_half(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+/// `x` in the dtype that its arithmetic happens in.
 inline Value widen(Value x) { return cast(x, arithmetic_type(x.dtype())); }
+
+/// A cast that the model did not write, and that only gives a value the dtype that its op declares.
+/// To a 16-bit float it does not round: see `op::Cast::implicit`.
+Value implicit_cast(Value x, DType dtype);
 
 /// All in the dtype of arithmetic. The statistics keep the reduced axes.
 struct Standardized {

@@ -52,7 +52,7 @@ Value p_norm(Value x, int64_t p, Sum add_up) {
   const Value wide = widen(x);
   const auto power = static_cast<double>(p);
   const Value total = add_up(pow(abs(wide), scalar_like(wide, power)));
-  return cast(pow(total, scalar_like(wide, 1 / power)), x.dtype());
+  return implicit_cast(pow(total, scalar_like(wide, 1 / power)), x.dtype());
 }
 
 }  // namespace
@@ -67,12 +67,12 @@ Value average_pool(Value x, const Pool& pool, bool count_padding) {
   const Value wide = widen(x);
   const Value total = reduce_windows(ScalarOp::kAdd, wide, with_overhang(pool));
   const Value cells = cells_in_each_window(wide, pool, count_padding);
-  return cast(total / broadcast_to(cells, total.shape()), x.dtype());
+  return implicit_cast(total / broadcast_to(cells, total.shape()), x.dtype());
 }
 
 Value average_pool_gradient(Value gradient, Value x, const Pool& pool, bool count_padding) {
   const Value shares = widen(gradient) / cells_in_each_window(widen(x), pool, count_padding);
-  return cast(window_sum_gradient(shares, space_of(x), pool.windows), x.dtype());
+  return implicit_cast(window_sum_gradient(shares, space_of(x), pool.windows), x.dtype());
 }
 
 Value lp_pool(Value x, const Pool& pool, int64_t p) {
@@ -131,7 +131,7 @@ Value local_response_norm(Value x, int64_t size, double alpha, double beta, doub
   // Nearly every model has this exponent, and two roots cost far less than a power.
   const Value divisor =
       beta == 0.75 ? sqrt(base) * sqrt(sqrt(base)) : pow(base, scalar_like(base, beta));
-  return cast(wide / divisor, x.dtype());
+  return implicit_cast(wide / divisor, x.dtype());
 }
 
 }  // namespace cinter::ops

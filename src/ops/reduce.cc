@@ -42,7 +42,7 @@ Value mean(Value x, const Axes& axes, Reduced reduced) {
   // The sum, or the count, may be too large for the dtype that holds the mean.
   const bool narrow = is_integer(x.dtype()) && size_of(x.dtype()) < 8;
   const Value total = sum(narrow ? cast(x, DType::kI64) : widen(x), axes, reduced);
-  return cast(total / size_value(x.builder(), count, total.dtype()), x.dtype());
+  return implicit_cast(total / size_value(x.builder(), count, total.dtype()), x.dtype());
 }
 
 Value reduce_max(Value x, const Axes& axes, Reduced reduced) {
@@ -64,12 +64,12 @@ Value any(Value x, const Axes& axes, Reduced reduced) {
 Value l1_norm(Value x, const Axes& axes, Reduced reduced) { return sum(abs(x), axes, reduced); }
 
 Value l2_norm(Value x, const Axes& axes, Reduced reduced) {
-  return cast(sqrt(sum_of_squares(widen(x), axes, reduced)), x.dtype());
+  return implicit_cast(sqrt(sum_of_squares(widen(x), axes, reduced)), x.dtype());
 }
 
 Value sum_of_squares(Value x, const Axes& axes, Reduced reduced) {
   const Value wide = widen(x);
-  return cast(sum(wide * wide, axes, reduced), x.dtype());
+  return implicit_cast(sum(wide * wide, axes, reduced), x.dtype());
 }
 
 Value log_sum_exp(Value x, const Axes& axes, Reduced reduced) {
@@ -77,7 +77,8 @@ Value log_sum_exp(Value x, const Axes& axes, Reduced reduced) {
   const Value top = reduce_max(wide, axes, kKeepDims);
   // Taking an infinity from itself would give NaN.
   const Value shift = where(is_inf(top), 0, top);
-  const Value result = cast(log(sum(exp(wide - shift), axes, kKeepDims)) + shift, x.dtype());
+  const Value result =
+      implicit_cast(log(sum(exp(wide - shift), axes, kKeepDims)) + shift, x.dtype());
   return reduced == kKeepDims ? result : squeeze(result, axes);
 }
 
@@ -116,7 +117,7 @@ Value log_cumsum_exp(Value x, int64_t axis) {
     const Value top = maximum(totals, earlier);
     totals = where(is_inf(top), top, top + log1p(exp(minimum(totals, earlier) - top)));
   }
-  return cast(totals, x.dtype());
+  return implicit_cast(totals, x.dtype());
 }
 
 Ranking top_k(Value x, const Dim& k, int64_t axis, bool largest) {

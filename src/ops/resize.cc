@@ -72,7 +72,7 @@ Value blend(Value x, int axis, Value point, const Resampling& how) {
   Value result;
   for (auto [cell, weight] : taps) {
     if (how.exclude_outside) weight = weight / total_weight;
-    const Value term = read(x, axis, cell) * along(cast(weight, x.dtype()), x, axis);
+    const Value term = weighted(read(x, axis, cell), along(cast(weight, x.dtype()), x, axis));
     result = result ? result + term : term;
   }
   return result;
@@ -94,7 +94,7 @@ Value blend_widely(Value x, int axis, Value points, const Scale& scale, const Re
   if (how.exclude_outside) counts = counts & equal(cell, inside(cell, length));
   const Value weight = where(counts, filter_weight(distance, how.filter, how.cubic_slope), 0);
   const Value share = along(cast(weight / sum(weight, {1}, kKeepDims), x.dtype()), x, axis);
-  return sum(where(equal(share, 0), 0, read(x, axis, cell) * share), {axis + 1});
+  return sum(weighted(read(x, axis, cell), share), {axis + 1});
 }
 
 Value resample_axis(Value x, const ResampledAxis& to, const ResizeOptions& options) {
@@ -202,7 +202,7 @@ Value resample(Value x, const std::vector<ResampledAxis>& axes, const ResizeOpti
   if (!axes.empty() && estimate(axes.back().length) > estimate(x.shape()[axes.back().axis]))
     std::ranges::reverse(order);
   for (const ResampledAxis& axis : order) y = resample_axis(y, axis, options);
-  return cast(rounds ? apply(ScalarOp::kRound, {y}) : y, x.dtype());
+  return implicit_cast(rounds ? apply(ScalarOp::kRound, {y}) : y, x.dtype());
 }
 
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Resampling& resampling) {

@@ -92,8 +92,7 @@ Value weighted_taps(Value images, Value image, const std::vector<Taps>& axes) {
   pixels = reshape(pixels, {images.shape()[0], product(space), images.shape()[1]});
   const std::vector<Value> index = broadcast_together({unsqueeze(image, {-1}), cells});
   const Value read = builder.emit(op::Gather{0}, {pixels, index[0], index[1]});
-  const Value weight = unsqueeze(cast(weights, read.dtype()), {-1});
-  return where(equal(weight, 0), 0, read * weight);
+  return weighted(read, unsqueeze(cast(weights, read.dtype()), {-1}));
 }
 
 Value grid_sample(Value x, Value grid, const GridSampling& sampling) {
@@ -115,7 +114,7 @@ Value grid_sample(Value x, Value grid, const GridSampling& sampling) {
   const bool copies = sampling.filter == Filter::kNearest && is_integer(x.dtype());
   const Value images = is_float(x.dtype()) || copies ? widen(x) : cast(x, DType::kF64);
   const Value image = squeeze(positions(builder, grid.shape(), 0), {-1});
-  return move_axis(cast(sum(weighted_taps(images, image, taps), {-2}), x.dtype()), -1, 1);
+  return move_axis(implicit_cast(sum(weighted_taps(images, image, taps), {-2}), x.dtype()), -1, 1);
 }
 
 Value affine_grid(Value matrices, const Shape& space, bool align_corners) {
@@ -137,7 +136,7 @@ Value affine_grid(Value matrices, const Shape& space, bool align_corners) {
     const Value centre = (2 * i + 1 - length) / (align_corners ? maximum(length - 1, 1) : length);
     grid = grid + column(count - 1 - axis) * unsqueeze(centre, {-1});
   }
-  return cast(grid, matrices.dtype());
+  return implicit_cast(grid, matrices.dtype());
 }
 
 }  // namespace cinter::ops

@@ -15,6 +15,11 @@ using Filter = Resampling::Filter;
 /// The weight that a linear or a cubic filter gives to a cell at `distance`, which is in its reach.
 Value filter_weight(Value distance, Filter filter, double cubic_slope = -0.75);
 
+/// `cell * weight`, where a cell with no weight gives 0, whatever it holds.
+inline Value weighted(Value cell, Value weight) {
+  return where(equal(weight, 0), 0, cell * weight);
+}
+
 /// The cells of one axis that are blended for each point, as [points..., taps].
 struct Taps {
   Value cells;
@@ -27,7 +32,7 @@ struct Taps {
 [[nodiscard]] Taps zero_outside(const Taps& taps, const Dim& length);
 
 /// Each combination of one tap for each axis of space, read from the images that `image` picks and
-/// weighted, as [points..., taps, channels]. A cell with no weight gives 0, whatever it holds.
+/// weighted, as [points..., taps, channels].
 Value weighted_taps(Value images, Value image, const std::vector<Taps>& axes);
 
 struct GridSampling {

@@ -106,7 +106,7 @@ int64_t static_size(const Dim& size, std::string_view what) {
 
 Value size_value(Builder& builder, const Dim& size, DType dtype) {
   if (size.is_constant()) return scalar(builder, Scalar::from_int(dtype, size.value()));
-  return cast(builder.emit(op::Size{size}), dtype);
+  return implicit_cast(builder.emit(op::Size{size}), dtype);
 }
 
 Value size_vector(Builder& builder, const Shape& sizes) {

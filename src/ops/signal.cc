@@ -146,7 +146,7 @@ Value dft(Value x, int64_t axis, const Dim& length, Fourier kind) {
     y = transform(with_length(rows, length), kind.one_sided ? floor_div(length, 2) + 1 : length);
   }
   shape.insert(shape.end(), {y.shape()[1], y.shape()[2]});
-  return move_axis(reshape(cast(y, x.dtype()), shape), -2, along);
+  return move_axis(reshape(implicit_cast(y, x.dtype()), shape), -2, along);
 }
 
 Value stft(Value x, Value window, const Dim& frame_length, const Dim& step, bool one_sided) {
@@ -165,7 +165,7 @@ Value stft(Value x, Value window, const Dim& frame_length, const Dim& step, bool
                      "the window must be as long as a frame", ""});
     frames = frames * reshape(widen(window), {frame_length, 1});
   }
-  return cast(dft(frames, 2, frame_length, {.one_sided = one_sided}), x.dtype());
+  return implicit_cast(dft(frames, 2, frame_length, {.one_sided = one_sided}), x.dtype());
 }
 
 Value cosine_window(Builder& builder, const Dim& length, const Dim& period,

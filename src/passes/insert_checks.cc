@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/registry.h"
@@ -11,6 +12,7 @@
 #include "passes/cleanup.h"
 #include "passes/fuse.h"
 #include "passes/gpu.h"
+#include "passes/sensitivity.h"
 
 namespace cinter::passes {
 namespace {
@@ -24,15 +26,51 @@ Program without_sources(Program program) {
   return program;
 }
 
-/// The names of the outputs, by the values that hold their elements.
-std::map<ValueId, std::string> output_names(const Program& program) {
-  std::map<ValueId, std::string> names;
-  for (auto [name, value] : program.outputs) {
-    while (program.producer(value) && program.producer(value)->as<op::Reshape>())
-      value = program.producer(value)->operands[0];
-    names.emplace(value, name);
+/// As `Subject::sums`.
+std::vector<ValueId> find_sensitive_sums(const Program& body) {
+  std::vector<bool> is_read(body.values.size());
+  std::vector<bool> meets_a_step(body.values.size());
+  std::vector<ValueId> sums;
+  for (const Node& node : std::views::reverse(body.nodes)) {
+    const ValueId result = node.results[0];
+    if (meets_a_step[result] && depends_on_order(body, node)) sums.push_back(result);
+    // The tolerances allow for the step of a float that is rounded last of all.
+    const bool is_tolerated =
+        node.as<op::Cast>() && is_float(body.type(result).dtype) && !is_read[result];
+    const bool steps = meets_a_step[result] || (is_discontinuous(body, node) && !is_tolerated);
+    for (const ValueId operand : node.operands) {
+      is_read[operand] = true;
+      meets_a_step[operand] = meets_a_step[operand] || steps;
+    }
   }
-  return names;
+  return sums;
+}
+
+/// As `Subject::unfused`.
+Program unfuse(const Program& body, const std::vector<ValueId>& sums) {
+  Rewriter rewriter(body);
+  std::map<ValueId, Value> others;
+  for (const ValueId sum : sums) others[sum] = rewriter.builder().input("", body.type(sum));
+  for (const Node& node : body.nodes) {
+    rewriter.keep(node);
+    const auto other = others.find(node.results[0]);
+    if (other != others.end()) std::swap(other->second, rewriter[other->first]);
+  }
+  Program program = rewriter.finish();
+  for (const ValueId sum : sums) program.outputs.push_back({"", others.at(sum).id()});
+  return group_op_by_op(program);
+}
+
+/// The values that the kernel of `subject` has for its sums, from a twin that also writes them out.
+std::vector<Value> expose_sums(const Subject& subject, const std::vector<Value>& operands,
+                               Builder& builder) {
+  if (subject.sums.empty()) return {};
+  Program twin = without_sources(*subject.body);
+  for (const ValueId sum : subject.sums) twin.outputs.push_back({"", sum});
+  builder.set_source("");
+  const std::vector<Value> results =
+      builder.emit_all(op::Fusion{std::make_shared<const Program>(std::move(twin))}, operands);
+  return {results.end() - std::ssize(subject.sums), results.end()};
 }
 
 Region product_of(Value a, Value b, const std::string& source) {
@@ -68,6 +106,8 @@ class Inserter {
             outputs.try_emplace(result, maker ? maker->source : "").first->second);
         results.push_back(rewriter[result]);
       }
+      for (const ValueId sum : subject.sums)
+        subject.result_names.push_back(subject.body->producer(sum)->source);
       emit_check(subject, rewriter.operands_of(node), results, rewriter.builder());
       subjects_.push_back(std::move(subject));
     }
@@ -86,7 +126,8 @@ class Inserter {
     if (const auto* fusion = node.as<op::Fusion>()) {
       subject.kernel = names_(*fusion->body, prepares);
       subject.body = fusion->body;
-      subject.unfused = std::make_shared<const Program>(group_op_by_op(*fusion->body));
+      subject.sums = find_sensitive_sums(*fusion->body);
+      subject.unfused = std::make_shared<const Program>(unfuse(*fusion->body, subject.sums));
     } else if (const auto* call = node.as<op::CustomCall>()) {
       subject.kernel = call->name;
       subject.in_library = call->name == kLibraryProduct;
@@ -101,10 +142,12 @@ class Inserter {
     return subject;
   }
 
-  void emit_check(const Subject& subject, const std::vector<Value>& operands,
-                  const std::vector<Value>& results, Builder& builder) const {
+  void emit_check(const Subject& subject, std::vector<Value> operands, std::vector<Value> results,
+                  Builder& builder) const {
     std::vector<Value> evidence = {Value()};
     evidence.insert(evidence.end(), operands.begin(), operands.end());
+    for (const Value sum : expose_sums(subject, operands, builder))
+      operands.push_back(results.emplace_back(sum));
     evidence.insert(evidence.end(), results.begin(), results.end());
     if (subject.unfused) {
       const std::vector<Value> copies =
@@ -118,11 +161,7 @@ class Inserter {
     } else {
       evidence[0] = ops::scalar(builder, Scalar::from_int(DType::kBool, 1));
     }
-    for (const Symbol& size : subject.sizes)
-      evidence.push_back(
-          builder.emit(op::Reshape{{size, 0}}, {builder.constant({DType::kBool, {0}})}));
-    builder.set_source("");
-    builder.emit(op::AssertTrue{subject.message}, evidence);
+    emit_assertion(subject, std::move(evidence));
   }
 
   /// A fused program that tells whether each pair of its inputs is close.
@@ -149,6 +188,25 @@ class Inserter {
 };
 
 }  // namespace
+
+void emit_assertion(const Subject& subject, std::vector<Value> evidence) {
+  Builder& builder = evidence.front().builder();
+  builder.set_source("");
+  for (const Symbol& size : subject.sizes)
+    evidence.push_back(
+        builder.emit(op::Reshape{{size, 0}}, {builder.constant({DType::kBool, {0}})}));
+  builder.emit(op::AssertTrue{subject.message}, evidence);
+}
+
+std::map<ValueId, std::string> output_names(const Program& program) {
+  std::map<ValueId, std::string> names;
+  for (auto [name, value] : program.outputs) {
+    while (program.producer(value) && program.producer(value)->as<op::Reshape>())
+      value = program.producer(value)->operands[0];
+    names.emplace(value, name);
+  }
+  return names;
+}
 
 Phases insert_checks(const Phases& phases, const Target& target, const lower::KernelNames& names,
                      const std::function<Tolerance(DType)>& tolerance,

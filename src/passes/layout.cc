@@ -70,7 +70,7 @@ Program keep_channels_last(const Program& program) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     std::vector<Value> operands = rewriter.operands_of(node);
     Builder& builder = rewriter.builder();
-    if (node.as<op::Convolution>()) {
+    if (node.as<op::Convolution>() || node.as<op::MaskedConvolution>()) {
       const Value result = builder.emit(node.op, operands);
       channels_last.insert(result.id());
       return result;

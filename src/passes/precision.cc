@@ -49,9 +49,11 @@ struct Spread {
   Value squares;
 };
 
+constexpr double kLeastMagnitude = 1e-30;
+
 /// Never zero, so that it can divide.
 Value largest_along(Value magnitudes, const Axes& axes) {
-  return maximum(reduce_max(magnitudes, axes, kKeepDims), 1e-30);
+  return maximum(reduce_max(magnitudes, axes, kKeepDims), kLeastMagnitude);
 }
 
 Spread spread_along(Value x, const Axes& axes) {
@@ -69,16 +71,18 @@ Spread exact_spread_along(Value w, const Axes& axes, int64_t terms) {
   return {largest, cast(total, kF32) / steps};
 }
 
-/// For each image, and of its worst window.
-Spread spread_under(Value x, Windows windows) {
-  const Spread pixels = spread_along(x, {-1});
-  const Axes space = axes_from(1, x.rank() - 1);
-  const Value largest = largest_along(pixels.largest, space);
-  const Value share = pixels.largest / largest;
+Value over_windows(ScalarOp combiner, Value pixels, Windows windows) {
   windows.emplace(windows.begin());
   windows.emplace_back();
-  const Value sums =
-      x.builder().emit(op::ReduceWindow{ScalarOp::kAdd, windows}, {pixels.squares * share * share});
+  return pixels.builder().emit(op::ReduceWindow{combiner, windows}, {pixels});
+}
+
+/// For each image, and of its worst window.
+Spread spread_under(const Spread& pixels, const Windows& windows) {
+  const Axes space = axes_from(1, pixels.largest.rank() - 1);
+  const Value largest = largest_along(pixels.largest, space);
+  const Value share = pixels.largest / largest;
+  const Value sums = over_windows(ScalarOp::kAdd, pixels.squares * share * share, windows);
   return {largest, reduce_max(sums, space, kKeepDims)};
 }
 
@@ -97,20 +101,44 @@ Rounded to_integers(Value x, const Spread& spread, int64_t terms, DType dtype) {
 
 LoweredLayer multiply_in_integers(const Node& node, const Contraction& product, Value x, Value w,
                                   DType dtype) {
-  const Spread rows = product.left_axes.size() == 1
-                          ? spread_along(x, product.left_axes)
-                          : spread_under(x, node.as<op::Convolution>()->windows);
+  const auto* image = product.left_axes.size() > 1 ? node.as<op::Convolution>() : nullptr;
+  const Spread rows = spread_along(x, {-1});
   const int64_t terms = product.terms.value();
-  const Rounded a = to_integers(x, rows, terms, dtype);
+  const Rounded a = to_integers(x, image ? spread_under(rows, image->windows) : rows, terms, dtype);
   const Rounded b = to_integers(w, exact_spread_along(w, product.right_axes, terms), terms, dtype);
-  return {cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit,
-          cast(b.stored, kF32) * b.unit};
+  const Value y =
+      cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit;
+  const Value weights = cast(b.stored, kF32) * b.unit;
+  if (!image) return {y, weights};
+
+  // An image has one scale. Where a NaN or a huge value elsewhere in it leaves a window under two
+  // steps, that window takes the input as it is.
+  const Value largest = over_windows(ScalarOp::kMax, rows.largest, image->windows);
+  const Value is_resolved =
+      less(a.unit, HUGE_VAL) & (greater(largest, 2 * a.unit) | ~greater(largest, kLeastMagnitude));
+  Builder& builder = x.builder();
+  const Value mask = broadcast_to(builder.emit(op::Materialize{}, {~is_resolved}), y.shape());
+  const Value narrow = cast(builder.emit(op::Materialize{}, {b.stored}), kF32);
+  return {builder.emit(op::MaskedConvolution{image->windows, image->groups},
+                       {x, narrow * b.unit, mask, y}),
+          weights};
 }
 
-/// The window of a convolution along one axis, unless it is pointwise.
-const op::Window* signal_window(const Node& node) {
+/// The axis of space along which a convolution's input is a signal, or several. On each other axis,
+/// every result has one tap that meets the input, in its own place.
+std::optional<int> signal_axis(const Program& program, const Node& node) {
   const auto* o = node.as<op::Convolution>();
-  return o && o->windows.size() == 1 && o->windows[0] != op::Window() ? o->windows.data() : nullptr;
+  if (!o) return std::nullopt;
+  std::vector<int> sliding;
+  for (int axis = 0; axis < std::ssize(o->windows); ++axis) {
+    const op::Window& window = o->windows[axis];
+    const bool is_flat = o->windows.size() > 1 &&
+                         program.type(node.operands[0]).shape[1 + axis] == 1 &&
+                         window.places(1) == 1 && window.dilation == 1 &&
+                         window.low.is_constant() && window.low.value() < window.size;
+    if (!is_flat && window != op::Window()) sliding.push_back(axis);
+  }
+  return sliding.size() == 1 ? std::optional(sliding[0]) : std::nullopt;
 }
 
 /// A signal's quiet stretches would lose all their bits to the scale of its loud ones. So each
@@ -130,6 +158,20 @@ LoweredLayer filter_in_integers(const op::Window& window, Value x, Value w, DTyp
       op::Dot{.accumulator = kI32},
       {reshape(a.stored, {x.shape()[0], places, terms}), reshape(b.stored, {terms, w.shape()[2]})});
   return {cast(sums, kF32) * b.unit * squeeze(a.unit, {3}), cast(b.stored, kF32) * b.unit};
+}
+
+/// The same for an input that has other axes of space too, which join the batch.
+LoweredLayer filter_along(int axis, const Windows& windows, Value x, Value w, DType dtype) {
+  for (int other = 0; other < std::ssize(windows); ++other) {
+    if (other != axis) w = slice(w, other, windows[other].low, 1);
+  }
+  x = move_axis(x, 1 + axis, -2);
+  Shape shape(x.shape().begin(), x.shape().end() - 2);
+  const auto [y, weights] = filter_in_integers(
+      windows[axis], reshape(x, {product(shape), x.shape().end()[-2], x.shape().back()}),
+      reshape(w, {windows[axis].size, x.shape().back(), w.shape().back()}), dtype);
+  shape.insert(shape.end(), {y.shape()[1], y.shape()[2]});
+  return {move_axis(reshape(y, shape), -2, 1 + axis), reshape(weights, w.shape())};
 }
 
 /// The one tensor that `value` is made from element by element, as a norm's result is. All its
@@ -167,10 +209,11 @@ std::optional<int> weights_in(const Program& program, const Node& node,
   if (!is_integer(precision.dtype))
     return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
                                                                    : std::nullopt;
-  if (const op::Window* window = signal_window(node)) {
+  if (const std::optional<int> axis = signal_axis(program, node)) {
     constexpr int64_t kMostOverlap = 16;  // How many times over the rows would hold the signal.
-    if (node.as<op::Convolution>()->groups > 1 || window->input_dilation > 1 ||
-        window->size > kMostOverlap * window->stride)
+    const op::Window& window = node.as<op::Convolution>()->windows[*axis];
+    if (node.as<op::Convolution>()->groups > 1 || window.input_dilation > 1 ||
+        window.size > kMostOverlap * window.stride)
       return std::nullopt;
   }
   // With few channels, as in a picture, rounding the input would cost more than the product.
@@ -263,8 +306,8 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
   const Contraction product(program, node);
   Value x = widen(operands[0]);
   if (is_integer(dtype)) {
-    if (const op::Window* window = signal_window(node))
-      return filter_in_integers(*window, x, widen(operands[1]), dtype);
+    if (const std::optional<int> axis = signal_axis(program, node))
+      return filter_along(*axis, node.as<op::Convolution>()->windows, x, widen(operands[1]), dtype);
     // Rounding reads each row three times, so a transpose is better done once.
     if (node.as<op::Dot>() &&
         !lower::has_contiguous_rows(program, sole_origin(program, node.operands[0])))

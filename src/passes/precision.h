@@ -53,8 +53,8 @@ struct LoweredLayer {
 
 /// Does so for each layer. This changes results, by far more than rounding does.
 ///
-/// i16 and i8: dot(x, w)  =>  dot(round(x / s), round(w / t)) * s * t, with an s for each row, or
-/// for each image under a window, and a t for each column. No sum can overflow.
+/// i16 and i8: dot(x, w)  =>  dot(round(x / s), round(w / t)) * s * t, with an s for each row,
+/// window of a signal, or image, and a t for each column. No sum can overflow.
 /// f16 and bf16: w  =>  widen(narrow(w)). A table is stored as f16 for the integers too.
 [[nodiscard]] Program lower_precision(const Program& program, const Precision& precision);
 

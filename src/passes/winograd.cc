@@ -81,7 +81,7 @@ Value mix(const Matrix& matrix, int axis, const std::function<Value(int)>& opera
     along.front() = std::ssize(matrix[k]);
     const Value factor =
         view(broadcast_to(constant_of<float>(x.builder(), matrix[k], along), x.shape()));
-    sum = sum ? apply(ScalarOp::kFma, {view(x), factor, sum}) : view(x) * factor;
+    sum = apply(ScalarOp::kFmaFtz, {view(x), factor, sum ? sum : scalar_like(x, 0)});
   }
   return sum;
 }
@@ -160,6 +160,48 @@ Value transform_products(Value x, const Scheme& s, int patches, const Dim& lengt
   });
 }
 
+/// The bits of `|x|`, as an i32. They order as the magnitudes do, with NaN above infinity, and the
+/// difference of two is about the logarithm of their ratio.
+Value magnitude_bits(Value x) {
+  const Value bits = bitcast(x, DType::kI32);
+  return bits & scalar_like(bits, INT32_MAX);
+}
+
+/// For each patch, as [n, down, across], whether the transforms would spoil it.
+///
+/// They mix all the pixels of a patch, so each result gets the rounding error of the largest, and
+/// is NaN if any is not finite. That is harmless only where no pixel dwarfs another. A pixel's size
+/// is that of its largest channel, given how much the weights make of each.
+Value find_spoilt_patches(Value x, Value w, Patch patch, const op::Convolution& o,
+                          const Shape& result) {
+  constexpr double kOctave = 1 << 23;
+  constexpr double kOne = 127 * kOctave;
+  constexpr double kInfinity = 255 * kOctave;
+  constexpr double kMostContrast = 6 * kOctave;
+  // Below these, no transform or product can overflow.
+  constexpr double kLargestPixel = kOne + 80 * kOctave;
+  constexpr double kLargestWeight = kOne + 16 * kOctave;
+  constexpr double kLeastGain = -40 * kOctave;
+
+  const Value gains = reduce_max(magnitude_bits(w), {0, 1, 3});
+  const Value greatest_gain = reduce_max(gains, {0});
+  const Value pixels =
+      reduce_max(magnitude_bits(x) + maximum(gains - greatest_gain, kLeastGain), {3});
+
+  Windows covering(1);
+  for (const Scheme* s : {patch.down, patch.across}) {
+    const std::size_t axis = covering.size();
+    const Dim& low = o.windows[axis - 1].low;
+    const Dim length = ceil_div(result[axis], s->side) * s->side + kTaps - 1;
+    covering.push_back({s->span, s->side, 1, low, length - low - x.shape()[axis]});
+  }
+  const Value largest = x.builder().emit(op::ReduceWindow{ScalarOp::kMax, covering}, {pixels});
+  const Value least = x.builder().emit(op::ReduceWindow{ScalarOp::kMin, covering}, {pixels});
+  const Value is_uneven = greater(largest - least, kMostContrast) | greater(largest, kLargestPixel);
+  // Inside a region of NaN, every result is one in either form.
+  return (is_uneven & ~greater(least, kInfinity)) | greater(greatest_gain, kLargestWeight);
+}
+
 /// Without a patch, the convolution is direct.
 using Method = std::optional<Patch>;
 
@@ -223,8 +265,10 @@ Program use_winograd(const Program& program) {
     const Value w = rewriter[node.operands[1]];
     const auto& [dtype, shape] = program.type(node.results[0]);
     if (!fixed[node.operands[1]] || fixed[node.operands[0]] || dtype != DType::kF32 ||
-        x.dtype() != dtype || w.dtype() != dtype || lower::is_widened(program, node.operands[1]))
+        x.dtype() != dtype || w.dtype() != dtype)
       return {};
+    const bool has_half_weights = w.from<op::Cast>() && is_half(w.operand(0).dtype());
+    if (!has_half_weights && lower::is_widened(program, node.operands[1])) return {};
     const Method patch = choose_method(shape, w.shape());
     if (!patch) return {};
 
@@ -236,7 +280,14 @@ Program use_winograd(const Program& program) {
     const Value products = rewriter.builder().emit(
         op::Dot{2, dtype}, {transpose(patches, {2, 3, 0, 1, 4, 5}), transform_weights(w, *patch)});
     const Value rows = transform_products(products, *patch->down, 2, shape[1]);
-    return transform_products(rows, *patch->across, 2, shape[2]);
+    const Value fast = transform_products(rows, *patch->across, 2, shape[2]);
+
+    Value spoilt = rewriter.builder().emit(op::Materialize{},
+                                           {find_spoilt_patches(plain, w, *patch, *o, shape)});
+    spoilt =
+        repeat(repeat(spoilt, 1, patch->down->side, shape[1]), 2, patch->across->side, shape[2]);
+    return rewriter.builder().emit(op::MaskedConvolution{o->windows},
+                                   {plain, w, broadcast_to(unsqueeze(spoilt, {3}), shape), fast});
   });
 }
 

@@ -10,7 +10,9 @@ inline constexpr const char* kWinograd = "winograd";  ///< The name of the pass.
 /// and a stride of 1, where that is expected to be faster. A patch of 4x4 results then takes 36
 /// products for each pair of channels, and not 144. With few places, weights that are four times as
 /// large cost more than that saves, and patches of 4x2 or 2x2 are used.
-/// Changes rounding, and an input that is not finite makes all of each patch that reads it NaN.
+///
+/// A patch whose inputs hold a NaN, an infinity or a pixel that dwarfs another takes the direct
+/// sum, so such a value reaches only the results whose windows hold it. Changes rounding.
 [[nodiscard]] Program use_winograd(const Program& program);
 
 }  // namespace cinter::passes

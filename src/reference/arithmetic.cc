@@ -60,6 +60,7 @@ double on_floats(ScalarOp op, DType dtype, double a, double b, double c) {
     case kMin: return a < b || std::isnan(a) ? a : b;
     case kMax: return a > b || std::isnan(a) ? a : b;
     case kFma:
+    case kFmaFtz:
       if (dtype == DType::kF64) return std::fma(a, b, c);
       return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
     default: internal_error("this op takes no floats");

@@ -5,6 +5,7 @@
 
 #include "base/assertion.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/mapping.h"
 #include "base/registry.h"
 #include "base/signature.h"
@@ -98,6 +99,11 @@ class Evaluator {
   Tensors operator()(op::Convolution o) {
     o.windows = concrete(o.windows);
     return {convolution(cast(in_[0], dtype()), cast(in_[1], dtype()), o, shape())};
+  }
+
+  Tensors operator()(op::MaskedConvolution o) {
+    o.windows = concrete(o.windows);
+    return {masked_convolution(in_[0], in_[1], in_[2], in_[3], o)};
   }
 
   Tensors operator()(const op::If& o) {
@@ -271,6 +277,7 @@ Tensors call(const Program& program, std::span<const Tensor> arguments, Context 
 }  // namespace
 
 Tensors run(const Program& program, std::span<const Tensor> inputs, Options options) {
+  const StandardFloatMode mode;
   const std::vector<Port> ports = program.ports(program.inputs);
   const Context context{bind_inputs(ports, inputs), options, ports};
   Tensors arguments;

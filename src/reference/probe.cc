@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 #include "reference/arithmetic.h"
@@ -127,19 +128,11 @@ class Probe::Evaluator {
     return total;
   }
 
-  Scalar operator()(const op::Convolution& o) {
-    const int64_t outputs = shape(1).back();
-    const int64_t depth = shape(0).back() / o.groups;
-    const int64_t first_channel = position_ % outputs / (outputs / o.groups) * depth;
-    int64_t weight = position_ % outputs;
-    Scalar total = zero();
-    for_each_tap(o.windows, 1, [&](Index source, bool is_inside) {
-      for (int64_t k = 0; k < depth; ++k, weight += outputs) {
-        source.back() = first_channel + k;
-        add_product(o.multiply, total, is_inside ? in(0, source) : zero(), in(1, weight));
-      }
-    });
-    return total;
+  Scalar operator()(const op::Convolution& o) { return convolve(o, /*skips_padding=*/false); }
+
+  Scalar operator()(const op::MaskedConvolution& o) {
+    if (in(2, position_).bits() == 0) return in(3, position_);
+    return convolve({o.windows, o.groups}, /*skips_padding=*/true);
   }
 
   /// The other ops are left to the interpreter.
@@ -162,8 +155,11 @@ class Probe::Evaluator {
 
   [[nodiscard]] static Scalar leaf(const Tensor& tensor, int64_t position, Leaves leaves) {
     const Scalar x = element(tensor, position).cast(widened(tensor.dtype()));
-    return leaves == Leaves::kMagnitudes && is_float(x.dtype()) ? apply(ScalarOp::kAbs, {&x, 1})
-                                                                : x;
+    if (leaves == Leaves::kValues || !is_float(x.dtype())) return x;
+    const double magnitude = std::abs(x.to_double());
+    const bool is_flushed =
+        leaves == Leaves::kNormalMagnitudes && magnitude < least_normal(tensor.dtype());
+    return Scalar::from_double(x.dtype(), is_flushed ? 0 : magnitude);
   }
 
  private:
@@ -180,6 +176,22 @@ class Probe::Evaluator {
   }
   Scalar in(std::size_t operand, const Index& index) {
     return in(operand, position_of(index, shape(operand)));
+  }
+
+  Scalar convolve(const op::Convolution& o, bool skips_padding) {
+    const int64_t outputs = shape(1).back();
+    const int64_t depth = shape(0).back() / o.groups;
+    const int64_t first_channel = position_ % outputs / (outputs / o.groups) * depth;
+    int64_t weight = position_ % outputs;
+    Scalar total = zero();
+    for_each_tap(o.windows, 1, [&](Index source, bool is_inside) {
+      for (int64_t k = 0; k < depth; ++k, weight += outputs) {
+        if (skips_padding && !is_inside) continue;
+        source.back() = first_channel + k;
+        add_product(o.multiply, total, is_inside ? in(0, source) : zero(), in(1, weight));
+      }
+    });
+    return total;
   }
 
   void add_product(ScalarOp multiply, Scalar& total, const Scalar& a, const Scalar& b) const {

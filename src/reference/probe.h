@@ -8,13 +8,16 @@
 
 namespace cinter::reference {
 
+/// Of the dtype that arithmetic on `dtype` happens in.
+constexpr double least_normal(DType dtype) { return dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126; }
+
 /// Computes single elements of a program's values, and only what those need. So a sample of a large
 /// kernel's results is cheap to judge. Every float is held as f64, as with `Options::float64`.
 class Probe {
  public:
   /// What is taken of each input and constant. Over magnitudes, a sum or a product gives the scale
-  /// of its own rounding errors.
-  enum class Leaves : std::uint8_t { kValues, kMagnitudes };
+  /// of its own rounding errors. The last takes those that are subnormal as zero.
+  enum class Leaves : std::uint8_t { kValues, kMagnitudes, kNormalMagnitudes };
 
   /// `program` has no symbols, and must outlive this.
   Probe(const Program& program, std::span<const Tensor> inputs, Leaves leaves = Leaves::kValues);

@@ -107,13 +107,17 @@ Tensor dot_as(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& s
   return tensor_of(sums, a.dtype(), shape);
 }
 
+enum class Padding : std::uint8_t { kZeros, kSkipped };
+
 template <class T>
 Tensor convolution_as(const Tensor& x, const Tensor& weights, const op::Convolution& o,
-                      const Sizes& shape) {
+                      const Sizes& shape, Padding padding) {
   // With windows of one element on the batch and channel axes, a tap is a pixel's first channel.
   std::vector<op::Window> windows(x.rank());
   std::ranges::copy(o.windows, windows.begin() + 1);
   const Windowed windowed(x, windows, Scalar::from_int(x.dtype(), 0));
+  const Windowed counts(filled(x.shape(), Scalar::from_int(DType::kBool, 1)), windows,
+                        Scalar::from_int(DType::kBool, padding == Padding::kZeros ? 1 : 0));
   Sizes pixels = shape;
   pixels.back() = 1;
 
@@ -127,7 +131,8 @@ Tensor convolution_as(const Tensor& x, const Tensor& weights, const op::Convolut
     T* sum = sums.data() + position_of(pixel, shape);
     const T* filter = filters.data();
     windowed.for_each_tap(pixel, [&](int64_t tap) {
-      for (int64_t g = 0; g < o.groups; ++g) {
+      const bool adds = depth > 0 && element(counts.padded(), tap).bits() != 0;
+      for (int64_t g = 0; adds && g < o.groups; ++g) {
         add_product(o.multiply, sum + g * width, input.data() + tap + g * depth, filter + g * width,
                     depth, width, outputs);
       }
@@ -184,7 +189,16 @@ Tensor dot(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& shap
 Tensor convolution(const Tensor& x, const Tensor& weights, const op::Convolution& o,
                    const Sizes& shape) {
   const auto typed = is_float(x.dtype()) ? convolution_as<double> : convolution_as<std::uint64_t>;
-  return typed(x, weights, o, shape);
+  return typed(x, weights, o, shape, Padding::kZeros);
+}
+
+Tensor masked_convolution(const Tensor& x, const Tensor& weights, const Tensor& mask,
+                          const Tensor& otherwise, const op::MaskedConvolution& o) {
+  const Tensor sums =
+      convolution_as<double>(x, weights, {o.windows, o.groups}, mask.shape(), Padding::kSkipped);
+  return tabulate(x.dtype(), mask.shape(), [&](const Index& index) {
+    return at(at(mask, index).bits() != 0 ? sums : otherwise, index);
+  });
 }
 
 }  // namespace cinter::reference

@@ -20,5 +20,7 @@ namespace cinter::reference {
 [[nodiscard]] Tensor dot(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& shape);
 [[nodiscard]] Tensor convolution(const Tensor& x, const Tensor& weights, const op::Convolution& o,
                                  const Sizes& shape);
+[[nodiscard]] Tensor masked_convolution(const Tensor& x, const Tensor& weights, const Tensor& mask,
+                                        const Tensor& otherwise, const op::MaskedConvolution& o);
 
 }  // namespace cinter::reference

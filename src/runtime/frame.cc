@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/mapping.h"
 #include "base/memory.h"
 #include "base/tensor.h"
@@ -90,6 +91,7 @@ void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
 }
 
 bool Frame::advance(std::size_t count, Stream* stream) {
+  const StandardFloatMode mode;
   const plan::Block& body = procedure_.body;
   executor_->begin(stream);
   if (linkage_.device) acquire_ports();

@@ -15,6 +15,7 @@
 #include <sched.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/watch.h"
 
 namespace cinter {
@@ -120,6 +121,7 @@ class Pool {
   /// The whole team starts, since GCC's runtime ends the threads that a smaller one leaves out.
   void work_with(const OpenMp& host, int team) {
     auto member = [&] {
+      const StandardFloatMode mode;
       if (const int thread = host.thread_number(); thread < job_.threads) work(thread);
     };
     host.parallel([](void* call) { (*static_cast<decltype(member)*>(call))(); }, &member, team, 0);
@@ -136,6 +138,7 @@ class Pool {
   }
 
   void serve(int thread) {
+    const StandardFloatMode mode;
     bool wanted = true;
     for (uint64_t round = 0;;) {
       const auto has_news = [&] { return gate_.load() / kRound != round; };
@@ -217,6 +220,7 @@ BorrowedThreads::BorrowedThreads(const OpenMp& host) : outer_(std::exchange(lend
 BorrowedThreads::~BorrowedThreads() { lender = outer_; }
 
 void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job) {
+  const StandardFloatMode mode;
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
   const int threads = available_cpus();

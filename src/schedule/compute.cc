@@ -45,7 +45,8 @@ class Checker {
         expr.form(), [&](const loop::IndexValue& e) { check_scope(e.index); },
         [&](const loop::NonNegative& e) { check_scope(e.index); },
         [&](const loop::Load& e) { check(e, facts); },
-        [&](const loop::Let& e) { indices_.insert(e.symbol); }, [](const auto&) {});
+        [&](const loop::Let& e) { indices_.insert(e.symbol); },
+        [&](const loop::Sum& e) { indices_.insert(e.index); }, [](const auto&) {});
     for (int i = 0; i < std::ssize(expr.operands()); ++i) {
       if (!expr.as<loop::Choose>() || i == 0) {
         check(expr.operand(i), facts, seen);

@@ -157,7 +157,11 @@ class Lowering {
                        return position(indices);
                      }};
     }
+    const bool was_flushing = std::exchange(is_flushing_, stage.flushes_subnormals);
     Block code = nest(Cursor(stage, box), stage.loops, destination);
+    if (is_flushing_ != was_flushing)
+      code = block_of({loop::Subnormals{is_flushing_, std::move(code)}});
+    is_flushing_ = was_flushing;
     code = std::move(code) + rest();
     if (!stage.tensor || stage.binding) return code;
     return block_of({loop::Allocate{destination.buffer, std::move(code)}});
@@ -427,6 +431,7 @@ class Lowering {
   Nests stages_;
   /// Whether the stages at the root will be kernels of their own, which share no scratch.
   bool has_phases_ = false;
+  bool is_flushing_ = false;  ///< Subnormals, in the stage whose loops are being made.
   std::set<const Invocation*> invoked_;
   std::map<const Array*, Storage> storage_;
 };

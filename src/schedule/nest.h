@@ -62,6 +62,7 @@ struct Nest {
   std::optional<Attachment> attachment;
   std::optional<Binding> binding;
   bool is_inlined = false;
+  bool flushes_subnormals = false;
 
   /// Unused elements after each row of its scratch.
   int64_t row_padding = 0;

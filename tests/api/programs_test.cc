@@ -123,8 +123,8 @@ TEST(GraphPasses, CanBeListedSkippedAddedAndDumped) {
     if (pass == "mine") after_mine = to_string(program);
   };
   EXPECT_THAT(values(compile(two_branches(), options).run(feeds())[0]), ElementsAre(6, 8));
-  EXPECT_THAT(std::span(seen).first(4),
-              ElementsAre("lower-precision", "simplify", "mine", "fold-constants"));
+  EXPECT_THAT(std::span(seen).first(5), ElementsAre("lower-precision", "compute-in-f32", "simplify",
+                                                    "mine", "fold-constants"));
   EXPECT_THAT(seen, Contains("mine").Times(1));
   EXPECT_THAT(seen, Not(Contains("merge-duplicates")));
   EXPECT_THAT(after_mine, HasSubstr("add(%x, %x)"));
@@ -135,7 +135,7 @@ TEST(GraphPasses, AWrongOneIsNamed) {
     return refusal([&] { return compile(two_branches(), options); });
   };
   EXPECT_THAT(refused({.skip = {"simplfy"}}),
-              HasSubstr("no pass 'simplfy': the passes are lower-precision, simplify"));
+              HasSubstr("no pass 'simplfy': the passes are lower-precision, compute-in-f32"));
   const auto breaks = [](Program program) {
     program.nodes[0].operands[0] = 99;
     return program;

@@ -233,7 +233,7 @@ TEST(Check, DeepCatchesOneInAnyOtherOp) {
               ElementsAre(Field(&CheckFailure::nodes, ElementsAre("gate"))));
 }
 
-TEST(Check, DeepNamesTheFirstPassThatChangesTheResults) {
+TEST(Check, NamesTheFirstPassThatChangesTheResults) {
   const auto drop_relu = [](const Program& program) {
     return rewrite(program, [](const Node& node, Builder&, const std::vector<Value>& operands) {
       return node.op == Op(op::Elementwise{ScalarOp::kRelu}) ? operands[0] : Value();
@@ -241,10 +241,11 @@ TEST(Check, DeepNamesTheFirstPassThatChangesTheResults) {
   };
   const Model model = compile(layers(), {.passes = {{"harmless", std::identity(), "simplify"},
                                                     {"hasty", drop_relu, "merge-duplicates"}}});
-  EXPECT_TRUE(model.check(feeds()).ok());
-  EXPECT_THAT(
-      model.check(feeds(), "deep=true").failures,
-      ElementsAre(AllOf(Field(&CheckFailure::pass, "hasty"), Field(&CheckFailure::output, "p"))));
+  for (const char* settings : {"", "deep=true"}) {
+    EXPECT_THAT(
+        model.check(feeds(), settings).failures,
+        ElementsAre(AllOf(Field(&CheckFailure::pass, "hasty"), Field(&CheckFailure::output, "p"))));
+  }
   EXPECT_TRUE(compile(layers()).check(feeds(), "deep=true").ok());
 }
 

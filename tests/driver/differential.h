@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,14 +13,42 @@
 #include "driver/random_program.h"
 #include "driver/runner.h"
 #include "graph/text.h"
+#include "passes/half_floats.h"
 #include "reference/interpreter.h"
 
 namespace cinter::testing {
 
-/// Where `runner` first differs from the interpreter on `program`, if it does.
+inline constexpr double kHuge = 0x1p60;
+
+inline bool agree(const Scalar& a, const Scalar& b) {
+  const auto both_nan = [&] { return std::isnan(a.to_double()) && std::isnan(b.to_double()); };
+  return a == b ||
+         (is_float(arithmetic_type(a.dtype())) && (a.to_double() == b.to_double() || both_nan()));
+}
+
+/// With a NaN for each huge value, which shows what those reach. Empty if there is none.
+inline std::vector<Tensor> tracing_huge_values(std::span<const Tensor> inputs) {
+  std::vector<Tensor> traced;
+  bool has_any = false;
+  for (const Tensor& input : inputs) {
+    const Tensor& x = traced.emplace_back(input.clone());
+    for (int64_t at = 0; is_float(x.dtype()) && at < x.size(); ++at) {
+      if (std::abs(element(x, at).to_double()) != kHuge) continue;
+      Scalar::from_double(x.dtype(), NAN).store(x.data() + at * size_of(x.dtype()));
+      has_any = true;
+    }
+  }
+  return has_any ? traced : std::vector<Tensor>();
+}
+
+/// Where `runner` first differs from the interpreter on `program`, if it does. A sum with huge
+/// terms is not exact, so only the results that those don't reach are compared.
 inline std::optional<std::string> mismatch(const Runner& runner, const Program& program,
                                            std::span<const Tensor> inputs) {
-  const std::vector<Tensor> expected = reference::run(program, inputs);
+  const Program meaning = passes::compute_in_f32(program, false);
+  const std::vector<Tensor> expected = reference::run(meaning, inputs);
+  const std::vector<Tensor> traced = tracing_huge_values(inputs);
+  const std::vector<Tensor> reached = traced.empty() ? expected : reference::run(meaning, traced);
   std::vector<Tensor> actual(expected.size());
   runner.run(inputs, actual, nullptr);
   for (std::size_t i = 0; i < actual.size(); ++i) {
@@ -29,8 +58,7 @@ inline std::optional<std::string> mismatch(const Runner& runner, const Program& 
     for (int64_t at = 0; at < actual[i].size(); ++at) {
       const Scalar got = element(actual[i], at);
       const Scalar wanted = element(expected[i], at);
-      if (got == wanted || (is_float(got.dtype()) && got.to_double() == wanted.to_double()))
-        continue;
+      if (agree(got, wanted) || !agree(wanted, element(reached[i], at))) continue;
       return fmt::format("output {}, {}, has {} at {}, not {}", i, output, to_string(got), at,
                          to_string(wanted));
     }
@@ -66,9 +94,10 @@ inline std::optional<std::string> try_cases(const Program& program,
 }
 
 /// What goes wrong with the random program of `seed`, if anything does, and the text of the least
-/// part of it that still fails. `fusion` is "automatic", "none" or "given".
+/// part of it that still fails. `fusion` is "automatic", "none" or "given". After so many `runs`
+/// come three more, with NaNs, infinities and huge values among the inputs.
 inline std::optional<std::string> try_seed(unsigned seed, Options options,
-                                           std::string_view fusion = "automatic", int runs = 3) {
+                                           std::string_view fusion = "automatic", int runs = 2) {
   RandomProgram random(seed);
   check::Case smallest{random.program(), {}};
   options.threads = 2;
@@ -76,6 +105,8 @@ inline std::optional<std::string> try_seed(unsigned seed, Options options,
   if (fusion == "given") options.groups = random_groups(random.program(), seed);
   std::vector<std::vector<Tensor>> cases;
   while (std::ssize(cases) < runs) cases.push_back(random.inputs());
+  for (const double marker : {double{NAN}, HUGE_VAL, kHuge})
+    cases.push_back(random.inputs_with(marker));
   std::size_t failing = 0;
   const std::optional<std::string> problem = try_cases(random.program(), cases, options, failing);
   if (!problem) return std::nullopt;

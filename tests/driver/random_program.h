@@ -8,6 +8,7 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/tensor.h"
+#include "ops/convolution.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 
@@ -16,6 +17,7 @@ namespace cinter::testing {
 /// Makes seeded programs whose arithmetic is exact: every element is a small whole number, so any
 /// order of summing gives the same bits, and a back end must equal the interpreter. Odd seeds keep
 /// to what models are mostly made of, and even ones draw on every primitive, scalar op and dtype.
+/// One in eight begins with a layer that the compiler computes in another form than it is written.
 class RandomProgram {
  public:
   explicit RandomProgram(unsigned seed) : random_(seed), is_varied_(seed % 2 == 0) {
@@ -27,7 +29,7 @@ class RandomProgram {
     Shape shape(between(1, 4));
     for (Dim& dim : shape) dim = size();
     while (estimate(product(shape)) > kMaxElements) shape.pop_back();
-    values_.push_back(operand(shape, false));
+    values_.push_back(seed % 8 == 7 && is_float(dtype_) ? image_layer() : operand(shape, false));
     for (int steps = between(1, 9); steps > 0; --steps) {
       const Value x = chance(5) ? pick(values_) : values_.back();
       const Value y = step(x);
@@ -48,6 +50,18 @@ class RandomProgram {
     std::vector<Tensor> tensors;
     for (const Port& port : program_.ports(program_.inputs)) {
       tensors.push_back(tensor(port.type.dtype, evaluate(port.type.shape, sizes), -2, 2));
+    }
+    return tensors;
+  }
+
+  /// The same, with `marker` in a few places of the floats, as missing data is marked.
+  std::vector<Tensor> inputs_with(double marker) {
+    std::vector<Tensor> tensors = inputs();
+    for (const Tensor& x : tensors) {
+      for (int count = between(0, 2); count > 0 && is_float(x.dtype()) && x.size() > 0; --count) {
+        Scalar::from_double(x.dtype(), chance(2) ? marker : -marker)
+            .store(x.data() + random_() % x.size() * size_of(x.dtype()));
+      }
     }
     return tensors;
   }
@@ -262,6 +276,26 @@ class RandomProgram {
     return wrapped(y);
   }
 
+  /// A convolution that suits Winograd, whose error rounding takes away, or a transposed one.
+  Value image_layer() {
+    const bool is_transposed = chance(2);
+    const int groups = is_transposed ? pick({1, 1, 3}) : 1;
+    const int channels = is_transposed ? pick({1, 4}) * groups : pick({32, 40, 64});
+    const int outputs = is_transposed ? pick({1, 5, 16}) : pick({32, 48, 70});
+    Shape shape = {is_symbolic_ ? Dim(symbols_[0]) : between(1, 2), channels};
+    Shape weights = is_transposed ? Shape{channels, outputs} : Shape{outputs, channels};
+    std::vector<op::Window> windows(2, {3, 1, 1, between(0, 1), between(0, 1)});
+    for (op::Window& w : windows) {
+      if (is_transposed) w = {between(1, 4), between(1, 3), between(1, 2), w.low, w.high};
+      shape.emplace_back(between(5, is_symbolic_ ? 7 : 18));
+      weights.emplace_back(w.size);
+    }
+    const Value x = operand(shape, false);
+    const Value w = operand(weights, !is_transposed || chance(2));
+    if (is_transposed) return wrapped(ops::conv_transpose(x, w, {}, windows, groups));
+    return wrapped(ops::apply(ScalarOp::kRound, {ops::conv(x, w, {}, windows, groups)}));
+  }
+
   Value sequential(Value x) {
     const int axis = between(0, x.rank() - 1);
     if (chance(3)) return builder_.emit(op::Sort{chance(2)}, {x});
@@ -362,7 +396,7 @@ class RandomProgram {
 
   Value opaque(Value x) {
     if (chance(4)) return builder_.emit(op::Materialize{}, {x});
-    if (chance(3)) return ops::where(ops::assert_true(ops::equal(x, x), "a NaN"), x, whole(x, 0));
+    if (chance(3)) return ops::where(ops::assert_true(~ops::less(x, x), "less"), x, whole(x, 0));
     if (chance(2)) {
       const std::vector<Value> both = {x, operand(x.shape(), false)};
       return builder_.emit_all(op::Sort{chance(2)}, both).back();

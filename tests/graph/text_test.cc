@@ -82,6 +82,10 @@ bind_size(%2, count)
 %bits: u32[n] = bitcast(%ones, u32)
 %more: f32[2*n + spare] = append(%ones, %ones, %2, axis=0, length=2*n, spare=spare)
 %sure: bool[] = assert_true(%"is/on", message="it is off", only_warning=true)
+%nan: bool[1, 7, 2] = not_equal(%20, %20)
+%taps: f32[1, 2, 2] = full(value=f32[] {1}, shape=[1, 2, 2])
+%mended: f32[1, 7, 2] = masked_convolution(%20, %taps, %nan, %20, windows=[{}], groups=1)
+%half: f16[1, 7, 2] = cast(%mended, f16, implicit=true)
 output %24 as "y"
 output %x
 )";

@@ -6,6 +6,7 @@
 #include "base/scalar_op.h"
 #include "graph/text.h"
 #include "passes/cleanup.h"
+#include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
 #include "passes/precision.h"
@@ -38,6 +39,17 @@ TEST(Simplify, DropsOnlyIdentitiesThatHoldInFloats) {
   EXPECT_EQ(simplified("div", "3"), "div");
   EXPECT_EQ(simplified("mul", "0"), "mul");
   EXPECT_EQ(simplified("add", "0"), "add");  // -0 + 0 is 0.
+}
+
+TEST(ComputeInF32, WidensArithmeticAndLeavesWhatOnlyMoves) {
+  const auto promoted = [](const std::string& ops) {
+    return ops_of(compute_in_f32(parse("input %x: f16[4, 4]\n" + ops + "\noutput %y"), false));
+  };
+  EXPECT_EQ(promoted("%y = transpose(%x, [1, 0])"), "transpose");
+  EXPECT_EQ(promoted("%a = neg(%x)  %y = exp(%a)"), "cast neg exp cast");
+  const std::string product = "%p = dot(%x, %x)  %h = cast(%p, f16";
+  EXPECT_EQ(promoted(product + ", implicit=true)  %y = exp(%h)"), "cast cast dot exp cast");
+  EXPECT_EQ(promoted(product + ")  %y = exp(%h)"), "cast cast dot cast cast exp cast");
 }
 
 TEST(ShortenSorts, FiresOnlyWhereAllReadersWantTheStartOfEachRow) {

@@ -131,10 +131,56 @@ def test_a_signal_whose_windows_are_no_rows_is_not_lowered(weights, group):
         Node("Conv", ["[n,32,w]", normal(*weights)], group=group).load(precision="i8")
 
 
+@pytest.mark.parametrize(
+    ("shape", "window", "attributes"),
+    [
+        ((2, 32, 1, 301), (1, 5), {"pads": [0, 2, 0, 2]}),
+        ((2, 32, 301, 1), (3, 1), {"strides": [2, 2]}),
+        ((2, 32, 1, 301), (3, 3), {"pads": [1, 1, 1, 1]}),
+        ((2, 32, 3, 301), (1, 3), {"dilations": [1, 2]}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("precision", INTEGERS)
+def test_so_does_one_that_is_held_as_an_image(precision, shape, window, attributes):
+    node = Node("Conv", ["[n,{},{},{}]".format(*shape[1:]), normal(20, 32, *window)], **attributes)
+    groups = node.load(precision=precision).explain("groups")
+    assert "multiply=dot_" in groups
+    assert "convolution(" not in groups
+    fading = np.logspace(0, -8, 301, dtype="f").reshape(-1, *[1] * (shape[3] == 1))
+    feeds = {"x0": normal(*shape) * fading}
+    assert error_in(*node.run(feeds), *runtime(node.model, feeds), 1) < 2 * BOUNDS[precision]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e30, 99999])
+@pytest.mark.parametrize("precision", INTEGERS)
+def test_a_marker_of_missing_data_spoils_only_the_windows_that_hold_it(precision, value):
+    node = Node("Conv", ["[n,16,12,12]", normal(20, 16, 3, 3)], pads=[1] * 4)
+    model = node.load(precision=precision)
+    feeds = node.feeds(n=2)
+    feeds["x0"][0, 3, 5, 6] = value
+    (y,), (exact,) = node.run(feeds), runtime(node.model, feeds)
+    np.testing.assert_array_equal(np.isfinite(y), np.isfinite(exact))
+    y[0, :, 4:7, 5:8] = exact[0, :, 4:7, 5:8] = 0
+    assert error_in(y, exact) < BOUNDS[precision]
+    assert model.check(feeds).ok
+
+
 @pytest.mark.parametrize("weights", [(512, 512, 3), (512, 256, 3, 3)])
 def test_a_check_finds_weights_rounded_alike_in_any_order(weights):
     node = Node("Conv", [f"[1,{weights[1]}{',5' * (len(weights) - 2)}]", normal(*weights)])
     assert node.load(precision="i16").check(node.feeds()).ok
+
+
+def test_a_check_takes_no_step_of_rounding_for_a_fault():
+    """The fused kernel sums each row in another order than the norm does on its own."""
+    graph = """(float[512,n] x) => (y) { t = Transpose(x)  z = LayerNormalization(t, gain)
+        scaled = Mul(z, levels)  whole = Round(scaled)  y = Cast<to = 6>(whole) }"""
+    model = model_bytes(graph, {"gain": normal(512), "levels": np.float32(4096)})
+    feeds = {"x": normal(512, 300)}
+    fused, unfused = (cinter.load(model, fuse=fuse).run(feeds)["y"] for fuse in (True, False))
+    assert abs(fused - unfused).max() == 1
+    assert cinter.load(model).check(feeds).ok
 
 
 def test_a_check_passes_a_layer_that_follows_the_norm_of_a_transpose():

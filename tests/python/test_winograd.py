@@ -18,9 +18,13 @@ def load(shape, w, pads, **options):
     return cinter.load(model_bytes(graph, {"w": w}), **options)
 
 
+def is_winograd(model):
+    return " convolution(" not in model.explain("groups")
+
+
 def assert_within_bound(model, x, w, pads):
     """The error is within 2^-20 of the largest sum of magnitudes."""
-    assert "convolution(" not in model.explain("groups")
+    assert is_winograd(model)
     bound = 2**-20 * convolve(abs(x), abs(w), pads).max(initial=0)
     y = model.run({"x": x})["y"]
     np.testing.assert_allclose(y.astype(np.float64), convolve(x, w, pads), 0, bound, strict=True)
@@ -69,24 +73,77 @@ def test_one_compilation_serves_every_size():
     assert model.stats.compilations == 1
 
 
-def test_a_check_takes_its_errors_for_rounding():
+@pytest.mark.parametrize("settings", ["", "deep=true"])
+def test_a_check_takes_its_errors_for_rounding(settings):
     model = load("1,64,8,12", normal(64, 64, 3, 3), [1, 1, 1, 1])
-    assert "convolution(" not in model.explain("groups")
-    report = model.check({"x": normal(1, 64, 8, 12)}, "deep=true")
+    assert is_winograd(model)
+    x = normal(1, 64, 8, 12)
+    x[..., 2, 3] *= 40
+    x[0, 5, 6, 9] = np.nan
+    report = model.check({"x": x}, settings)
     assert report.ok, report
 
 
-def test_an_infinity_spoils_a_patch_unless_the_pass_is_skipped():
-    x, w, pads = normal(1, 64, 16, 16), normal(64, 64, 3, 3), [1, 1, 1, 1]
+def assert_each_within_its_own_bound(y, x, w, pads):
+    """A result's error owes nothing to the inputs outside its window."""
+    with np.errstate(all="ignore"):
+        exact, scale = convolve(x, w, pads), convolve(abs(x), abs(w), pads)
+        fits = scale < np.finfo(np.float32).max
+        assert np.all(abs(y - exact)[fits] <= 2**-18 * scale[fits])
+    np.testing.assert_array_equal(y[~np.isfinite(exact)], exact[~np.isfinite(exact)])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -3.4e38, 1e30, -9999])
+@pytest.mark.parametrize(
+    ("shape", "target"), [("2,64,28,30", "cpu"), ("n,64,h,w", "cpu"), ("2,64,28,30", "c")]
+)
+def test_a_marker_of_missing_data_reaches_only_the_windows_that_hold_it(value, shape, target):
+    w, pads = normal(48, 64, 3, 3) / 8, [1, 1, 1, 1]
+    model = load(shape, w, pads, target=target)
+    assert is_winograd(model)
+    clean = normal(2, 64, 28, 30)
+    before = model.run({"x": clean})["y"]
+    for place in [np.s_[0, 5, 13, 14], np.s_[0, :, 0, 0], np.s_[0, :, :, :17], np.s_[0, 63, 27]]:
+        x = clean.copy()
+        x[place] = value
+        y = model.run({"x": x})["y"]
+        assert_each_within_its_own_bound(y, x, w, pads)
+        # Only the patches that need it take the direct form, which rounds otherwise.
+        np.testing.assert_array_equal(y[1], before[1])
+
+
+def test_one_patch_takes_the_direct_form_and_the_rest_keep_their_bits():
+    x, w, pads = normal(1, 64, 32, 32), normal(64, 64, 3, 3), [1, 1, 1, 1]
+    model = load("1,64,32,32", w, pads)
+    before = model.run({"x": x})["y"]
     x[0, 0, 5, 5] = np.inf
-    for skip, side in [([], 4), (["winograd"], 3)]:
-        y = load("1,64,16,16", w, pads, skip=skip).run({"x": x})["y"]
-        expected = np.ones(y.shape, bool)
-        expected[..., 4 : 4 + side, 4 : 4 + side] = False
-        np.testing.assert_array_equal(np.isfinite(y), expected)
+    rows, columns = np.nonzero((model.run({"x": x})["y"] != before).any((0, 1)))
+    assert set(rows) == set(columns) == {4, 5, 6, 7}
 
 
-def test_a_layer_between_others_is_three_kernels():
+def test_a_blank_region_stays_exactly_zero():
+    x, w, pads = normal(1, 64, 28, 28), normal(64, 64, 3, 3), [1, 1, 1, 1]
+    x[..., 10:] = 0
+    assert not load("1,64,28,28", w, pads).run({"x": x})["y"][..., 11:].any()
+
+
+def test_a_large_channel_with_small_weights_hides_no_marker():
+    x, w, pads = normal(1, 64, 28, 28), normal(64, 64, 3, 3), [1, 1, 1, 1]
+    x[:, 0] *= 1e6
+    w[:, 0] /= 1e6
+    x[0, 1, 13, 14] = -1e6
+    assert_each_within_its_own_bound(load("1,64,28,28", w, pads).run({"x": x})["y"], x, w, pads)
+
+
+def test_an_infinite_weight_gives_infinities():
+    x, w, pads = 1 + abs(normal(1, 64, 28, 28)), normal(64, 64, 3, 3), [0, 0, 0, 0]
+    w[7, 3, 1, 2] = np.inf
+    assert_each_within_its_own_bound(load("1,64,28,28", w, pads).run({"x": x})["y"], x, w, pads)
+
+
+def test_a_layer_between_others_is_five_kernels():
+    """The two transforms, the products, and two small ones that find the patches to mend."""
+
     def kernels(layers):
         nodes = "".join(
             f"c{i} = Conv <pads = [1, 1, 1, 1]> (x{i}, w)  x{i + 1} = Relu (c{i})  "
@@ -95,4 +152,4 @@ def test_a_layer_between_others_is_three_kernels():
         graph = f"(float[1,64,28,28] x0) => (float[?,?,?,?] x{layers}) {{ {nodes} }}"
         return cinter.load(model_bytes(graph, {"w": normal(64, 64, 3, 3)})).stats.kernels
 
-    assert kernels(3) - kernels(2) == 3
+    assert kernels(3) - kernels(2) == 5

@@ -158,7 +158,7 @@ def _fit(site: Site, x: Value | None, type: Type) -> Value:
     if 0 in type.shape:
         return _zeros(site, type)
     assert x is not None
-    x = ops.cast(x, type.dtype)
+    x = composites.implicit_cast(x, type.dtype)
     if len(x.shape) != len(type.shape):
         return ops.reshape(x, type.shape)
     return composites.with_shape(x, type.shape, "the result")

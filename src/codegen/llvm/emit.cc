@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "base/kernel_abi.h"
 #include "base/overloaded.h"
 #include "codegen/llvm/access.h"
+#include "codegen/llvm/float_control.h"
 #include "codegen/llvm/words.h"
 
 namespace cinter::llvm_backend {
@@ -40,6 +42,8 @@ class Emitter {
     // A call of the C library stays that call, whatever LLVM believes that it gives.
     kernel_->addFnAttr("no-builtins");
     b_.SetInsertPoint(new_block("entry"));
+
+    if (loop::flushes_subnormals(function.body)) control_.emplace(b_, target_);
 
     Value* arguments = b_.CreateLoad(b_.getPtrTy(), field(offsetof(KernelCall, arguments)));
     int slot = 0;
@@ -69,6 +73,7 @@ class Emitter {
     });
     // Stores past the caches are not ordered with those that tell other threads of the end.
     if (!streamed.empty()) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+    if (control_) control_->restore();
     b_.CreateRetVoid();
   }
 
@@ -78,6 +83,9 @@ class Emitter {
   BasicBlock* new_block(const std::string& name) {
     return BasicBlock::Create(b_.getContext(), name, kernel_);
   }
+
+  /// Where the stack is allocated.
+  Builder entry() { return {&kernel_->getEntryBlock(), kernel_->getEntryBlock().begin()}; }
 
   Value* field(std::size_t offset) {
     return b_.CreatePtrAdd(kernel_->getArg(0), b_.getInt64(offset));
@@ -268,10 +276,10 @@ class Emitter {
       access_.place(*s.buffer, scratch_, start);
       scratch_used_ += bytes;
     } else {
-      Builder entry(&kernel_->getEntryBlock(), kernel_->getEntryBlock().begin());
       auto* type = llvm::ArrayType::get(b_.getInt8Ty(), s.buffer->type.bytes().value());
-      llvm::AllocaInst* stack = entry.CreateAlloca(type, nullptr, s.buffer->name);
+      llvm::AllocaInst* stack = entry().CreateAlloca(type, nullptr, s.buffer->name);
       stack->setAlignment(llvm::Align(target_.vector_bytes));
+      if (control_ && s.buffer->memory != loop::Array::Memory::kRegisters) control_->pin(stack);
       access_.place(*s.buffer, stack);
     }
     emit(s.body);
@@ -282,6 +290,13 @@ class Emitter {
 
   void emit(const loop::Prefetch& s) {
     access_.prefetch(*s.buffer, here(s.index), written_.contains(s.buffer));
+  }
+
+  void emit(const loop::Subnormals& s) {
+    if (s.flush == is_flushing_) return emit(s.body);
+    control_.value().set(is_flushing_ = s.flush);
+    emit(s.body);
+    control_.value().set(is_flushing_ = !s.flush);
   }
 
   static void emit(const loop::Barrier& /*s*/) {}
@@ -356,8 +371,25 @@ class Emitter {
           Value* body = with_symbol(e.symbol, index, [&] { return value(x[1]); });
           --depth_;
           return body;
-        });
+        },
+        [&](const loop::Sum& e) { return sum(x[0], e.index); });
     return values_[expr.identity()] = result;
+  }
+
+  Value* sum(const Expr& term, const Symbol& over) {
+    const DType dtype = term.dtype();
+    llvm::Type* type = value_type(b_, dtype, lanes_.width);
+    Value* total = entry().CreateAlloca(type);
+    b_.CreateStore(llvm::Constant::getNullValue(type), total);
+    const auto* root = term.as<loop::Apply>();
+    const bool contracts = target_.has_fma && root && root->op == kMul;
+    count(b_.getInt64(0), indices_.value(over.extent()), over.name(), [&](Value* index) {
+      indices_.bind(over, index);
+      std::vector<Value*> operands = values(contracts ? term.operands() : std::vector{term});
+      operands.push_back(b_.CreateLoad(type, total));
+      b_.CreateStore(emit_op(b_, contracts ? kFma : kAdd, dtype, operands), total);
+    });
+    return b_.CreateLoad(type, total);
   }
 
   Value* add_words(const Expr& product, Value* sum) {
@@ -503,6 +535,8 @@ class Emitter {
   std::set<loop::Buffer> written_;
   Substitution unrolled_;
   Rows rows_;
+  std::optional<FloatControl> control_;  ///< Only where the kernel flushes subnormals.
+  bool is_flushing_ = false;
   int depth_ = 0;  ///< How many choices and lets enclose the present expression.
   std::unordered_map<const void*, Value*> values_;  ///< Of the present statement's nodes.
 };

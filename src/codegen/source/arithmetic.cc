@@ -10,6 +10,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 
 namespace cinter::source_backend {
 namespace {
@@ -167,6 +168,7 @@ Code float_constant(Prelude& prelude, const Scalar& value) {
 }  // namespace
 
 Code print_constant(Prelude& prelude, const Scalar& value) {
+  const StandardFloatMode mode;
   const DType dtype = value.dtype();
   if (dtype == kBool) return {value.bits() != 0 ? "true" : "false"};
   if (dtype == kF32 || dtype == kF64) return float_constant(prelude, value);

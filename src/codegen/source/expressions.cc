@@ -45,7 +45,7 @@ Code Expressions::value(const Expr& expr) {
   if (const auto found = known_.find(expr.identity()); found != known_.end()) return found->second;
   Code code = compute(expr);
   if (expr.as<loop::Constant>()) return code;
-  if (!expr.as<loop::Choose>() && !expr.as<loop::Let>()) {
+  if (!expr.as<loop::Choose>() && !expr.as<loop::Let>() && !expr.as<loop::Sum>()) {
     // A check has an effect, which must not depend on the order that C gives to operands.
     const bool in_place = uses_.at(expr.identity()) == 1 && code.text.size() <= kLongestInPlace &&
                           !expr.as<loop::CheckedIndex>();
@@ -87,7 +87,8 @@ Code Expressions::compute(const Expr& expr) {
       [&](const loop::CheckedIndex& e) {
         return prelude_.check(value(x[0]), index(e.extent), e.site);
       },
-      [&](const loop::Let& e) { return let(expr, e.symbol); });
+      [&](const loop::Let& e) { return let(expr, e.symbol); },
+      [&](const loop::Sum& e) { return sum(x[0], e.index); });
 }
 
 Code Expressions::load(const loop::Load& e) {
@@ -115,6 +116,17 @@ Code Expressions::let(const Expr& expr, const Symbol& symbol) {
   lines_.add("{} {};", type_name(expr.dtype()), result);
   lines_.block("", [&] { bind(symbol, bound, [&] { assign_in_block(result, expr.operand(1)); }); });
   return {result};
+}
+
+Code Expressions::sum(const Expr& term, const Symbol& over) {
+  const std::string total = names_.fresh('t');
+  lines_.add("{} {} = 0;", type_name(term.dtype()), total);
+  const auto outside = known_;
+  lines_.block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(),
+                           names_.declare(over.atom().get(), 'i'), index(over.extent()).text),
+               [&] { lines_.add("{} += {};", total, value(term).text); });
+  known_ = outside;
+  return {total};
 }
 
 /// The variables that this declares end with the block, so they are forgotten.

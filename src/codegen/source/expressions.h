@@ -31,6 +31,7 @@ class Expressions {
   Code load(const loop::Load& e);
   Code choose(const loop::Expr& expr);
   Code let(const loop::Expr& expr, const Symbol& symbol);
+  Code sum(const loop::Expr& term, const Symbol& over);
   void assign_in_block(const std::string& variable, const loop::Expr& expr);
 
   Prelude& prelude_;

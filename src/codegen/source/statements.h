@@ -32,6 +32,8 @@ class Statements {
   void print(const loop::Barrier& s);
   /// It is only a hint, and standard C has no word for it.
   void print(const loop::Prefetch& /*s*/) {}
+  /// Standard C has no word for it either, and a GPU takes no longer over a subnormal.
+  void print(const loop::Subnormals& s) { print(s.body); }
   static void print(const loop::Invoke& s);
   void print_wide_copy(const loop::For& s);
 

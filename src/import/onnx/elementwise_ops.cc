@@ -102,7 +102,8 @@ Outputs convert_shrink(Call& call) {
   const Value x = is_float(dtype) ? call.input(0) : cast(call.input(0), DType::kF64);
   const float limit = call.real("lambd", 0.5);
   const float bias = call.real("bias", 0);
-  return cast(where(less(x, -limit), x + bias, where(greater(x, limit), x - bias, 0)), dtype);
+  return implicit_cast(where(less(x, -limit), x + bias, where(greater(x, limit), x - bias, 0)),
+                       dtype);
 }
 
 Outputs convert_elu(Call& call) { return elu(call.input(0), call.real("alpha", 1)); }

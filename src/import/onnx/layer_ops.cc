@@ -83,20 +83,20 @@ Outputs convert_layer_normalization(Call& call) {
   const Standardized unit =
       standardize(stashed_input(call), trailing_axes(call, -1), epsilon(call));
   const Value y = scale_and_shift(unit.value, call.input(1), call.optional_input(2));
-  return std::vector{cast(y, call.input(0).dtype()), cast(unit.mean, stash_type(call)),
+  return std::vector{implicit_cast(y, call.input(0).dtype()), cast(unit.mean, stash_type(call)),
                      cast(unit.inverse_deviation, stash_type(call))};
 }
 
 Outputs convert_rms_normalization(Call& call) {
   const Value gain = call.input(1);
-  return cast(rms_norm(stashed_input(call), trailing_axes(call, -1), gain, epsilon(call)),
-              gain.dtype());
+  return implicit_cast(rms_norm(stashed_input(call), trailing_axes(call, -1), gain, epsilon(call)),
+                       gain.dtype());
 }
 
 Outputs convert_group_normalization(Call& call) {
   const Value y = group_norm(stashed_input(call), call.get<int64_t>("num_groups"), call.input(1),
                              call.input(2), epsilon(call));
-  return cast(y, call.input(0).dtype());
+  return implicit_cast(y, call.input(0).dtype());
 }
 
 /// Before opset 21, the channels of a group shared one gain and one bias.
@@ -139,11 +139,11 @@ Outputs convert_batch_normalization(Call& call) {
   const Value centre = reshape(mean(widen(x), samples), call.input(3).shape());
   const Value spread = reshape(variance(widen(x), samples, {}), call.input(4).shape());
   const auto running = [&](Value old, Value now) {
-    return cast(cast(old, now.dtype()) * momentum + now * (1 - momentum), old.dtype());
+    return implicit_cast(cast(old, now.dtype()) * momentum + now * (1 - momentum), old.dtype());
   };
   return std::vector{normalized(centre, spread), running(call.input(3), centre),
-                     running(call.input(4), spread), cast(centre, x.dtype()),
-                     cast(spread, x.dtype())};
+                     running(call.input(4), spread), implicit_cast(centre, x.dtype()),
+                     implicit_cast(spread, x.dtype())};
 }
 
 Outputs convert_mean_variance_normalization(Call& call) {
@@ -151,7 +151,7 @@ Outputs convert_mean_variance_normalization(Call& call) {
   Axes axes = call.find<Ints>("axes").value_or(Axes{0, 2, 3});
   if (axes.empty()) axes = axes_from(0, x.rank());
   const Value deviation = sqrt(variance(x, axes, kKeepDims)) + call.real("epsilon", 1e-9F);
-  return cast((x - mean(x, axes, kKeepDims)) / deviation, call.input(0).dtype());
+  return implicit_cast((x - mean(x, axes, kKeepDims)) / deviation, call.input(0).dtype());
 }
 
 Outputs convert_lp_normalization(Call& call) {
@@ -159,7 +159,7 @@ Outputs convert_lp_normalization(Call& call) {
   if (p != 1 && p != 2) fail("attribute 'p' is {}, and must be 1 or 2", p);
   const Value x = widen(call.input(0));
   const Value norm = (p == 1 ? l1_norm : l2_norm)(x, {call.integer("axis", -1)}, kKeepDims);
-  return cast(where(equal(norm, 0), 0, x / norm), call.input(0).dtype());
+  return implicit_cast(where(equal(norm, 0), 0, x / norm), call.input(0).dtype());
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

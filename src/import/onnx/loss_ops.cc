@@ -24,8 +24,8 @@ Outputs convert_negative_log_likelihood_loss(Call& call) { return loss_of(call, 
 Outputs convert_softmax_cross_entropy_loss(Call& call) {
   const Value scores = call.input(0);
   const Value log_probabilities = log_softmax(widen(scores), {1});
-  return std::vector{cast(loss_of(call, log_probabilities), scores.dtype()),
-                     cast(log_probabilities, scores.dtype())};
+  return std::vector{implicit_cast(loss_of(call, log_probabilities), scores.dtype()),
+                     implicit_cast(log_probabilities, scores.dtype())};
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

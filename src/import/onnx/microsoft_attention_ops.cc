@@ -123,7 +123,7 @@ Outputs convert_quantized_attention(Call& call) {
   const Value y = dequantized_matmul({call.input(0), call.input(3), call.optional_input(6)},
                                      {call.input(1), call.input(4), call.optional_input(7)});
   const Value bias = call.input(2);
-  return self_attention(call, cast(y + broadcast_to(widen(bias), y.shape()), bias.dtype()),
+  return self_attention(call, implicit_cast(y + broadcast_to(widen(bias), y.shape()), bias.dtype()),
                         call.optional_input(5), call.optional_input(8), {});
 }
 
@@ -168,7 +168,7 @@ Outputs convert_multi_head_attention(Call& call) {
   const Attended result = padded_attention(call, q, all, past.keys ? past.keys.shape()[2] : 0,
                                            call.optional_input(4), call.optional_input(5));
   return std::vector{merge_heads(result.output), all.keys, all.values,
-                     cast(result.masked, q.dtype())};
+                     implicit_cast(result.masked, q.dtype())};
 }
 
 // ---- RelativePositionBias ----

@@ -63,7 +63,7 @@ Value dequantize(Value levels, Value scales, Value zeros, const Packing& packing
     zeros = reshape(zeros, shape);
     zero = for_each_column(packed ? unpack(zeros, bits, scales.shape().back()) : zeros);
   }
-  return cast((cast(levels, scale.dtype()) - zero) * scale, scales.dtype());
+  return implicit_cast((cast(levels, scale.dtype()) - zero) * scale, scales.dtype());
 }
 
 Outputs convert_mat_mul_n_bits(Call& call) {
@@ -104,7 +104,7 @@ Outputs convert_mat_mul_bnb4(Call& call) {
   const Value scales = cast(reshape(call.input(2), {ceil_div(count, block)}), DType::kF32);
   const Value flat =
       take(call.builder().constant(codebook), codes, 0) * repeat(scales, 0, block, count);
-  const Value weights = cast(reshape(flat, shape), call.input(0).dtype());
+  const Value weights = implicit_cast(reshape(flat, shape), call.input(0).dtype());
   return linear(call.input(0), call.flag("transB", true) ? transpose(weights, {1, 0}) : weights,
                 {});
 }
@@ -139,9 +139,9 @@ Value gather_narrow(Call& call, Value index, int axis, int block_axis) {
     return repeat(take(x, index, axis), block_axis + (block_axis > axis ? index.rank() - 1 : 0),
                   block, length);
   };
-  return cast(dequantize_linear(take(data, index, axis), for_each_element(call.input(2)),
-                                for_each_element(call.optional_input(3))),
-              call.input(2).dtype());
+  return implicit_cast(dequantize_linear(take(data, index, axis), for_each_element(call.input(2)),
+                                         for_each_element(call.optional_input(3))),
+                       call.input(2).dtype());
 }
 
 /// Only what is asked for gets dequantised. An index out of range gives zeros.

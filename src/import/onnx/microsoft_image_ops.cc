@@ -35,8 +35,8 @@ int64_t channel_axis(Call& call) { return call.flag("channels_last", true) ? -1 
 Value normalize_groups(Call& call, Value x) {
   const Value y = group_norm(x, call.get<int64_t>("groups"), call.input(1), call.input(2),
                              call.real("epsilon", 1e-5F));
-  return cast(move_axis(call.flag("activation") ? silu(y) : y, 1, channel_axis(call)),
-              call.input(0).dtype());
+  return implicit_cast(move_axis(call.flag("activation") ? silu(y) : y, 1, channel_axis(call)),
+                       call.input(0).dtype());
 }
 
 Value channels_first(Call& call, int i) {
@@ -53,7 +53,7 @@ Outputs convert_skip_group_norm(Call& call) {
   if (const Value bias = call.optional_input(4))
     x = x + unsqueeze(widen(with_shape(bias, {x.shape()[1]}, "the bias")), {1, 2});
   return std::vector{normalize_groups(call, x),
-                     cast(move_axis(x, 1, channel_axis(call)), call.input(0).dtype())};
+                     implicit_cast(move_axis(x, 1, channel_axis(call)), call.input(0).dtype())};
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

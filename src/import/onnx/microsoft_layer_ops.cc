@@ -29,7 +29,7 @@ Value inverse_root_mean_square(Value x, const Axes& axes, double epsilon) {
 /// Unlike the op that opset 17 made of it, this one gives the dtype of its gain.
 Outputs convert_layer_normalization(Call& call) {
   std::vector<Value> results = convert_as("LayerNormalization", call);
-  results.front() = cast(results.front(), call.input(1).dtype());
+  results.front() = implicit_cast(results.front(), call.input(1).dtype());
   return results;
 }
 
@@ -53,7 +53,7 @@ Outputs convert_skip_layer_normalization(Call& call) {
   const Value x = skip_sum(call, 4);
   const Standardized unit = standardize(x, {-1}, tiny_epsilon(call));
   return std::vector{
-      cast(scale_and_shift(unit.value, call.input(2), call.optional_input(3)), dtype),
+      implicit_cast(scale_and_shift(unit.value, call.input(2), call.optional_input(3)), dtype),
       cast(unit.mean, DType::kF32), cast(unit.inverse_deviation, DType::kF32), cast(x, dtype)};
 }
 
@@ -62,9 +62,9 @@ Outputs convert_skip_simplified_layer_normalization(Call& call) {
   const Value x = skip_sum(call, 3);
   const Value inverse = inverse_root_mean_square(x, {-1}, tiny_epsilon(call));
   // The mean that it takes away is zero.
-  return std::vector{cast(scale_and_shift(x * inverse, call.input(2), {}), dtype),
+  return std::vector{implicit_cast(scale_and_shift(x * inverse, call.input(2), {}), dtype),
                      call.builder().full(inverse.shape(), 0), cast(inverse, DType::kF32),
-                     cast(x, dtype)};
+                     implicit_cast(x, dtype)};
 }
 
 /// `real` gives the floats that elements of input `i` stand for.
@@ -89,7 +89,7 @@ std::vector<Value> embed_and_normalize(Call& call, Value places,
            : call.builder().full({tokens.shape()[0]}, 0, DType::kI32);
   const Value y =
       layer_norm(x, {-1}, real(call.input(5), 5), real(call.input(6), 6), tiny_epsilon(call));
-  return {cast(y, words.dtype()), lengths, cast(x, words.dtype())};
+  return {implicit_cast(y, words.dtype()), lengths, implicit_cast(x, words.dtype())};
 }
 
 Outputs convert_embed_layer_normalization(Call& call) {
@@ -109,11 +109,12 @@ Outputs convert_gelu(Call& call) { return gelu(call.input(0)); }
 
 template <Value (*kGelu)(Value)>
 Outputs biased_gelu(Call& call) {
-  return cast(kGelu(plus_bias(call.input(0), call, 1)), call.input(0).dtype());
+  return implicit_cast(kGelu(plus_bias(call.input(0), call, 1)), call.input(0).dtype());
 }
 
 Outputs convert_bias_add(Call& call) {
-  return cast(plus_bias(call.input(0), call, 1) + widen(call.input(2)), call.input(0).dtype());
+  return implicit_cast(plus_bias(call.input(0), call, 1) + widen(call.input(2)),
+                       call.input(0).dtype());
 }
 
 Outputs convert_quick_gelu(Call& call) { return silu(call.input(0), call.real("alpha", 1.702F)); }
@@ -122,7 +123,7 @@ Outputs convert_bias_split_gelu(Call& call) {
   expect_rank(call.input(0), 3, "the input");
   const Value x = plus_bias(call.input(0), call, 1);
   const std::vector<Value> halves = split(x, 2, Shape(2, floor_div(x.shape()[2], 2)));
-  return cast(halves[0] * gelu(halves[1]), call.input(0).dtype());
+  return implicit_cast(halves[0] * gelu(halves[1]), call.input(0).dtype());
 }
 
 /// `x` after the op that the attribute names, which takes the `parameters` in order.
@@ -182,7 +183,7 @@ Outputs convert_fused_mat_mul(Call& call) {
   };
   const Value y = matmul(factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB"));
   if (!is_float(y.dtype())) fail("the factors must be floats, but are {}", name_of(y.dtype()));
-  return cast(widen(y) * call.real("alpha", 1), y.dtype());
+  return implicit_cast(widen(y) * call.real("alpha", 1), y.dtype());
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

@@ -72,7 +72,7 @@ Outputs convert_average_pool(Call& call) {
 /// It has the dtype of the scales. The bias may be absent.
 Value biased_matmul(const Quantized& a, const Quantized& b, Value bias) {
   const Value y = dequantized_matmul(a, b);
-  return cast(bias ? y + broadcast_to(widen(bias), y.shape()) : y, b.scale.dtype());
+  return implicit_cast(bias ? y + broadcast_to(widen(bias), y.shape()) : y, b.scale.dtype());
 }
 
 Outputs convert_mat_mul_integer_to_float(Call& call) {

@@ -59,8 +59,8 @@ Outputs convert_quantize(Call& call) {
 
 Outputs convert_dequantize(Call& call) {
   const auto [scale, zero] = parameters(call);
-  return cast(dequantize_linear(call.input(0), scale, zero),
-              dtype_attribute(call, "output_dtype", scale.dtype()));
+  return implicit_cast(dequantize_linear(call.input(0), scale, zero),
+                       dtype_attribute(call, "output_dtype", scale.dtype()));
 }
 
 Outputs convert_dynamic_quantize(Call& call) {

@@ -77,7 +77,8 @@ Outputs convert_dropout(Call& call) {
   const Value chance = ratio ? cast(reshape(ratio, {}), wide.dtype()) : scalar_like(wide, 0.5);
   const Value kept =
       greater_equal(random_uniform(key_of(call, seed), x.shape(), wide.dtype()), chance);
-  return std::vector{cast(wide * cast(kept, wide.dtype()) / (1 - chance), x.dtype()), kept};
+  return std::vector{implicit_cast(wide * cast(kept, wide.dtype()) / (1 - chance), x.dtype()),
+                     kept};
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

@@ -118,7 +118,8 @@ Outputs recurrent(Call& call, const Kind& kind) {
   Values outputs;
   for (const Values& part : parts) {
     const Value y = concat(part, -3);
-    outputs.push_back(cast(batch_axis == 0 ? move_axis(y, -2, 0) : y, call.input(0).dtype()));
+    outputs.push_back(
+        implicit_cast(batch_axis == 0 ? move_axis(y, -2, 0) : y, call.input(0).dtype()));
   }
   return outputs;
 }
@@ -217,9 +218,9 @@ Outputs convert_linear_attention(Call& call) {
                              : results[1] * rsqrt(size_value(call.builder(), width, DType::kF32));
   const DType state_type = (past ? past : call.input(0)).dtype();
   Values outputs = {
-      cast(reshape(y, {batch, steps, value_width * heads * group}), call.input(0).dtype()),
-      cast(results[0], state_type)};
-  if (layer.keeps_states) outputs.push_back(cast(results[2], state_type));
+      implicit_cast(reshape(y, {batch, steps, value_width * heads * group}), call.input(0).dtype()),
+      implicit_cast(results[0], state_type)};
+  if (layer.keeps_states) outputs.push_back(implicit_cast(results[2], state_type));
   return outputs;
 }
 

@@ -26,7 +26,7 @@ Outputs reduction(Call& call) {
 }
 
 Value log_sum(Value x, const Axes& axes, Reduced reduced) {
-  return cast(log(sum(widen(x), axes, reduced)), x.dtype());
+  return implicit_cast(log(sum(widen(x), axes, reduced)), x.dtype());
 }
 
 template <Reduction kReduce>

@@ -32,7 +32,7 @@ Outputs convert_stft(Call& call) {
 }
 
 Value as_output_type(Call& call, Value x) {
-  return cast(x, dtype_of(call.integer("output_datatype", 1)));
+  return implicit_cast(x, dtype_of(call.integer("output_datatype", 1)));
 }
 
 Value window_of(Call& call, const std::vector<double>& terms) {

@@ -120,7 +120,8 @@ Outputs convert_attention(Call& call) {
   const std::array stages{result.scaled, result.capped, result.masked, result.weights};
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) fail("attribute 'qk_matmul_output_mode' can't be {}", stage);
-  return std::vector{like_first_input(call, result.output), k, v, cast(stages[stage], q.dtype())};
+  return std::vector{like_first_input(call, result.output), k, v,
+                     implicit_cast(stages[stage], q.dtype())};
 }
 
 Outputs convert_rotary_embedding(Call& call) {
@@ -171,7 +172,7 @@ Outputs convert_tensor_scatter(Call& call) {
 /// The second input times `opened`, which is the first after its activation.
 Value gated(Call& call, Value opened) {
   const Value x = with_shape(call.input(1), opened.shape(), "the linear input");
-  return cast(opened * widen(x), x.dtype());
+  return implicit_cast(opened * widen(x), x.dtype());
 }
 
 Outputs convert_swi_glu(Call& call) {
@@ -205,7 +206,8 @@ Outputs convert_causal_conv_with_state(Call& call) {
             length);
   const bool activated =
       call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
-  return std::vector{cast(activated ? silu(y) : y, x.dtype()), slice(samples, 2, length, state[2])};
+  return std::vector{implicit_cast(activated ? silu(y) : y, x.dtype()),
+                     slice(samples, 2, length, state[2])};
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

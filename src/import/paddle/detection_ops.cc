@@ -67,13 +67,13 @@ Outputs convert_yolo_box(Call& call) {
   const Values parts = split(x, -1, {2, 2, 1, classes});
 
   // The last axis of each of these has x and then y.
-  const Value grid = cast(size_vector(builder, {given[3], given[2]}), dtype);
-  const Value cell = cast(concat(broadcast_together({positions(builder, x.shape(), 3),
-                                                     positions(builder, x.shape(), 2)}),
-                                 -1),
-                          dtype);
+  const Value grid = implicit_cast(size_vector(builder, {given[3], given[2]}), dtype);
+  const Value cell = implicit_cast(concat(broadcast_together({positions(builder, x.shape(), 3),
+                                                              positions(builder, x.shape(), 2)}),
+                                          -1),
+                                   dtype);
   const Value sizes = with_shape(call.tensor("imgsize"), {given[0], 2}, "the images' sizes");
-  const Value image = unsqueeze(flip(cast(sizes, dtype), 1), {1, 2, 3});
+  const Value image = unsqueeze(flip(implicit_cast(sizes, dtype), 1), {1, 2, 3});
   const double reach = call.real("scale_x_y", 1);
   const Value centre = (cell + sigmoid(parts[0]) * reach - (reach - 1) / 2) * image / grid;
   const Value half = exp(parts[1]) * anchors * image / (grid * call.real("downsample_ratio")) / 2;

@@ -85,8 +85,9 @@ Outputs convert_scale(Call& call) {
   };
   const auto times = [&](Value y) { return step(ScalarOp::kMul, y, "scale", 1); };
   const auto plus = [&](Value y) { return step(ScalarOp::kAdd, y, "bias", 0); };
-  return cast(call.flag("bias_after_scale", true) ? plus(times(widen(x))) : times(plus(widen(x))),
-              x.dtype());
+  return implicit_cast(
+      call.flag("bias_after_scale", true) ? plus(times(widen(x))) : times(plus(widen(x))),
+      x.dtype());
 }
 
 Outputs convert_pow(Call& call) {

@@ -1,0 +1,81 @@
+#include "check/rewrites.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "check/shrink.h"
+#include "driver/backend.h"
+#include "passes/half_floats.h"
+#include "passes/shadow.h"
+#include "passes/specialize.h"
+#include "reference/probe.h"
+
+namespace cinter::check {
+namespace {
+
+using passes::Subject;
+
+/// How `rewritten` differs from the stretch as it was written, unless that is only rounding.
+Difference fault_in(const Tensor& rewritten, const Subject& stretch, const Evidence& evidence) {
+  const Tensor& plain = evidence.results[1];
+  if (rewritten == plain) return {};
+  const Program body =
+      passes::with_sizes(*stretch.body, Substitution(evidence.sizes.begin(), evidence.sizes.end()));
+  reference::Probe probe(body, evidence.operands);
+  const auto truth = [&](int64_t at) { return probe.at(body.outputs[0].value, at); };
+  // Winograd's error is some tens of roundings, of a pixel up to 64 times as large as a result's
+  // own.
+  const double leeway = 4096 * unit_roundoff(arithmetic_type(plain.dtype()));
+  if (is_rounding(rewritten, plain, truth, leeway)) return {};
+  return compare(rewritten, plain, Settings().tolerance(plain.dtype()));
+}
+
+}  // namespace
+
+RewriteCheck::RewriteCheck(const Program& program, Options options, Listener listener)
+    : options_(std::move(options)), listener_(std::move(listener)) {
+  options_.skip.insert(passes::kComputeInF32);
+  options_.cache = false;
+  const Backend backend = Backend::chosen_by(options_);
+  options_.device = backend.device;
+  const Program shadow = passes::shadow_rewrites(program, backend.target, stretches_);
+  shadow_ =
+      make_runner(shadow, options_, nullptr, [this](const plan::HostCall& call) -> HostFunction {
+        const auto stretch = std::ranges::find(stretches_, call.message, &Subject::message);
+        if (stretch == stretches_.end() || !call.source.empty()) return nullptr;
+        return [this, stretch](std::span<const Tensor> operands, std::span<const Tensor>) {
+          judge(*stretch, Evidence(*stretch, operands));
+        };
+      });
+}
+
+void RewriteCheck::run(std::span<const Tensor> inputs, Stream* stream) const {
+  std::vector<Tensor> outputs(shadow_->outputs().size());
+  shadow_->run(inputs, outputs, stream);
+  if (stream != nullptr) stream->synchronize();
+}
+
+void RewriteCheck::judge(const Subject& stretch, const Evidence& evidence) const {
+  if (const Difference difference = fault_in(evidence.results[0], stretch, evidence)) {
+    listener_({CheckFailure::Kind::kPass, stretch.nodes, stretch.result_names[0], difference,
+               blame(stretch, evidence)},
+              stretch);
+  }
+}
+
+std::string RewriteCheck::blame(const Subject& stretch, const Evidence& evidence) const {
+  const Case alone = make_case(*stretch.body, {evidence.operands.begin(), evidence.operands.end()},
+                               evidence.sizes);
+  std::vector<std::string> names = pass_names();
+  std::erase(names, "fuse");
+  for (auto name = names.begin(); name != names.end(); ++name) {
+    Options so_far = options_;
+    so_far.skip.insert(name + 1, names.end());
+    std::vector<Tensor> result(1);
+    make_runner(alone.program, so_far)->run(alone.inputs, result, nullptr);
+    if (fault_in(result[0], stretch, evidence)) return *name;
+  }
+  return {};
+}
+
+}  // namespace cinter::check

@@ -1,0 +1,128 @@
+#include "passes/shadow.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "graph/text.h"
+#include "ops/ops.h"
+#include "passes/fuse.h"
+#include "passes/group_body.h"
+#include "passes/sensitivity.h"
+
+namespace cinter::passes {
+namespace {
+
+/// Whether `node` is in no stretch. A sort is in one, since a pass rewrites it with its readers.
+bool stands_alone(const Node& node) {
+  return kind_of(node.op) == OpKind::kOpaque && !node.as<op::Sort>();
+}
+
+/// What lies between a value and the cuts before it.
+struct Past {
+  bool is_inexact = false;  ///< A rewrite or a folding may round it otherwise.
+  bool has_product = false;
+  int depth = 0;
+};
+
+/// For each value, whether a stretch ends there. Weights stay constant, so that they are packed.
+std::vector<bool> choose_cuts(const Program& program) {
+  constexpr int kDeepest = 48;
+  const std::vector<bool> fixed = find_fixed_values(program);
+  const std::vector<int> uses = program.use_counts();
+  std::vector<bool> cuts(program.values.size());
+  std::vector<Past> pasts(program.values.size());
+  const auto cut = [&](ValueId value) {
+    const Node* node = program.producer(value);
+    cuts[value] = node && !stands_alone(*node) && !node->operands.empty();
+    pasts[value] = {};
+  };
+  for (const Program::Named& output : program.outputs) cut(output.value);
+  for (const Node& node : program.nodes) {
+    const bool is_product = kind_of(node.op) == OpKind::kContraction;
+    const auto* elementwise = node.as<op::Elementwise>();
+    const bool is_approximate = elementwise && (!info(elementwise->op).libm.empty() ||
+                                                elementwise->op == ScalarOp::kSigmoid);
+    Past own{is_approximate || depends_on_order(program, node), is_product, 0};
+    for (const ValueId x : node.operands) {
+      const Past& past = pasts[x];
+      const bool is_long =
+          past.depth >= kDeepest || (past.has_product && (is_product || uses[x] > 1));
+      if (stands_alone(node) || (past.is_inexact && is_discontinuous(program, node)) ||
+          (is_long && !fixed[x]))
+        cut(x);
+      own = {own.is_inexact || past.is_inexact, own.has_product || (past.has_product && !fixed[x]),
+             std::max(own.depth, past.depth + 1)};
+    }
+    for (const ValueId result : node.results)
+      pasts[result] = stands_alone(node) || cuts[result] ? Past() : own;
+  }
+  return cuts;
+}
+
+GroupBody stretch_before(const Program& program, ValueId end, const std::vector<bool>& cuts) {
+  std::set<int> nodes;
+  for (std::vector<ValueId> pending = {end}; !pending.empty();) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    const Node* node = program.producer(value);
+    if (!node || stands_alone(*node) || (cuts[value] && value != end)) continue;
+    if (nodes.insert(program.values[value].node).second)
+      pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+  }
+  return extract_body(program, nodes, {end});
+}
+
+Value compute_unrewritten(const Program& stretch, std::vector<Value> operands, Builder& builder,
+                          const Target& target) {
+  // Or a sort, which no fusion holds, would be merged with its copy.
+  for (Value& operand : operands) operand = builder.emit(op::Materialize{}, {operand});
+  const Program fused = fuse(stretch, target);
+  return splice(fused, operands, builder)[fused.outputs[0].value];
+}
+
+}  // namespace
+
+Program shadow_rewrites(const Program& program, const Target& target,
+                        std::vector<Subject>& subjects) {
+  const std::vector<bool> cuts = choose_cuts(program);
+  std::map<ValueId, std::string> names = output_names(program);
+  for (const auto& [name, value] : program.outputs) names.emplace(value, name);
+  Rewriter rewriter(program);
+  Builder& builder = rewriter.builder();
+  for (Node node : program.nodes) {
+    if (const auto* assertion = node.as<op::AssertTrue>(); assertion && assertion->only_warning) {
+      rewriter[node.results[0]] = rewriter[node.operands[0]];
+      continue;
+    }
+    for (Region* region : regions_of(node.op)) {
+      if (!node.as<op::Fusion>())
+        *region = std::make_shared<const Program>(shadow_rewrites(**region, target, subjects));
+    }
+    rewriter.keep(node);
+    for (const ValueId value : node.results) {
+      if (!cuts[value]) continue;
+      GroupBody stretch = stretch_before(program, value, cuts);
+      std::vector<Value> operands;
+      for (const ValueId input : stretch.inputs) operands.push_back(rewriter[input]);
+      const Value trusted = compute_unrewritten(stretch.program, operands, builder, target);
+
+      Subject subject;
+      subject.id = static_cast<int>(subjects.size());
+      subject.message = fmt::format("the passes change stretch {}", subject.id);
+      subject.nodes = sources_of(stretch.program);
+      subject.result_names.assign(2, names[value].empty() ? node.source : names[value]);
+      subject.operands = operands.size();
+      subject.sizes = symbols_in(stretch.program);
+      subject.body = std::make_shared<const Program>(std::move(stretch.program));
+
+      operands.insert(operands.begin(), ops::scalar(builder, Scalar::from_int(DType::kBool, 1)));
+      operands.insert(operands.end(), {std::exchange(rewriter[value], trusted), trusted});
+      emit_assertion(subjects.emplace_back(std::move(subject)), std::move(operands));
+    }
+  }
+  return rewriter.finish();
+}
+
+}  // namespace cinter::passes
