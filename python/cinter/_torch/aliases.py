@@ -103,20 +103,23 @@ class _Census:
         return self._holders[id(tensor)] > 0
 
 
-def are_private(tensors: Sequence[Tensor]) -> list[bool]:
-    """For each, whether no DLPack view or other unknown holder has its memory."""
-    for known in [], list(_witnesses):
-        census = _Census([*tensors, *known])
-        if all(map(census.explains, tensors)):
-            return [True] * len(tensors)
-    # This takes a tenth of a second in a process that has imported transformers.
+def are_private(tensors: Sequence[Tensor], *, search: bool = True) -> list[bool]:
+    """For each, whether no DLPack view or other unknown holder has its memory.
+
+    A `search` of all Python's objects takes a tenth of a second, and is only made if it is needed.
+    """
+    for known in [], _witnesses:
+        answers = list(map(_Census([*tensors, *known]).explains, tensors))
+        if all(answers):
+            return answers
+    if not search:
+        return answers
     alive = list(filter(_is_plain, gc.get_objects()))
     storages = set(map(storage_id, tensors))
     for each in alive:
         if storage_id(each) in storages or _grad_fn(each) is not None:
             _witnesses[each] = None
-    census = _Census([*tensors, *alive])
-    return list(map(census.explains, tensors))
+    return list(map(_Census([*tensors, *alive]).explains, tensors))
 
 
 def are_unknown_to_numpy(tensors: Sequence[Tensor]) -> list[bool]:

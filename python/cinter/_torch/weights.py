@@ -29,7 +29,7 @@ class _Seal:
 
 
 _seals: weakref.WeakKeyDictionary[UntypedStorage, _Seal] = weakref.WeakKeyDictionary()
-# The reference counts at which a storage was found to be shared, so that we look only once.
+# The reference counts at which a storage was found to be shared, so that we search only once.
 _shared_at: weakref.WeakKeyDictionary[UntypedStorage, tuple[int, int]] = weakref.WeakKeyDictionary()
 _met: weakref.WeakSet[UntypedStorage] = weakref.WeakSet()
 
@@ -64,12 +64,11 @@ def _seal(tensors: Sequence[Tensor]) -> list[_Seal | None]:
     """Seals those that can be, and gives the seal of each."""
     marked = []
     for each in [each for each in tensors if not _seal_of(each)]:
-        storage = each.untyped_storage()
-        _seals.pop(storage, None)
-        is_shared = is_shared_for_good(each) or _shared_at.get(storage) == reference_counts(each)
-        if not is_shared and _mark(each):
+        _seals.pop(each.untyped_storage(), None)
+        if not is_shared_for_good(each) and _mark(each):
             marked.append(each)
-    for each, is_private in zip(marked, are_private(marked), strict=True):
+    search = any(_shared_at.get(x.untyped_storage()) != reference_counts(x) for x in marked)
+    for each, is_private in zip(marked, are_private(marked, search=search), strict=True):
         if is_private:
             _seals.setdefault(each.untyped_storage(), _Seal())
             _shared_at.pop(each.untyped_storage(), None)

@@ -193,7 +193,8 @@ def test_a_view_that_takes_the_place_of_another_holder_is_seen():
 
 def test_a_view_costs_nothing_once_it_is_gone(models, checksums):
     module = network()
-    ours, view = compiled(module), np.from_dlpack(module[0].weight.detach())
+    state = module.state_dict()
+    ours, view = compiled(module), np.from_dlpack(state["0.weight"])
     assert_follows(ours, module)
     del view
     assert_calls_read_no_weight(ours, checksums)
