@@ -103,7 +103,7 @@ void expect_applicable(const Options& options, const Program& program) {
       has_layers(passes::remove_dead_code(program), options))
     return;
   fail(
-      "the option 'precision' can't take effect: the model has no f32 matmul, convolution or "
+      "the option 'precision' can't take effect: the model has no matmul, convolution or "
       "embedding with constant weights that {} applies to",
       options.precision);
 }

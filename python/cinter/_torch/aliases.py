@@ -108,7 +108,8 @@ def are_private(tensors: Sequence[Tensor], *, search: bool = True) -> list[bool]
 
     A `search` of all Python's objects takes a tenth of a second, and is only made if it is needed.
     """
-    for known in [], _witnesses:
+    witnesses: Iterable[Tensor] = _witnesses
+    for known in (), witnesses:
         answers = list(map(_Census([*tensors, *known]).explains, tensors))
         if all(answers):
             return answers

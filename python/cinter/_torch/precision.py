@@ -75,12 +75,12 @@ def expect_layers(
     zeros = np.zeros(max((example_of(node).nbytes for node in weights), default=0), np.uint8)
     outline = _outline(module, compiled, weights, zeros.ctypes.data)
     if not _has_layers(outline, _convert(options)):
-        for layer in find_layers(module.graph.nodes, weights):
-            if (dtype := example_of(layer).dtype).is_floating_point and dtype != torch.float32:
-                raise Error(f"{_CANT}: it applies to layers in float32, and these are in {dtype}")
+        layers = find_layers(module.graph.nodes, weights)
+        if any(example_of(layer).dtype == torch.float64 for layer in layers):
+            raise Error(f"{_CANT}: it does not apply to layers in float64")
         if is_whole:
             raise Error(
-                f"{_CANT}: the model has no f32 matmul, convolution or embedding that "
+                f"{_CANT}: the model has no matmul, convolution or embedding that "
                 f"{options['precision']} applies to. Their weights must be parameters or buffers"
             )
     for name in options.get("keep_f32") or ():

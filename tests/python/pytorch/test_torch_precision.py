@@ -47,6 +47,13 @@ def test_weights_that_are_shared_and_keep_changing_are_lowered(share):
         elements[row] = 1
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_model_in_16_bits_is_lowered_too(dtype, models):
+    module, x = nn.Linear(32, 32, dtype=dtype), X.to(dtype)
+    assert_is_rounded(in_int8(module)(x), module(x))
+    assert "multiply=dot_" in models[0].explain("groups")
+
+
 def test_other_weights_that_keep_changing_become_inputs(models):
     module = nn.Sequential(nn.Linear(32, 32), nn.LayerNorm(32))
     ours = in_int8(module)
@@ -97,10 +104,10 @@ def test_a_module_without_layers_is_no_fault_in_a_model_that_has_some():
 @pytest.mark.parametrize(
     ("module", "dtype", "cause"),
     [
-        (nn.LayerNorm(32), torch.float32, "the model has no f32 matmul"),
-        (Activation(False), torch.float32, "the model has no f32 matmul"),
-        (lambda x: x @ x.T, torch.float32, "the model has no f32 matmul"),
-        (Broken().double(), torch.float64, "these are in torch.float64"),
+        (nn.LayerNorm(32), torch.float32, "the model has no matmul"),
+        (Activation(False), torch.float32, "the model has no matmul"),
+        (lambda x: x @ x.T, torch.float32, "the model has no matmul"),
+        (Broken().double(), torch.float64, "layers in float64"),
     ],
 )
 def test_a_model_with_nothing_to_lower_is_refused(module, dtype, cause):
