@@ -1,6 +1,7 @@
 #include "ops/recurrent.h"
 
 #include "base/error.h"
+#include "ops/attention.h"
 #include "ops/ops.h"
 
 namespace cinter::ops {
@@ -42,7 +43,8 @@ Values run(const Recurrence& layer, int gates, const std::function<Values(const 
   // All steps at once, since this product does not wait for the state.
   Value projected = linear(layer, layer.x, layer.weights, layer.bias);
   if (layer.reverse) projected = flip(projected, 0);
-  const Value lengths = layer.lengths ? unsqueeze(cast(layer.lengths, DType::kI64), {1}) : Value();
+  const Value lengths =
+      layer.lengths ? unsqueeze(in_range(layer.lengths, steps + 1), {1}) : Value();
 
   Values results =
       repeat(builder, steps, layer.state, [&](Body& body, Value turn, const Values& state) {

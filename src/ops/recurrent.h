@@ -15,8 +15,10 @@ struct Recurrence {
   Value recurrent;       ///< [gates * hidden, hidden].
   Value bias;            ///< Optional, [gates * hidden]. It goes with `weights`.
   Value recurrent_bias;  ///< Optional, likewise.
-  Value lengths;  ///< Optional, [batch]. Past its length, a row's state stays and it gives 0.
-  Values state;   ///< Each [batch, hidden]. The first is also what a step gives.
+  /// Optional, [batch], each from 0 to `steps`. Past its length, a row's state stays and it gives
+  /// 0.
+  Value lengths;
+  Values state;  ///< Each [batch, hidden]. The first is also what a step gives.
   bool reverse = false;
   /// Optional. Whatever the weights multiply goes through it, as a quantised layer needs.
   Activation before_matmul = {};

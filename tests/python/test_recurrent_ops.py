@@ -1,5 +1,6 @@
 """RNN, GRU and LSTM, beside ONNX Runtime."""
 
+import cinter
 import numpy as np
 import pytest
 from single_nodes import Node, normal
@@ -69,3 +70,13 @@ def test_a_step_of_an_lstm_launches_few_kernels_and_no_steps_give_the_first_stat
     y, h, _ = node.run(node.feeds(steps=0, batch=2))
     assert y.shape == (0, 1, 2, HIDDEN)
     np.testing.assert_array_equal(h, np.zeros((1, 2, HIDDEN)))
+
+
+@pytest.mark.parametrize("op", GATES)
+def test_a_length_out_of_range_is_refused(op):
+    node = layer(op, "bidirectional", optional=True)
+    for length in -1, 7, 2**31 - 1:
+        with pytest.raises(cinter.Error, match="out of range") as caught:
+            node.run(node.feeds(steps=6, batch=2, x4=[3, length]))
+        assert caught.value.kind == "bad_input"
+    node.check(steps=6, batch=2, x4=[3, 6])
