@@ -18,8 +18,8 @@ class CancelToken {
   std::shared_ptr<std::atomic<bool>> flag_ = std::make_shared<std::atomic<bool>>(false);
 };
 
-/// When a run gives up, with an error of the kind `kResources`. It looks between kernels, in each
-/// turn of a loop, between the parts of a long kernel, and in any compiling that it must do first.
+/// When a run gives up, with an error of the kind `kResources`. It looks every few milliseconds,
+/// also in any compiling that it must do first, and once more before it returns.
 struct RunLimits {
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
   std::optional<CancelToken> cancel = {};

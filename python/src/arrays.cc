@@ -11,6 +11,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/memory_budget.h"
 #include "interpreter.h"
 
 namespace cinter::python {
@@ -116,6 +117,7 @@ Tensor host_tensor(nb::handle value, Access access) {
   if (!PyArray_ISCARRAY_RO(array)) {
     if (access != Access::kRead)
       fail("the array must be C-contiguous, aligned and in the machine's byte order");
+    MemoryBudget::charge(PyArray_NBYTES(array));
     owner = checked(PyArray_FromArray(array, new_reference(dtype), NPY_ARRAY_CARRAY_RO));
     array = as_array(owner);
   }

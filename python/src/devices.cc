@@ -202,10 +202,11 @@ Tensor Queue::tensor(nb::handle array, Access access, std::string_view role,
                      std::string_view name) const try {
   return tensor(array, access);
 } catch (const Error& error) {
-  fail("{} '{}': {}", role, name, error.what());
+  throw Error(fmt::format("{} '{}': {}", role, name, error.what()), error.kind());
 } catch (const nb::python_error& error) {
   if (!error.matches(PyExc_Exception)) throw;
-  fail("{} '{}': {}", role, name, nb::str(error.value()).c_str());
+  throw Error(fmt::format("{} '{}': {}", role, name, nb::str(error.value()).c_str()),
+              error.matches(PyExc_MemoryError) ? Error::Kind::kResources : Error::Kind::kBadInput);
 }
 
 void Queue::wait_for(nb::handle array) const {

@@ -50,16 +50,18 @@ auto with_gil(Body&& body) {
 
     ~Held() { PyGILState_Release(state); }
   };
+  // A daemon thread may get here after the interpreter has gone, with all that the GIL needs.
+  while (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) pause();
   const Held held;
   return surviving_exit(std::forward<Body>(body));
 }
 
-/// Runs Python's handlers ten times a second, and throws what they raise.
+/// Runs Python's handlers twenty times a second, and throws what they raise.
 inline void handle_signals(Clock::time_point& due) {
   const Clock::time_point now = Clock::now();
   if (now < due) return;
   const bool is_first = due == Clock::time_point();
-  due = now + std::chrono::milliseconds(100);
+  due = now + std::chrono::milliseconds(50);
   // Only the main thread runs them, so the others need not wait for the GIL.
   if (is_first || gettid() != getpid()) return;
   with_gil([] {

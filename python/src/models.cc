@@ -8,6 +8,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
+#include "api/load.h"
+#include "base/memory_budget.h"
 #include "devices.h"
 
 namespace cinter::python {
@@ -216,6 +218,7 @@ RunLimits limits_of(nb::handle timeout, nb::handle cancel) {
 nb::dict run(const Model& model, nb::handle feeds, nb::handle out, nb::handle stream,
              nb::handle timeout, nb::handle cancel) {
   const RunLimits limits = limits_of(timeout, cancel);
+  const MemoryBudget budget(memory_limit_of(model));
   const Queue queue(stream, model.device());
   const NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, queue);
   const nb::dict targets = out.is_none() ? nb::dict() : copy_of(out, "output");
@@ -239,6 +242,7 @@ struct SessionObject : Exclusive {
 
   nb::dict run(nb::handle feeds, nb::handle out, nb::handle timeout, nb::handle cancel) {
     const RunLimits limits = limits_of(timeout, cancel);
+    const MemoryBudget budget(memory_limit_of(model));
     const Queue queue;
     const NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, queue);
     const nb::dict targets = out.is_none() ? nb::dict() : copy_of(out, "output");

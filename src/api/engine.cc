@@ -6,6 +6,7 @@
 
 #include "api/callable.h"
 #include "base/error.h"
+#include "base/large_stack.h"
 #include "base/registry.h"
 #include "cinter/llvm.h"
 #include "codegen/source/print.h"
@@ -109,7 +110,9 @@ define void @{}(ptr %arguments, i32 %count) {{
 ExecutionEngine::ExecutionEngine(const EngineOptions& options)
     : impl_(std::make_shared<Impl>(options)) {}
 
-void ExecutionEngine::link(const Module& module) { impl_->link(module); }
+void ExecutionEngine::link(const Module& module) {
+  on_large_stack([&] { impl_->link(module); });
+}
 
 void ExecutionEngine::add_llvm_ir(std::string_view text) { impl_->add(text); }
 

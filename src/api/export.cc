@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/load.h"
+#include "base/large_stack.h"
 #include "check/precision.h"
 
 namespace cinter {
@@ -15,12 +16,12 @@ void export_source(const Source& source, const std::filesystem::path& library,
 
 void export_library(const std::filesystem::path& model, const std::filesystem::path& library,
                     const ExportOptions& how, const Options& options) {
-  export_source(Source::open(model), library, how, options);
+  on_large_stack([&] { export_source(Source::open(model), library, how, options); });
 }
 
 void export_library(Program program, const std::filesystem::path& library, const ExportOptions& how,
                     const Options& options) {
-  export_source(Source(std::move(program)), library, how, options);
+  on_large_stack([&] { export_source(Source(std::move(program)), library, how, options); });
 }
 
 }  // namespace cinter

@@ -18,6 +18,9 @@ void export_source(const Source& source, const std::filesystem::path& library,
 [[nodiscard]] std::string explain_imported(Program program, std::string_view stage,
                                            const Options& options);
 
+/// As `Options::memory_limit`, for a caller that copies a run's inputs under a `MemoryBudget`.
+[[nodiscard]] int64_t memory_limit_of(const Model& model);
+
 /// From which another process can load the model, with the same options.
 [[nodiscard]] Parcel pack(const Model& model);
 

@@ -5,6 +5,7 @@
 #include "api/load.h"
 #include "api/model_impl.h"
 #include "api/scope.h"
+#include "base/large_stack.h"
 #include "base/watch.h"
 #include "check/precision.h"
 #include "driver/backend.h"
@@ -39,6 +40,7 @@ std::vector<Tensor> Model::run(const NamedTensors& inputs, const NamedTensors& o
     impl_->record(call.runner->run(call.inputs, call.outputs, stream));
   };
   impl_->retry(attempt, inputs);
+  enforce(limits);
   return std::move(call.outputs);
 }
 
@@ -55,14 +57,18 @@ void Model::run(Scope& scope) const {
 
 CheckReport Model::check(const NamedTensors& inputs, std::string_view settings,
                          const std::filesystem::path& repro_dir) const {
-  return impl_->check(inputs, settings, repro_dir);
+  return on_large_stack([&] { return impl_->check(inputs, settings, repro_dir); });
 }
 
-Program Model::program() const { return apart_from_its_files(impl_->program()); }
+Program Model::program() const {
+  return on_large_stack([&] { return apart_from_its_files(impl_->program()); });
+}
 
 std::shared_ptr<Device> Model::device() const { return impl_->device(); }
 
-std::string Model::explain(std::string_view stage) const { return impl_->explain(stage); }
+std::string Model::explain(std::string_view stage) const {
+  return on_large_stack([&] { return impl_->explain(stage); });
+}
 
 Stats Model::stats() const { return impl_->stats(); }
 
@@ -70,23 +76,28 @@ void Model::release_memory() const { impl_->release_memory(); }
 
 Model::Impl& impl_of(const Model& model) { return *model.impl_; }
 
+int64_t memory_limit_of(const Model& model) { return impl_of(model).memory_limit(); }
+
 Parcel pack(const Model& model) { return impl_of(model).pack(); }
 
 Model load(const Source& source, const Options& options, Clock::time_point start) {
-  return Model(std::make_shared<Model::Impl>(source, options, start));
+  return on_large_stack(
+      [&] { return Model(std::make_shared<Model::Impl>(source, options, start)); });
 }
 
 Model compile(Program program, const Options& options) {
   const Clock::time_point start = Clock::now();
-  return load(Source(std::move(program)), options, start);
+  return on_large_stack([&] { return load(Source(std::move(program)), options, start); });
 }
 
 std::string explain(Program program, std::string_view stage, const Options& options) {
   refuse_options(options, {OptionKind::kRun}, "explaining a program does not run it");
-  program = Source(std::move(program)).program(options);
-  expect_applicable(options, program);
-  if (options.verbose) check::print_weights(program, options);
-  return explain_imported(std::move(program), stage, options);
+  return on_large_stack([&] {
+    program = Source(std::move(program)).program(options);
+    expect_applicable(options, program);
+    if (options.verbose) check::print_weights(program, options);
+    return explain_imported(std::move(program), stage, options);
+  });
 }
 
 std::string explain_imported(Program program, std::string_view stage, const Options& options) {
@@ -101,17 +112,17 @@ std::string explain_imported(Program program, std::string_view stage, const Opti
 Program read(const std::filesystem::path& path, const Options& options) {
   refuse_options(options, {OptionKind::kCompile, OptionKind::kThreads, OptionKind::kRun},
                  "reading a program does not compile it");
-  return apart_from_its_files(Source::open(path).program(options));
+  return on_large_stack([&] { return apart_from_its_files(Source::open(path).program(options)); });
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {
   const Clock::time_point start = Clock::now();
-  return load(Source::open(path), options, start);
+  return on_large_stack([&] { return load(Source::open(path), options, start); });
 }
 
 Model load(std::span<const std::byte> bytes, const Options& options) {
   const Clock::time_point start = Clock::now();
-  return load(Source::from_onnx(bytes), options, start);
+  return on_large_stack([&] { return load(Source::from_onnx(bytes), options, start); });
 }
 
 }  // namespace cinter

@@ -6,6 +6,7 @@
 
 #include "api/load.h"
 #include "base/error.h"
+#include "base/large_stack.h"
 #include "base/watch.h"
 #include "check/checker.h"
 #include "check/precision.h"
@@ -143,7 +144,23 @@ Model::Impl::Call Model::Impl::arrange(const NamedTensors& feeds, const NamedTen
     call.runner = special->runner;
     call.inputs = in_order(call.runner->inputs(), feeds);
   }
+  if (has_specials_) release_idle_runners(call.runner);
   return call;
+}
+
+void Model::Impl::release_idle_runners(const std::shared_ptr<const Runner>& runner) {
+  // It outlives the lock, since it may be the last to hold a caller's callbacks.
+  std::shared_ptr<const Runner> idle;
+  {
+    const std::lock_guard lock(specials_mutex_);
+    if (calls_ == 0 && usual_) latest_calls_[usual_] = 0;
+    latest_calls_[runner] = ++calls_;
+    const auto oldest =
+        std::ranges::min_element(latest_calls_, {}, [](const auto& entry) { return entry.second; });
+    if (calls_ - oldest->second <= kIdleRuns) return;
+    idle = latest_calls_.extract(oldest).key().lock();
+  }
+  if (idle) idle->release_memory();
 }
 
 bool Model::Impl::has_input(std::string_view name) const {
@@ -293,12 +310,16 @@ std::shared_ptr<const Model::Impl::Special> Model::Impl::find_special(const Name
 
 std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds,
                                                                      const Assumptions& assumed) {
-  constexpr std::size_t kMaxSpecials = 16;
   if (auto known = find_special(feeds, assumed)) return known;
   std::unique_lock turn(compiling_, std::defer_lock);
   while (!turn.try_lock_for(std::chrono::milliseconds(5))) checkpoint();
   if (auto compiled_meanwhile = find_special(feeds, assumed)) return compiled_meanwhile;
+  return on_large_stack([&] { return add_special(feeds, assumed); });
+}
 
+std::shared_ptr<const Model::Impl::Special> Model::Impl::add_special(const NamedTensors& feeds,
+                                                                     const Assumptions& assumed) {
+  constexpr std::size_t kMaxSpecials = 16;
   const Clock::time_point start = Clock::now();
   Imported imported = source_.import(options_, &feeds, {}, assumed);
   if (assumed.probe && *assumed.probe >= imported.questions) return nullptr;
@@ -317,6 +338,7 @@ std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const Named
   std::shared_ptr<const Special> oldest;
   const std::scoped_lock lock(specials_mutex_, stats_mutex_);
   specials_.push_front(special);
+  has_specials_ = true;
   if (specials_.size() > kMaxSpecials) {
     oldest = std::move(specials_.back());
     specials_.pop_back();

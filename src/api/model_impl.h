@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -58,6 +60,7 @@ class Model::Impl {
   /// Just as it is compiled for these inputs.
   [[nodiscard]] Program program_for(const NamedTensors& feeds, const Assumptions& assumed);
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return options_.device; }
+  [[nodiscard]] int64_t memory_limit() const { return options_.memory_limit; }
   [[nodiscard]] std::string explain(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Parcel pack() const { return source_.pack(options_); }
@@ -93,6 +96,9 @@ class Model::Impl {
   std::shared_ptr<const Special> find_special(const NamedTensors& feeds,
                                               const Assumptions& assumed);
   std::shared_ptr<const Special> special_for(const NamedTensors& feeds, const Assumptions& assumed);
+  std::shared_ptr<const Special> add_special(const NamedTensors& feeds, const Assumptions& assumed);
+  /// Notes a call of `runner`, and frees the memory of the compilations that have long had none.
+  void release_idle_runners(const std::shared_ptr<const Runner>& runner);
   /// Null if there is none but probes.
   [[nodiscard]] std::shared_ptr<const Special> latest_special() const;
   /// Finds the true answer to each question in turn, by running the model only as far as that.
@@ -112,6 +118,10 @@ class Model::Impl {
   std::timed_mutex compiling_;
   mutable std::mutex specials_mutex_;
   std::list<std::shared_ptr<const Special>> specials_;  ///< The latest used first.
+  std::atomic<bool> has_specials_ = false;
+  int64_t calls_ = 0;  ///< Since there have been any.
+  /// For each compilation that may hold memory, the count of calls at its latest one.
+  std::map<std::weak_ptr<const Runner>, int64_t, std::owner_less<>> latest_calls_;
   Assumptions latest_assumed_;
   mutable std::mutex stats_mutex_;
   Stats stats_;

@@ -163,6 +163,7 @@ class Session::Impl {
     for (auto& [name, tensor] : results) {
       if (wants_host && !out.contains(name)) tensor = tensor.to(nullptr);
     }
+    checkpoint();
     state = std::move(next);
     return results;
   }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace cinter {
+
+inline constexpr std::atomic<bool> kNeverStop = false;
 
 /// All that a kernel is given. A kernel holds no address of the process, so the same code runs from
 /// the JIT and from a library on disk.
@@ -19,6 +22,9 @@ struct KernelCall {
   std::int64_t fault_site = -1;
   std::int64_t fault_index = 0;
   std::int64_t fault_extent = 0;
+
+  /// Long loops poll this. Once it is set, the kernel returns with its results unfinished.
+  const std::atomic<bool>* stop = &kNeverStop;
 };
 
 using KernelFunction = void (*)(KernelCall*);

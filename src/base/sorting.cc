@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 
 namespace cinter {
 namespace {
@@ -39,8 +40,33 @@ std::uint64_t sort_key(const Tensor& keys, int64_t at) {
   return is_signed(dtype) ? key_of_integer(value.to_int()) : value.bits();
 }
 
-/// Keys, and the positions that they came from.
-using Order = std::vector<std::pair<std::uint64_t, int64_t>>;
+struct Entry {
+  std::uint64_t key;
+  int64_t position;  ///< Where the key came from.
+
+  bool operator<(const Entry& other) const {
+    return key != other.key ? key < other.key : position < other.position;
+  }
+};
+using Order = Workspace<Entry>;
+
+/// Calls `step` for each number below `count`, with checkpoints that stay out of the inner loop.
+void paced_for(int64_t count, Pacer& pacer, const auto& step) {
+  for (int64_t first = 0; first < count; first += Pacer::kSteps) {
+    const int64_t last = std::min(first + Pacer::kSteps, count);
+    for (int64_t i = first; i < last; ++i) step(i);
+    pacer.advance(last - first);
+  }
+}
+
+/// Gives `algorithm` a comparison of entries, which has checkpoints if there are many.
+void with_comparison(const Order& order, Pacer& pacer, const auto& algorithm) {
+  if (std::ssize(order) <= Pacer::kSteps) return algorithm(std::less<Entry>());
+  algorithm([&](const Entry& a, const Entry& b) {
+    pacer.advance();
+    return a < b;
+  });
+}
 
 /// The first position from `at` on whose key may come before that at `bar`, or else `end`.
 int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t at, int64_t end) {
@@ -59,48 +85,57 @@ int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t
 }
 
 /// Stably, by one byte of the keys after another. A byte that they all share takes no pass.
-void radix_sort(Order& order) {
+void radix_sort(Order& order, Pacer& pacer) {
+  const int64_t count = std::ssize(order);
   std::uint64_t varying = 0;
-  for (const auto& [key, position] : order) varying |= key ^ order.front().first;
-  Order next(order.size());
+  paced_for(count, pacer, [&](int64_t i) { varying |= order[i].key ^ order.front().key; });
+  Order next(count);
   while (varying != 0) {
     const int shift = std::countr_zero(varying);
-    const auto digit = [&](const auto& entry) { return entry.first >> shift & 0xff; };
+    const auto digit = [&](int64_t i) { return order[i].key >> shift & 0xff; };
     std::array<std::size_t, 256> places{};
-    for (const auto& entry : order) ++places[digit(entry)];
+    paced_for(count, pacer, [&](int64_t i) { ++places[digit(i)]; });
     std::exclusive_scan(places.begin(), places.end(), places.begin(), std::size_t{0});
-    for (const auto& entry : order) next[places[digit(entry)]++] = entry;
+    paced_for(count, pacer, [&](int64_t i) { next[places[digit(i)]++] = order[i]; });
     order.swap(next);
     varying &= ~(std::uint64_t{0xff} << shift);
   }
 }
 
 void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, Order& order,
-               const bool* eligible = nullptr) {
-  const int64_t end = row + keys.shape().back();
+               Pacer& pacer, const bool* eligible = nullptr) {
+  const int64_t length = keys.shape().back();
   const auto trim = [&] {
-    std::ranges::nth_element(order, order.begin() + count - 1);
+    with_comparison(order, pacer, [&](const auto& less) {
+      std::nth_element(order.begin(), order.begin() + count - 1, order.end(), less);
+    });
     order.resize(count);
-    return order.back().second;
+    return order.back().position;
   };
   order.clear();
+  order.reserve(std::min(2 * count, length));
   // Once `count` keys are known to come no later than the bar, those after it can be passed over.
-  for (int64_t at = row, bar = -1; at < end; ++at) {
-    if (bar >= 0) at = next_contender(keys, descending, bar, at, end);
-    if (eligible != nullptr) {
-      const auto* next = static_cast<const bool*>(std::memchr(eligible + at, 1, end - at));
-      at = next == nullptr ? end : next - eligible;
+  for (int64_t first = row, bar = -1; first < row + length; first += Pacer::kSteps) {
+    const int64_t end = std::min(first + Pacer::kSteps, row + length);
+    for (int64_t at = first; at < end; ++at) {
+      if (bar >= 0) at = next_contender(keys, descending, bar, at, end);
+      if (eligible != nullptr) {
+        const auto* next = static_cast<const bool*>(std::memchr(eligible + at, 1, end - at));
+        at = next == nullptr ? end : next - eligible;
+      }
+      if (at == end) break;
+      const std::uint64_t key = sort_key(keys, at);
+      order.push_back({descending ? ~key : key, at});
+      if (std::ssize(order) == 2 * count) bar = trim();
     }
-    if (at == end) break;
-    const std::uint64_t key = sort_key(keys, at);
-    order.emplace_back(descending ? ~key : key, at);
-    if (std::ssize(order) == 2 * count) bar = trim();
+    pacer.advance(end - first);
   }
   constexpr int64_t kLongRow = 256;
   // Only a whole row is still in the order of its positions, which settles ties.
-  if (count == keys.shape().back() && std::ssize(order) >= kLongRow) return radix_sort(order);
+  if (count == length && std::ssize(order) >= kLongRow) return radix_sort(order, pacer);
   if (std::ssize(order) > count) trim();
-  std::ranges::sort(order);
+  with_comparison(order, pacer,
+                  [&](const auto& less) { std::sort(order.begin(), order.end(), less); });
 }
 
 }  // namespace
@@ -109,14 +144,15 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
   const int64_t length = operands.front().shape().back();
   const int64_t count = results.front().shape().back();
   Order order;
+  Pacer pacer;
   for (int64_t row = 0; row * count < results.front().size(); ++row) {
-    order_row(operands.front(), descending, row * length, count, order);
+    order_row(operands.front(), descending, row * length, count, order, pacer);
     for (std::size_t k = 0; k < operands.size(); ++k) {
       const auto move = [&](auto size) {
-        for (int64_t i = 0; i < count; ++i) {
+        paced_for(count, pacer, [&](int64_t i) {
           std::memcpy(results[k].data() + (row * count + i) * size,
-                      operands[k].data() + order[i].second * size, size);
-        }
+                      operands[k].data() + order[i].position * size, size);
+        });
       };
       // A size that is known here makes each copy one instruction.
       switch (const int64_t size = size_of(operands[k].dtype())) {
@@ -128,13 +164,14 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
   }
 }
 
-std::vector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
-                                        int64_t count) {
+Workspace<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
+                                      int64_t count, Pacer& pacer) {
   const int64_t start = row * keys.shape().back();
   Order order;
-  order_row(keys, /*descending=*/true, start, count, order, eligible.elements<const bool>().data());
-  std::vector<int64_t> places;
-  for (const auto& [key, position] : order) places.push_back(position - start);
+  order_row(keys, /*descending=*/true, start, count, order, pacer,
+            eligible.elements<const bool>().data());
+  Workspace<int64_t> places(order.size());
+  paced_for(std::ssize(order), pacer, [&](int64_t i) { places[i] = order[i].position - start; });
   return places;
 }
 

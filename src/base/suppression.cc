@@ -49,22 +49,23 @@ struct Contest {
   float overlap;
 
   /// Chooses for one class of one image. It puts only as many boxes in order as that seems to take.
-  void choose(int64_t row, std::span<int64_t> winners) const {
+  void choose(int64_t row, std::span<int64_t> winners, Pacer& pacer) const {
     constexpr int64_t kGrowth = 4;
     const int64_t n = scores.shape()[2];
     const int64_t turns = std::min(candidates, n);
-    std::vector<Box> kept;
-    std::vector<int64_t> order;
+    Workspace<Box> kept;
+    Workspace<int64_t> order;
     for (int64_t turn = 0, wanted = 0; turn < turns && kept.size() < winners.size(); ++turn) {
       if (turn == wanted) {
         wanted = std::min(std::max(kGrowth * turn, 2 * std::ssize(winners)), turns);
-        order = places_of_greatest(scores, passes, row, wanted);
+        order = places_of_greatest(scores, passes, row, wanted, pacer);
       }
       if (turn == std::ssize(order)) break;
       const int64_t place = row / scores.shape()[1] * n + order[turn];
       Box box;
       for (int k = 0; k < 4; ++k) box[k] = float_at(boxes, 4 * place + k);
       const auto beats = [&](const Box& better) { return overlap_exceeds(box, better, overlap); };
+      pacer.advance(std::ssize(kept) + 1);
       if (std::ranges::any_of(kept, beats)) continue;
       winners[kept.size()] = order[turn];
       kept.push_back(box);
@@ -85,8 +86,9 @@ void suppress(std::span<const Tensor> operands, std::span<const Tensor> results)
                         float_at(operands[4], 0)};
   const auto winners = results[0].elements<int64_t>();
   const int64_t limit = results[0].shape()[2];
+  Pacer pacer;
   for (int64_t row = 0; row * limit < std::ssize(winners); ++row)
-    contest.choose(row, winners.subspan(row * limit, limit));
+    contest.choose(row, winners.subspan(row * limit, limit), pacer);
 }
 
 }  // namespace cinter

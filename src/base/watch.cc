@@ -9,14 +9,14 @@ namespace {
 
 thread_local const Watch* innermost = nullptr;
 
+}  // namespace
+
 void enforce(const RunLimits& limits) {
   if (limits.cancel && limits.cancel->is_cancelled())
     throw Error("the run was cancelled", Error::Kind::kResources);
   if (limits.deadline && std::chrono::steady_clock::now() >= *limits.deadline)
     throw Error("the run passed its deadline", Error::Kind::kResources);
 }
-
-}  // namespace
 
 Watch::Watch(std::function<void()> look)
     : look_(std::move(look)), outer_(std::exchange(innermost, this)) {}

@@ -11,6 +11,7 @@
 #include "driver/c_library.h"
 #include "driver/native.h"
 #include "driver/tuning_file.h"
+#include "runtime/jobs.h"
 #include "runtime/thread_pool.h"
 
 namespace cinter {

@@ -18,7 +18,7 @@
 #include "driver/user_folder.h"
 #include "formats/mapped_file.h"
 #include "graph/text.h"
-#include "runtime/thread_pool.h"
+#include "runtime/jobs.h"
 
 namespace cinter {
 namespace {

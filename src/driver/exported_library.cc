@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <exception>
 #include <utility>
 
 #include <dlfcn.h>
 #include <elf.h>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "base/tensor.h"
 #include "base/watch.h"
 #include "cinter/builder.h"
@@ -58,8 +60,11 @@ class LibraryRunner : public Runner {
   LibraryRunner(const ExportedLibrary& library, const Options& options)
       : Runner(library.inputs(), library.outputs()),
         library_(library),
+        memory_limit_(options.memory_limit),
         output_shapes_(library.function<Call>("output_shapes")),
-        run_(library.function<Call>("run")) {
+        run_(library.function<Call>("run")),
+        run_watched_(
+            reinterpret_cast<WatchedCall*>(library.optional_symbol("cinter_library_run"))) {
     void* model = nullptr;
     check(library.function<int32_t(int32_t, int64_t, void**)>("create")(
         options.threads, options.memory_limit, &model));
@@ -76,12 +81,14 @@ class LibraryRunner : public Runner {
     std::vector<CinterTensor> out(outputs.size());
     check(output_shapes_(model_.get(), in.data(), out.data()));
 
+    recycler_->age();
     std::vector<std::shared_ptr<void>> blocks(out.size());
     int32_t status = CINTER_TOO_SMALL;
     while (status == CINTER_TOO_SMALL) {
       checkpoint();
+      const MemoryBudget budget(memory_limit_, MemoryBudget::balance());
       for (std::size_t i = 0; i < out.size(); ++i) blocks[i] = make_room(i, outputs[i], out[i]);
-      status = run_(model_.get(), in.data(), out.data());
+      status = call(in.data(), out.data());
     }
     check(status);
     checkpoint();
@@ -100,6 +107,26 @@ class LibraryRunner : public Runner {
 
  private:
   using Call = int32_t(const void*, const CinterTensor*, CinterTensor*);
+  using WatchedCall = int32_t(const void*, const CinterTensor*, CinterTensor*, int32_t (*)(void*),
+                              void*);
+
+  /// The library has a runtime of its own, whose checkpoints call back to ours.
+  int32_t call(const CinterTensor* in, CinterTensor* out) const {
+    if (run_watched_ == nullptr) return run_(model_.get(), in, out);
+    const auto should_stop = [](void* interruption) -> int32_t {
+      try {
+        checkpoint();
+        return 0;
+      } catch (...) {
+        *static_cast<std::exception_ptr*>(interruption) = std::current_exception();
+        return 1;
+      }
+    };
+    std::exception_ptr interruption;
+    const int32_t status = run_watched_(model_.get(), in, out, should_stop, &interruption);
+    if (interruption) std::rethrow_exception(interruption);
+    return status;
+  }
 
   [[noreturn]] static void refuse() {
     fail("an exported library only runs: for this, load the model that it came from");
@@ -121,6 +148,7 @@ class LibraryRunner : public Runner {
     }
     constexpr int64_t kGuess = 64 << 10;
     c.bytes = is_known ? checked_bytes(type.dtype, shape) : kGuess;
+    if (is_known) MemoryBudget::charge(c.bytes);
     std::shared_ptr<void> block = recycler_->allocate(c.bytes);
     c.data = block.get();
     return block;
@@ -133,8 +161,10 @@ class LibraryRunner : public Runner {
   }
 
   ExportedLibrary library_;
+  int64_t memory_limit_;
   Call* output_shapes_;
   Call* run_;
+  WatchedCall* run_watched_;
   std::shared_ptr<Recycler> recycler_ = std::make_shared<Recycler>(2 * outputs().size(), nullptr);
   std::shared_ptr<void> model_;
 };
@@ -164,8 +194,12 @@ ExportedLibrary ExportedLibrary::load(const fs::path& path) {
   return with_context(path.string(), [&] { return ExportedLibrary(file); });
 }
 
+void* ExportedLibrary::optional_symbol(const std::string& name) const {
+  return dlsym(handle_.get(), name.c_str());
+}
+
 void* ExportedLibrary::symbol(const std::string& name) const {
-  void* address = dlsym(handle_.get(), name.c_str());
+  void* address = optional_symbol(name);
   if (address == nullptr) fail("the library lacks '{}'", name);
   return address;
 }
@@ -185,8 +219,7 @@ std::vector<Port> ExportedLibrary::ports(const std::string& list) const {
 }
 
 Program ExportedLibrary::signature() const {
-  // The text is no part of the C API, so a library need not have it.
-  if (const void* text = dlsym(handle_.get(), "cinter_library_signature"))
+  if (const void* text = optional_symbol("cinter_library_signature"))
     return parse(static_cast<const char*>(text));
   Builder builder;
   for (const auto& [name, dtype, shape] : describe(inputs())) {

@@ -38,6 +38,9 @@ class ExportedLibrary {
     return reinterpret_cast<Function*>(symbol(prefix_ + '_' + name));
   }
 
+  /// One that is no part of the C API, so a library need not have it. It is then null.
+  [[nodiscard]] void* optional_symbol(const std::string& name) const;
+
  private:
   [[nodiscard]] void* symbol(const std::string& name) const;
   [[nodiscard]] std::vector<Port> ports(const std::string& list) const;

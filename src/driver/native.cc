@@ -1,7 +1,8 @@
 #include "driver/native.h"
 
 #include "base/error.h"
-#include "runtime/thread_pool.h"
+#include "base/watch.h"
+#include "runtime/jobs.h"
 
 #if CINTER_LLVM
 #include "codegen/llvm/compile.h"
@@ -24,6 +25,7 @@ std::string checksum(std::span<const std::byte> bytes) { return llvm_backend::ch
 
 std::vector<std::string> compile(std::span<const loop::Function> kernels, const Target& target,
                                  int optimization) {
+  llvm_backend::warm_up(target);
   std::vector<std::string> objects(kernels.size());
   run_jobs(kernels.size(), [&](std::size_t i) {
     objects[i] = llvm_backend::compile(kernels[i], target, {.optimization = optimization});
@@ -77,7 +79,10 @@ std::string listing(const loop::Function&, const Target&, bool) { lack_llvm("thi
 
 Kernels link(std::span<const std::string> objects) {
   const Linker linker;
-  for (const std::string& object : objects) linker.add(object);
+  for (const std::string& object : objects) {
+    checkpoint();
+    linker.add(object);
+  }
   return [linker](const std::string& name) { return linker.find(name); };
 }
 

@@ -36,6 +36,7 @@ Program PassRunner::operator()(const std::string& name, const Pass& pass, Progra
   try {
     verify(program);
   } catch (const Error& error) {
+    if (error.kind() == Error::Kind::kResources) throw;
     internal_error(fmt::format("the pass '{}' broke the program: {}", name, error.what()));
   }
   if (options_.dump) options_.dump(name, program);

@@ -22,8 +22,9 @@ namespace cinter {
 namespace {
 
 [[noreturn]] void fail_to(std::string_view verb, const std::filesystem::path& path) {
+  const Error::Kind kind = errno == ENOMEM ? Error::Kind::kResources : Error::Kind::kBadInput;
   const std::string reason = std::generic_category().message(errno);
-  fail("{}: can't {} it: {}", path.string(), verb, reason);
+  throw Error(fmt::format("{}: can't {} it: {}", path.string(), verb, reason), kind);
 }
 
 /// Closes itself. It is negative where opening failed.

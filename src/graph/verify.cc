@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "base/watch.h"
 #include "cinter/builder.h"
 #include "graph/fields.h"
 #include "graph/infer.h"
@@ -26,6 +27,7 @@ class Verifier {
     check_inputs();
     for (const Guard& guard : program_.guards) guards_.require(guard);
     for (int position = 0; position < std::ssize(program_.nodes); ++position) {
+      checkpoint();
       const Node& node = program_.nodes[position];
       const std::string label =
           node.source.empty() ? std::to_string(position) : fmt::format("'{}'", node.source);

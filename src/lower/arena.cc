@@ -6,6 +6,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/overloaded.h"
+#include "base/watch.h"
 
 namespace cinter::lower {
 namespace {
@@ -31,7 +32,10 @@ class Lives {
 
  private:
   void walk(plan::Block& block) {
-    for (plan::Instruction& instruction : block) step(instruction);
+    for (plan::Instruction& instruction : block) {
+      checkpoint();
+      step(instruction);
+    }
     std::erase_if(block, [&](const plan::Instruction& instruction) {
       const auto* allocation = std::get_if<plan::Allocate>(&instruction.form);
       return allocation && is_in_arena(allocation->buffer);
@@ -104,6 +108,7 @@ void plan_memory(plan::Procedure& procedure) {
   std::vector<Place> in_arena;
   std::vector<Place> late;
   for (const BufferId id : lives.births()) {
+    checkpoint();
     plan::Buffer& buffer = procedure.buffers[id];
     if (buffer.home == Home::kHeap) continue;
     std::vector<Place>& places = buffer.home == Home::kArena ? in_arena : late;

@@ -171,7 +171,8 @@ Kernel lower_sequential(const Program& group, const Target& target, std::string 
                             {indexed.begin(), indexed.end()}, target);
   }
   function.sizes = sizes_in(function.body);
-  return {std::move(function), result->type.size() * 2};
+  const Dim updates = node.as<op::Scatter>() ? operands[1]->type.size() : 0;
+  return {std::move(function), (result->type.size() + updates) * 2};
 }
 
 }  // namespace cinter::lower

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/dim_bounds.h"
+#include "base/watch.h"
 #include "graph/rewriter.h"
 #include "lower/kernel.h"
 #include "lower/storing.h"
@@ -82,6 +83,7 @@ class Fuser {
   }
 
   void seed(int position) {
+    checkpoint();
     const Node& node = node_at(position);
     const bool is_opaque = kind_of(node.op) == OpKind::kOpaque;
     if (node.as<op::Constant>() || (!is_opaque && !stored_[node.results[0]])) return;
@@ -134,6 +136,7 @@ class Fuser {
   }
 
   void try_to_merge(int from, int into) {
+    checkpoint();
     from = graph_.find(from);
     if (from == into) return;
     const auto refuse = [&](std::string reason) {

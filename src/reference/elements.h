@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "base/watch.h"
 #include "cinter/scalar.h"
 
 /// Tensors, one element at a time. Nothing here assumes that elements are aligned.
@@ -20,7 +21,7 @@ void for_each_index(std::span<const int64_t> shape, Visit&& visit) {
     if (size == 0) return;
   }
   Index index(shape.size());
-  while (true) {
+  for (Pacer pacer;; pacer.advance()) {
     visit(static_cast<const Index&>(index));
     auto axis = std::ssize(shape) - 1;
     while (axis >= 0 && ++index[axis] == shape[axis]) index[axis--] = 0;

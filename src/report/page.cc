@@ -13,7 +13,7 @@
 #include "report/arena_use.h"
 #include "report/page_template.h"
 #include "report/profile_text.h"
-#include "runtime/thread_pool.h"
+#include "runtime/jobs.h"
 
 namespace cinter::report {
 namespace {

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "base/overloaded.h"
 #include "base/registry.h"
 #include "base/tensor.h"
@@ -137,6 +138,9 @@ class DeviceExecutor : public Executor {
     if (call.name == kLibraryProduct) return multiply(operands[0], operands[1], results[0]);
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
+    for (const auto tensors : {operands, results}) {
+      for (const Tensor& tensor : tensors) MemoryBudget::charge(tensor.bytes());
+    }
     for (const Tensor& operand : operands)
       copy(inputs.emplace_back(operand.dtype(), operand.shape()), operand);
     for (const Tensor& result : results) outputs.emplace_back(result.dtype(), result.shape());

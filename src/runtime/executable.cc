@@ -11,19 +11,17 @@
 #include "base/memory.h"
 #include "base/overloaded.h"
 #include "base/registry.h"
+#include "base/watch.h"
 #include "runtime/host_calls.h"
-#include "runtime/thread_pool.h"
 #include "runtime/weight_pool.h"
 
 namespace cinter {
 
 Executable::Executable(plan::Plan plan, Kernels kernels, int threads,
                        std::shared_ptr<Device> device, const Judges& judges)
-    : plan_(std::move(plan)), kernels_(std::move(kernels)) {
-  if (threads < 1 || threads > kMaxThreads) {
-    fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
-  }
+    : threads_(threads), plan_(std::move(plan)), kernels_(std::move(kernels)) {
   for (const std::string& name : plan_.kernels) {
+    checkpoint();
     linkage_.kernels.push_back(kernels_(name));
     if (linkage_.kernels.back() == nullptr) fail("the kernel '{}' is missing", name);
   }
@@ -109,7 +107,7 @@ Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   ensure(outputs.size() == plan_.main.outputs.size(), "one tensor is needed for each output");
   std::unique_ptr<Frame> frame;
   if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
-    frame = std::move(idle_frames_.back());
+    frame = std::move(idle_frames_.back().frame);
     idle_frames_.pop_back();
   }
   if (!frame) frame = new_frame();
@@ -117,7 +115,9 @@ Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   frame->run(inputs, outputs, stream);
   const Usage usage = frame->usage();
   const std::lock_guard lock(mutex_);
-  idle_frames_.push_back(std::move(frame));
+  idle_frames_.push_back({std::move(frame), ++runs_});
+  // A burst of concurrent runs leaves frames that later ones never reach.
+  if (runs_ - idle_frames_.front().since >= kIdleRuns) idle_frames_.erase(idle_frames_.begin());
   return usage;
 }
 

@@ -9,6 +9,7 @@
 
 #include "runtime/frame.h"
 #include "runtime/plan.h"
+#include "runtime/thread_pool.h"
 
 namespace cinter {
 
@@ -49,11 +50,18 @@ class Executable {
   void drop_file_pages() const;
   void prepare();
 
+  struct IdleFrame {
+    std::unique_ptr<Frame> frame;
+    int64_t since;  ///< The count of runs when it was last used.
+  };
+
+  ThreadLease threads_;
   plan::Plan plan_;
   Kernels kernels_;
   Linkage linkage_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<Frame>> idle_frames_;
+  mutable std::vector<IdleFrame> idle_frames_;  ///< The latest used last.
+  mutable int64_t runs_ = 0;
 };
 
 }  // namespace cinter

@@ -13,6 +13,7 @@
 #include "cinter/registry.h"
 #include "runtime/plan.h"
 #include "runtime/recycler.h"
+#include "runtime/reusable_memory.h"
 
 namespace cinter {
 
@@ -31,16 +32,6 @@ struct Linkage {
   bool tf32 = false;
   /// Spoils the results of a group before its launch, so that what it fails to write shows.
   bool poisons = false;
-};
-
-/// A block that only grows.
-struct Memory {
-  std::shared_ptr<void> block;
-  int64_t capacity = 0;
-  int64_t used = 0;
-
-  /// Loses the contents.
-  std::byte* resize(int64_t bytes, Device* device);
 };
 
 /// A launch under the present sizes.

@@ -8,6 +8,7 @@
 #include "base/float_mode.h"
 #include "base/mapping.h"
 #include "base/memory.h"
+#include "base/memory_budget.h"
 #include "base/tensor.h"
 #include "base/watch.h"
 
@@ -57,7 +58,7 @@ std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure
 Frame::Frame(const plan::Procedure& procedure, const Linkage& linkage)
     : procedure_(procedure),
       linkage_(linkage),
-      staged_(procedure.inputs.size()),
+      staged_(linkage.device ? procedure.inputs.size() : 0),
       addresses_(procedure.buffers.size()),
       heap_(procedure.buffers.size()),
       executor_(linkage.device ? make_device_executor(linkage) : make_host_executor(linkage)) {
@@ -81,7 +82,9 @@ void Frame::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   // A run that was left unfinished may still hold its outputs.
   for (const plan::BufferId id : procedure_.output_buffers) heap_[id] = {};
   next_ = 0;
-  usage_.launches = output_bytes_ = 0;
+  usage_.launches = 0;
+  port_bytes_ = linkage_.memory_limit > 0 ? MemoryBudget::balance() : 0;
+  release_idle_memory();
   const bool in_place =
       std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
   if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
@@ -132,19 +135,29 @@ int64_t Frame::foreseen_bytes() const {
   return bytes;
 }
 
+int64_t Frame::held_bytes() const {
+  int64_t bytes = usage().arena_bytes + port_bytes_;
+  for (const Memory& old : outgrown_) bytes += old.used;
+  return bytes;
+}
+
 void Frame::expect_room(int64_t more) const {
-  if (linkage_.memory_limit == 0) return;
-  const int64_t needed = usage().arena_bytes + output_bytes_ + more;
-  if (needed <= linkage_.memory_limit) return;
-  throw Error(fmt::format("the run needs at least {} bytes, and its memory limit is {}", needed,
-                          linkage_.memory_limit),
-              Error::Kind::kResources);
+  if (linkage_.memory_limit > 0) expect_within_limit(held_bytes() + more, linkage_.memory_limit);
 }
 
 Usage Frame::usage() const {
   int64_t bytes = arena_.used + executor_->scratch.used;
   for (const Memory& place : late_) bytes += place.used;
   return {usage_.launches, bytes, usage_.scratch_bytes};
+}
+
+void Frame::release_idle_memory() {
+  linkage_.recycler->age();
+  bool has_freed = false;
+  for (Memory* memory : {&arena_, &executor_->scratch}) has_freed |= memory->age();
+  for (Memory& place : late_) has_freed |= place.age();
+  for (Memory& copy : staged_) has_freed |= copy.age();
+  if (has_freed) is_bound_ = false;
 }
 
 void Frame::bind() {
@@ -199,15 +212,34 @@ void Frame::set(const Symbol& symbol, int64_t size) {
 
 void Frame::reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes) {
   Memory& place = late_[procedure_.buffers[buffer].index];
-  expect_room(std::max<int64_t>(bytes - place.used, 0));
-  if (bytes > place.capacity) {
-    const Memory& old = outgrown_.emplace_back(std::exchange(place, {}));
-    // By a factor, so that what grows a little in each turn of a loop seldom moves.
-    place.resize(std::max(bytes, old.capacity + old.capacity / 2), linkage_.device.get());
-    executor_->copy({DType::kU8, {kept_bytes}, place.block, linkage_.device},
-                    {DType::kU8, {kept_bytes}, old.block, linkage_.device});
+  const int64_t used = std::max(bytes, place.used);
+  expect_room(used - place.used);
+  if (bytes > place.capacity) grow(place, bytes, kept_bytes);
+  addresses_[buffer] = place.resize(used, linkage_.device.get());
+}
+
+void Frame::grow(Memory& place, int64_t bytes, int64_t kept_bytes) {
+  // By a factor, so that what grows a little in each turn of a loop seldom moves.
+  const int64_t capacity = std::max(bytes, place.capacity + place.capacity / 2);
+  const Memory old = std::exchange(place, {});
+  auto* const from = static_cast<std::byte*>(old.block.get());
+  const auto move = [&](std::byte* to, int64_t start, int64_t count) {
+    executor_->copy(tensor_at(to + start, DType::kU8, {count}),
+                    tensor_at(from + start, DType::kU8, {count}));
+  };
+  if (linkage_.device) {
+    outgrown_.push_back(old);
+    expect_room(bytes);
+    return move(place.resize(capacity, linkage_.device.get()), 0, kept_bytes);
   }
-  addresses_[buffer] = place.resize(std::max(bytes, place.used), linkage_.device.get());
+  // The old pages go as the new ones are touched, so the contents are never resident twice.
+  constexpr int64_t kPiece = 2 << 20;
+  std::byte* const to = place.resize(capacity, nullptr);
+  for (int64_t start = 0; start < old.capacity; start += kPiece) {
+    checkpoint();
+    if (start < kept_bytes) move(to, start, std::min(kPiece, kept_bytes - start));
+    release_pages(from + start, std::min(kPiece, old.capacity - start));
+  }
 }
 
 void Frame::acquire_ports() {
@@ -223,7 +255,11 @@ void Frame::admit_inputs() {
     if (home != Home::kInput) continue;
     const Tensor& input = inputs_[index];
     addresses_[id] = input.data();
+    if (!linkage_.device) continue;
+    staged_[index].used = 0;
     if (executor_->can_reach(input)) continue;
+    expect_room(input.bytes());
+    port_bytes_ += input.bytes();
     addresses_[id] = staged_[index].resize(input.bytes(), linkage_.device.get());
     executor_->copy(tensor_of(static_cast<plan::BufferId>(id), type), input);
   }
@@ -300,6 +336,7 @@ void Frame::execute(const plan::HostCall& call) {
   for (const auto& [buffer, type] : call.operands)
     operands.push_back(aligned(tensor_of(buffer, type)));
   for (const auto& [buffer, type] : call.results) results.push_back(tensor_of(buffer, type));
+  const MemoryBudget budget(linkage_.memory_limit, held_bytes());
   executor_->call(call, operands, results);
 }
 
@@ -323,7 +360,7 @@ void Frame::execute(const plan::Allocate& allocation) {
   } else {
     const int64_t bytes = checked_bytes(type.dtype, shape);
     expect_room(bytes);
-    output_bytes_ += bytes;
+    port_bytes_ += bytes;
     heap_[id] =
         Tensor(type.dtype, std::move(shape), linkage_.recycler->allocate(bytes), linkage_.device);
     executor_->acquire(heap_[id], Hazards::Access::kWrite);
@@ -354,6 +391,8 @@ void Frame::execute(const plan::While& loop) {
   int64_t turns = 0;
   for (; is_true(loop.condition); ++turns) {
     checkpoint();
+    // To give the condition, a device has done all its work.
+    outgrown_.clear();
     execute(loop.body);
     for (const plan::Stack& stack : loop.stacks) {
       const Tensor row = tensor_of(stack.row, procedure_.buffers[stack.row].type);

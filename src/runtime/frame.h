@@ -59,15 +59,19 @@ class Frame {
   [[nodiscard]] std::unique_ptr<Executor>& executor() { return executor_; }
 
  private:
+  void release_idle_memory();
   void bind();
   [[nodiscard]] bool resumes(const plan::Cache& cache) const;
   void find_room();
   /// Of the outputs that the run will allocate, as far as the inputs' shapes tell.
   [[nodiscard]] int64_t foreseen_bytes() const;
+  /// What counts against the memory limit so far.
+  [[nodiscard]] int64_t held_bytes() const;
   /// Refuses to hold this many more bytes, if that would pass the memory limit.
   void expect_room(int64_t more) const;
   void set(const Symbol& symbol, int64_t size);
   void reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes = 0);
+  void grow(Memory& place, int64_t bytes, int64_t kept_bytes);
   void acquire_ports();
   void admit_inputs();
   void deliver_outputs();
@@ -114,7 +118,7 @@ class Frame {
   std::span<Tensor> outputs_;
   std::size_t next_ = 0;  ///< A position in the procedure's body.
   Usage usage_;
-  int64_t output_bytes_ = 0;  ///< That this run has allocated.
+  int64_t port_bytes_ = 0;  ///< The outputs and the copies of inputs that this run has allocated.
 };
 
 }  // namespace cinter

@@ -11,6 +11,7 @@
 #include "base/sorting.h"
 #include "base/suppression.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 
 namespace cinter {
 namespace {
@@ -39,7 +40,9 @@ void nonzero(std::span<const Tensor> operands, std::span<const Tensor> results) 
   const int64_t count = result.shape()[1];
   const auto coordinates = result.elements<int64_t>();
   int64_t found = 0;
+  Pacer pacer;
   for (int64_t at = next_true(flags, 0); at < mask.size(); at = next_true(flags, at + 1), ++found) {
+    pacer.advance();
     int64_t rest = at;
     for (int axis = mask.rank() - 1; axis >= 0 && found < count; --axis) {
       coordinates[axis * count + found] = rest % mask.shape()[axis];

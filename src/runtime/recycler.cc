@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/memory.h"
+#include "runtime/reusable_memory.h"
 
 namespace cinter {
 namespace {
@@ -29,7 +30,21 @@ std::shared_ptr<void> Recycler::allocate(std::int64_t bytes) {
 
 void Recycler::clear() {
   const std::lock_guard lock(mutex_);
+  for (const Block& block : free_) {
+    if (!device_) release_pages(block.memory.get(), block.bytes);
+  }
   free_.clear();
+}
+
+void Recycler::age() {
+  // Most runs then take no lock.
+  constexpr std::int64_t kRunsBetweenSweeps = 8;
+  const std::int64_t now = ++runs_;
+  if (now % kRunsBetweenSweeps != 0) return;
+  const std::lock_guard lock(mutex_);
+  for (; !free_.empty() && now - free_.back().idle_since > kIdleRuns; free_.pop_back()) {
+    if (!device_) release_pages(free_.back().memory.get(), free_.back().bytes);
+  }
 }
 
 Recycler::Block Recycler::take(std::int64_t bytes) {
@@ -56,6 +71,7 @@ Recycler::Block Recycler::take(std::int64_t bytes) {
 
 void Recycler::give_back(Block block) {
   const std::lock_guard lock(mutex_);
+  block.idle_since = runs_;
   free_.push_front(std::move(block));
   if (free_.size() > capacity_) free_.pop_back();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -21,11 +22,14 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
   [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes);
   /// Frees the blocks that it keeps.
   void clear();
+  /// Counts a run, and frees the blocks that have long been idle.
+  void age();
 
  private:
   struct Block {
     std::shared_ptr<void> memory;
     std::int64_t bytes = 0;
+    std::int64_t idle_since = 0;  ///< The count of runs when it was given back.
   };
 
   Block take(std::int64_t bytes);
@@ -33,6 +37,7 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
 
   std::size_t capacity_;
   std::shared_ptr<Device> device_;
+  std::atomic<std::int64_t> runs_ = 0;
   std::mutex mutex_;
   std::deque<Block> free_;  ///< The newest, which is warmest in the cache, comes first.
 };

@@ -16,7 +16,6 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "base/watch.h"
 
 namespace cinter {
 namespace {
@@ -25,6 +24,9 @@ using std::int64_t;
 using std::uint64_t;
 
 thread_local const OpenMp* lender = nullptr;
+
+/// How many leases there are of each number of threads.
+std::array<std::atomic<int>, kMaxThreads + 1> leases;
 
 /// Spins until `ready`, or until a while has passed. A short wait costs no system call, and a long
 /// one lets other processes run.
@@ -59,13 +61,10 @@ class Pool {
     return *pool;
   }
 
-  void dismiss() {
-    while (busy_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-    is_closing_ = true;
-    announce(kRound);
-    for (; hired_ > 1; --hired_) workers_[hired_ - 1].join();
-    is_closing_ = false;
-    busy_.store(false, std::memory_order_release);
+  /// Ends the workers if there are more than any lease needs. A later job hires those it wants.
+  void shrink() {
+    may_shrink_ = true;
+    shrink_if_idle();
   }
 
   /// On `threads` of a `team`. False if the pool is busy.
@@ -82,7 +81,8 @@ class Pool {
     } else {
       work_with(*lender, team);
     }
-    busy_.store(false, std::memory_order_release);
+    busy_ = false;
+    shrink_if_idle();
     return true;
   }
 
@@ -101,6 +101,23 @@ class Pool {
     std::atomic<int64_t> next;
     int64_t end;
   };
+
+  /// It never waits for a job, whose kernel may be waiting for this thread.
+  void shrink_if_idle() {
+    while (may_shrink_ && !busy_.exchange(true)) {
+      may_shrink_ = false;
+      const auto is_held = [](const std::atomic<int>& count) { return count > 0; };
+      if (std::none_of(leases.begin() + hired_, leases.end(), is_held)) dismiss();
+      busy_ = false;
+    }
+  }
+
+  void dismiss() {
+    is_closing_ = true;
+    announce(kRound);
+    for (; hired_ > 1; --hired_) workers_[hired_ - 1].join();
+    is_closing_ = false;
+  }
 
   void announce(uint64_t news) {
     gate_.fetch_add(news);
@@ -131,7 +148,7 @@ class Pool {
   int hire(int threads) {
     try {
       for (; hired_ < threads; ++hired_) workers_[hired_] = std::thread(&Pool::serve, this, hired_);
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return hired_;
     }
     return threads;
@@ -176,6 +193,7 @@ class Pool {
   alignas(128) std::atomic<uint64_t> gate_ = 0;
   Job job_{};
   alignas(128) std::atomic<bool> busy_ = false;
+  std::atomic<bool> may_shrink_ = false;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> is_closing_ = false;
   int hired_ = 1;  ///< The caller is thread 0.
@@ -213,31 +231,18 @@ void parallel_for(int threads, int64_t tasks, int64_t grain, const TaskRange& bo
   if (tasks > 0) body(0, tasks, 0);
 }
 
-void dismiss_workers() { Pool::shared().dismiss(); }
+ThreadLease::ThreadLease(int threads) : threads_(threads) {
+  if (threads < 1 || threads > kMaxThreads)
+    fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
+  ++leases[threads];
+}
+
+ThreadLease::~ThreadLease() {
+  if (--leases[threads_] == 0) Pool::shared().shrink();
+}
 
 BorrowedThreads::BorrowedThreads(const OpenMp& host) : outer_(std::exchange(lender, &host)) {}
 
 BorrowedThreads::~BorrowedThreads() { lender = outer_; }
-
-void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job) {
-  const StandardFloatMode mode;
-  std::vector<std::exception_ptr> errors(count);
-  std::atomic<std::size_t> next = 0;
-  const int threads = available_cpus();
-  parallel_for(threads, std::min<std::size_t>(threads, count), 1, [&](int64_t, int64_t, int) {
-    for (std::size_t i = next++; i < count; i = next++) {
-      try {
-        checkpoint();
-        job(i);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = count;
-      }
-    }
-  });
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-}
 
 }  // namespace cinter

@@ -26,8 +26,18 @@ using TaskRange = std::function<void(std::int64_t begin, std::int64_t end, int t
 /// process's one pool serves another caller, this one works alone.
 void parallel_for(int threads, std::int64_t tasks, std::int64_t grain, const TaskRange& body);
 
-/// Ends the pool's threads, and joins them. A later `parallel_for` starts others.
-void dismiss_workers();
+/// A model's claim to `threads` of the pool. When it ends, so do the workers that no other lease
+/// needs: at once, or if they are at work, after that `parallel_for`.
+class ThreadLease {
+ public:
+  explicit ThreadLease(int threads);
+  ThreadLease(const ThreadLease&) = delete;
+  ThreadLease& operator=(const ThreadLease&) = delete;
+  ~ThreadLease();
+
+ private:
+  int threads_;
+};
 
 /// The entry points of an OpenMP runtime that the process has loaded.
 struct OpenMp {
@@ -49,8 +59,5 @@ class BorrowedThreads {
  private:
   const OpenMp* outer_;
 };
-
-/// For a few long jobs of unequal size, on all the CPUs. It rethrows the first job's error.
-void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job);
 
 }  // namespace cinter

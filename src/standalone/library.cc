@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdio>
 #include <memory>
 #include <new>
@@ -11,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "base/watch.h"
 #include "devices/open.h"
 #include "runtime/executable.h"
 #include "runtime/thread_pool.h"
@@ -26,7 +26,6 @@ using OpenDevice = void (*)(std::shared_ptr<Device>&);
 
 /// Nothing here has a destructor, which would keep the library from being unloaded.
 thread_local std::array<char, 2048> last_error;
-std::atomic<int> models = 0;
 
 int32_t report(int32_t status, const char* message) {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);
@@ -139,7 +138,7 @@ int32_t cinter_rt_lack(const char* instructions) {
 /// The plan's `bytes` have whole pages to themselves.
 int32_t cinter_rt_create(std::byte* bytes, int64_t size, void* const* functions, OpenDevice open,
                          int32_t threads, int64_t memory_limit, Executable** model) {
-  const int32_t status = guarded([&] {
+  return guarded([&] {
     if (model == nullptr) fail("the place for the model is null");
     if (memory_limit < 0) fail("the memory limit is {} bytes", memory_limit);
     std::shared_ptr<Device> device;
@@ -148,13 +147,10 @@ int32_t cinter_rt_create(std::byte* bytes, int64_t size, void* const* functions,
     Kernels kernels = kernels_of(plan, functions, device.get());
     *model = new Executable(std::move(plan), std::move(kernels), thread_count(threads), device);
     (*model)->limit_memory(memory_limit);
-    ++models;
     // Most weights have been packed by now. The others come back when they are read.
     madvise(bytes, size, MADV_DONTNEED);
     return CINTER_OK;
   });
-  if (models == 0) dismiss_workers();
-  return status;
 }
 
 int32_t cinter_rt_output_shapes(const Executable* model, const CinterTensor* inputs,
@@ -171,13 +167,17 @@ int32_t cinter_rt_run(const Executable* model, const CinterTensor* inputs, Cinte
   return guarded([&] { return run(model, inputs, outputs); });
 }
 
+int32_t cinter_rt_run_watched(const Executable* model, const CinterTensor* inputs,
+                              CinterTensor* outputs, int32_t (*should_stop)(void*), void* context) {
+  const Watch watch([=] {
+    if (should_stop(context) != 0) throw Error("the run was stopped", Error::Kind::kResources);
+  });
+  return cinter_rt_run(model, inputs, outputs);
+}
+
 const char* cinter_rt_last_error() { return last_error.data(); }
 
-void cinter_rt_destroy(Executable* model) {
-  if (model == nullptr) return;
-  delete model;
-  if (--models == 0) dismiss_workers();
-}
+void cinter_rt_destroy(Executable* model) { delete model; }
 }
 
 }  // namespace cinter

@@ -42,6 +42,7 @@ def test_a_library_stands_alone_and_is_small():
     symbols = shell("nm", "-D", "--defined-only", "-j", "out/my-layer.so").split()
     assert {name for name in symbols if not name.startswith("my_layer_")} == {
         "cinter_library_prefix",
+        "cinter_library_run",
         "cinter_library_signature",
     }
 

@@ -37,22 +37,80 @@ def test_a_deadline_or_a_token_stops_an_endless_loop(target):
     assert model.run({"go": np.False_}, timeout=1e30, cancel=token) == {"y": False}
 
 
-# One kernel of 10^13 multiplications, in a few megabytes.
+# Each is one kernel of 10^13 multiplications, in a few megabytes.
 LONG_KERNEL = """
     input %x: f32[n]
     %column = reshape(%x, [n, 1])
     %rows = broadcast(%column, [n, n])
     %columns = broadcast(%x, [n, n])
     %products = mul(%rows, %columns)
-    %y = reduce(%products, add, [1])
+    %y = reduce(%products, {})
     output %y
 """
+LONG = {"x": np.ones(3_000_000, np.float32)}
 
 
-def test_a_deadline_stops_one_long_kernel():
-    model = cinter.compile(cinter.parse(LONG_KERNEL))
+@pytest.mark.parametrize(
+    ("reduction", "target"),
+    [("add, [1]", "cpu"), ("add, [0, 1]", "cpu"), ("max, [0, 1]", "cpu"), ("add, [0, 1]", "c")],
+)
+def test_a_deadline_stops_one_long_kernel(reduction, target):
+    model = cinter.compile(cinter.parse(LONG_KERNEL.format(reduction)), target=target)
     with out_of_resources("passed its deadline"):
-        model.run({"x": np.ones(3_000_000, np.float32)}, timeout=0.1)
+        model.run(LONG, timeout=0.05)
+    assert model.run({"x": np.float32([3])})["y"] == 9
+
+
+def test_a_deadline_stops_an_exported_library():
+    cinter.export(cinter.parse(LONG_KERNEL.format("add, [0, 1]")), "m.so")
+    with out_of_resources("passed its deadline"):
+        cinter.load("m.so").run(LONG, timeout=0.05)
+
+
+def test_loops_that_poll_run_every_iteration():
+    text = "input %x: i32[n]  %s = scan(%x, add, 0)  %m = reduce(%s, max, [0])  output %s output %m"
+    model = cinter.compile(cinter.parse(text))
+    for count in 1, 2**19, 2**20 + 1, 2**23 + 5:
+        sums, most = model.run({"x": np.ones(count, np.int32)}).values()
+        assert most == count
+        assert (sums == np.arange(1, count + 1)).all()
+
+
+SUPPRESSION = """(float[1,n,4] boxes, float[1,1,n] scores, int64 most) => (int64[k,3] y) {
+    y = NonMaxSuppression (boxes, scores, most)
+}"""
+
+
+def disjoint_boxes(count):
+    corners = np.arange(count, dtype=np.float32)[None, :, None] * 2 + np.float32([0, 0, 1, 1])
+    return {"boxes": corners, "scores": np.ones((1, 1, count), "f"), "most": np.int64(count)}
+
+
+def test_a_deadline_stops_the_suppression_of_boxes():
+    model = cinter.load(model_bytes(SUPPRESSION))
+    assert len(model.run(disjoint_boxes(3))["y"]) == 3
+    feeds = disjoint_boxes(1_000_000)  # 5 * 10^11 pairs.
+    with out_of_resources("passed its deadline"):
+        model.run(feeds, timeout=0.2)
+
+
+def test_a_run_that_is_cancelled_in_its_last_step_fails():
+    token = cinter.CancelToken()
+
+    def cancelling(x):
+        token.cancel()
+        return x + 1
+
+    cinter.register_op("cancelling", cancelling, lambda x: x)
+    builder = cinter.Builder()
+    builder.output("y", cinter.ops.custom("cancelling", builder.input("x", "f32", [1]))[0])
+    model = cinter.compile(builder.build())
+    session = model.session({"y": "x"})
+    for runner in model, session:
+        token.reset()
+        with out_of_resources("cancelled"):
+            runner.run({"x": np.float32([1])}, cancel=token)
+    assert session.state == {}
 
 
 def test_terminate_stops_a_run_of_an_inference_session():
@@ -116,10 +174,94 @@ def test_what_data_decided_in_one_run_does_not_count_in_the_next():
         assert model.run({"a": a, "b": b})["y"] == sum(range(100_000))
 
 
+def test_it_counts_the_workspace_of_host_calls():
+    graph = "(float[n] x, int64[1] k) => (float[k] v, int64[k] i) { v, i = TopK (x, k) }"
+    model = cinter.load(model_bytes(graph), memory_limit=3_500_000)
+    x = np.arange(100_000, dtype=np.float32)
+    assert model.run({"x": x, "k": np.int64([2])})["i"].tolist() == [99_999, 99_998]
+    with out_of_resources("its memory limit is 3500000"):
+        model.run({"x": x, "k": np.int64([100_000])})
+
+    model = cinter.load(model_bytes(SUPPRESSION))
+    model.run(feeds := disjoint_boxes(2000))
+    model = cinter.load(model_bytes(SUPPRESSION), memory_limit=model.stats.arena_bytes + 1)
+    with out_of_resources("its memory limit"):
+        model.run(feeds | {"boxes": feeds["boxes"] * 0 + np.float32([0, 0, 1, 1])})
+
+
+def test_it_counts_the_copy_of_a_strided_input():
+    text = "input %x: f32[n]  %y = neg(%x)  output %y"
+    model = cinter.compile(cinter.parse(text), memory_limit=1_000_000)
+    for runner in model, model.session({}):
+        assert runner.run({"x": np.ones(200_000, np.float32)})["y"].sum() == -200_000
+        with out_of_resources("needs at least 1600000 bytes"):
+            runner.run({"x": np.ones(400_000, np.float32)[::2]})
+        # No machine could make this copy.
+        with out_of_resources(f"input 'x': the run needs at least {2**48} bytes"):
+            runner.run({"x": np.broadcast_to(np.float32(1), 2**46)})
+
+
 RESIDENT = """
         import cinter, numpy, small_models
         def resident(): return int(open("/proc/self/statm").read().split()[1]) * 4096 / 1e6
 """
+
+
+def test_a_loop_that_stacks_rows_stays_within_the_limit():
+    code = """
+        from onnx_text import model_bytes
+        graph = '''(int64 count, float[25000] x) => (float y) {
+            rows = Loop (count, "") <body = turn (int64 i, bool c) => (bool d, float[25000] row) {
+                d = Identity (c)  row = Neg (x)
+            }>
+            y = ReduceMin <keepdims = 0> (rows)
+        }'''
+        model, x = cinter.load(model_bytes(graph), memory_limit=60_000_000), numpy.ones(25000, "f")
+        open("/proc/self/clear_refs", "w").write("5")
+        before = resident()
+        try:
+            model.run({"count": numpy.int64(10**6), "x": x})
+        except cinter.Error as error:
+            print(error.kind)
+        print(model.run({"count": numpy.int64(580), "x": x})["y"])
+        peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+        print(int(peak) * 1024 / 1e6 - before)
+    """
+    kind, least, growth = python(RESIDENT + code).split()
+    assert (kind, least) == ("resources", "-1.0")
+    assert float(growth) < 68
+
+
+def test_what_a_huge_request_took_goes_back_but_an_alternating_load_keeps_its_memory():
+    code = """
+        import resource, threading
+        from onnx_text import model_bytes
+        graph = '''(float[n] x, int64[1] axes) => (float[?] y, int64[?] z) {
+            zero = Constant <value_int = 0> ()  s = CumSum (x, zero)  y = CumSum (s, zero)
+            places = NonZero (s)  z = ReduceMax <keepdims = 0> (places, axes)
+        }'''
+        model, x = cinter.load(model_bytes(graph)), numpy.ones(5_000_000, "f")
+        def run(count, axis=1): model.run({"x": x[:count], "axes": numpy.int64([axis])})
+        def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        def huge(): run(x.size)
+        def in_another_compilation(): run(x.size, axis=0)
+        def several_at_once():
+            threads = [threading.Thread(target=huge) for _ in range(3)]
+            for thread in threads: thread.start()
+            for thread in threads: thread.join()
+        run(9), run(9, axis=0)
+        before = resident()
+        for request in huge, in_another_compilation, several_at_once:
+            request()
+            held = resident() - before
+            for _ in range(50): run(9)
+            print(held > 70, resident() - before < 10)
+        run(500_000)
+        start = faults()
+        for turn in range(200): run(500_000 if turn % 20 == 0 else 9)
+        print(faults() - start < 50)
+    """
+    assert python(RESIDENT + code).split() == ["True"] * 7
 
 
 def test_idle_memory_can_be_released():

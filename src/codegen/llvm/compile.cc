@@ -1,5 +1,6 @@
 #include "codegen/llvm/compile.h"
 
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -13,12 +14,15 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/large_stack.h"
 #include "codegen/llvm/emit.h"
 #include "codegen/llvm/setup.h"
 #include "loop/legalize.h"
@@ -26,8 +30,25 @@
 namespace cinter::llvm_backend {
 namespace {
 
+/// All of LLVM's objects that one compilation owns.
+struct State {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream{bytes};
+  llvm::legacy::PassManager passes;
+};
+
+std::string with_state(const std::function<std::string(State&)>& body) {
+  return on_large_stack([&] {
+    set_up_llvm();
+    auto state = std::make_unique<State>();
+    return abandoning_on_bad_alloc(state, [&] { return body(*state); });
+  });
+}
+
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target, int optimization) {
-  set_up_llvm();
   const llvm::Triple triple(target.triple);
   std::string problem;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -67,13 +88,12 @@ void expect_compilable(const llvm::Module& module) {
   }
 }
 
-std::string translate(llvm::Module& module, const Target& target, Settings settings) {
+std::string translate(State& state, llvm::Module& module, const Target& target, Settings settings) {
   const auto [output, optimization] = settings;
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target, optimization);
+  auto& [context, own_module, machine, bytes, stream, passes] = state;
+  machine = make_machine(target, optimization);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
   if (llvm::verifyModule(module, &stream)) fail("invalid LLVM IR: {}", bytes.str().str());
   // What the host defines may lie anywhere in memory.
   for (llvm::GlobalValue& value : module.global_values()) {
@@ -81,7 +101,6 @@ std::string translate(llvm::Module& module, const Target& target, Settings setti
   }
   if (optimization > 1) optimize(module, *machine, optimization);
 
-  llvm::legacy::PassManager passes;
   // First, or a default takes its place, by which no CPU has masked loads: each lane would branch.
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   // Tiles go from memory to registers, and then the loads that unrolling repeated are merged.
@@ -102,40 +121,69 @@ std::string translate(llvm::Module& module, const Target& target, Settings setti
 
 }  // namespace
 
+void expect_headroom() {
+  constexpr std::size_t kBytes = 32 << 20;
+  void* probe = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (probe == MAP_FAILED) throw std::bad_alloc();
+  munmap(probe, kBytes);
+}
+
 void set_up_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
+    expect_headroom();
+    llvm::install_bad_alloc_error_handler(
+        [](void* /*data*/, const char* /*reason*/, bool /*diagnose*/) { throw std::bad_alloc(); });
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
 }
 
+void warm_up(const Target& target) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    with_state([&](State& state) {
+      expect_headroom();
+      llvm::SMDiagnostic problem;
+      state.module =
+          llvm::parseAssemblyString("define void @f() { ret void }", problem, state.context);
+      return translate(state, *state.module, target, {});
+    });
+  });
+}
+
 std::string compile(const loop::Function& function, const Target& target, Settings settings) {
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(settings.output != Output::kIR);
-  llvm::Module module(function.name, context);
-  emit_kernel(loop::legalize(function, target.word_terms), target, module);
-  try {
-    return translate(module, target, settings);
-  } catch (const Error& error) {
-    internal_error(error.what());
-  }
+  warm_up(target);
+  return with_state([&](State& state) {
+    state.context.setDiscardValueNames(settings.output != Output::kIR);
+    state.module = std::make_unique<llvm::Module>(function.name, state.context);
+    emit_kernel(loop::legalize(function, target.word_terms), target, *state.module);
+    try {
+      return translate(state, *state.module, target, settings);
+    } catch (const Error& error) {
+      internal_error(error.what());
+    }
+  });
 }
 
 std::string compile_ir(std::string_view text, const Target& target, Settings settings) {
-  llvm::LLVMContext context;
-  llvm::SMDiagnostic problem;
-  const auto module = llvm::parseAssemblyString(std::string(text), problem, context);
-  if (!module) {
-    fail("LLVM IR, line {}, column {}: {}", problem.getLineNo(), problem.getColumnNo() + 1,
-         problem.getMessage().str());
-  }
-  return compile(*module, target, settings);
+  warm_up(target);
+  return with_state([&](State& state) {
+    llvm::SMDiagnostic problem;
+    state.module = llvm::parseAssemblyString(std::string(text), problem, state.context);
+    if (!state.module) {
+      fail("LLVM IR, line {}, column {}: {}", problem.getLineNo(), problem.getColumnNo() + 1,
+           problem.getMessage().str());
+    }
+    expect_compilable(*state.module);
+    return translate(state, *state.module, target, settings);
+  });
 }
 
 std::string compile(llvm::Module& module, const Target& target, Settings settings) {
   expect_compilable(module);
-  return translate(module, target, settings);
+  warm_up(target);
+  return with_state([&](State& state) { return translate(state, module, target, settings); });
 }
 
 }  // namespace cinter::llvm_backend

@@ -23,6 +23,10 @@ struct Settings {
   int optimization = 1;
 };
 
+/// Has LLVM register its passes, once, by compiling a trivial function. Any compilation would do
+/// this first, but threads that start later can't take the memory that it needs.
+void warm_up(const Target& target);
+
 /// Compiles `function` to a `KernelFunction` of the same name. The object is relocatable, and needs
 /// only the C library and the external symbols that it names. Many threads may compile at once.
 [[nodiscard]] std::string compile(const loop::Function& function, const Target& target,

@@ -15,9 +15,11 @@
 #include "base/error.h"
 #include "base/kernel_abi.h"
 #include "base/overloaded.h"
+#include "base/watch.h"
 #include "codegen/llvm/access.h"
 #include "codegen/llvm/float_control.h"
 #include "codegen/llvm/words.h"
+#include "loop/polling.h"
 
 namespace cinter::llvm_backend {
 namespace {
@@ -42,6 +44,7 @@ class Emitter {
     // A call of the C library stays that call, whatever LLVM believes that it gives.
     kernel_->addFnAttr("no-builtins");
     b_.SetInsertPoint(new_block("entry"));
+    exit_ = new_block("exit");
 
     if (loop::flushes_subnormals(function.body)) control_.emplace(b_, target_);
 
@@ -71,6 +74,9 @@ class Emitter {
       }
       emit(grid.empty() ? function.body : grid.back()->body);
     });
+    b_.CreateBr(exit_);
+    exit_->moveAfter(&kernel_->back());
+    b_.SetInsertPoint(exit_);
     // Stores past the caches are not ordered with those that tell other threads of the end.
     if (!streamed.empty()) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     if (control_) control_->restore();
@@ -110,8 +116,9 @@ class Emitter {
     });
   }
 
+  /// A loop. If it `polls`, it does so between iterations, so a single one pays nothing.
   void count(Value* begin, Value* end, const std::string& name,
-             const std::function<void(Value*)>& body) {
+             const std::function<void(Value*)>& body, bool polls = false) {
     BasicBlock* ahead = new_block(name + ".ahead");
     BasicBlock* top = new_block(name);
     BasicBlock* done = new_block(name + ".done");
@@ -121,10 +128,22 @@ class Emitter {
       body(index);
       Value* next = b_.CreateNSWAdd(index, b_.getInt64(1));
       index->addIncoming(begin, ahead);
-      index->addIncoming(next, b_.GetInsertBlock());
-      return b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, top);
+      BasicBlock* again = polls ? new_block(name + ".poll") : top;
+      index->addIncoming(next, polls ? again : b_.GetInsertBlock());
+      b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, again);
+      if (polls) poll(again, top);
+      return nullptr;
     });
     b_.SetInsertPoint(done);
+  }
+
+  /// Fills `block`, which returns from the kernel if that has been told to stop.
+  void poll(BasicBlock* block, BasicBlock* otherwise) {
+    b_.SetInsertPoint(block);
+    Value* flag = b_.CreateLoad(b_.getPtrTy(), field(offsetof(KernelCall, stop)));
+    Value* is_set = b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), flag, /*isVolatile=*/true));
+    b_.CreateCondBr(is_set, exit_, otherwise,
+                    llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
   }
 
   /// Branches on a scalar. If `then` gives a value and `otherwise` none, zero stands in.
@@ -195,6 +214,7 @@ class Emitter {
 
   void emit(const loop::Block& block) {
     for (const loop::Stmt& stmt : block) {
+      checkpoint();
       values_.clear();
       std::visit([&](const auto& s) { emit(s); }, stmt.form);
     }
@@ -211,11 +231,7 @@ class Emitter {
     const Dim extent = here(s.index.extent());
     switch (s.kind) {
       case LoopKind::kSerial:
-      case LoopKind::kThread:
-        return count(b_.getInt64(0), indices_.value(extent), s.index.name(), [&](Value* index) {
-          indices_.bind(s.index, index);
-          emit(s.body);
-        });
+      case LoopKind::kThread: return iterate(s, extent);
       case LoopKind::kUnrolled: return unroll(s, extent.value());
       case LoopKind::kVector:
         if (provably_le(1, extent)) return vectorize(s, extent);
@@ -226,6 +242,27 @@ class Emitter {
         return;
       case LoopKind::kParallel: internal_error("a parallel loop is not outermost");
     }
+  }
+
+  /// A long loop with a small body is strip-mined, and polls between strips.
+  void iterate(const loop::For& s, const Dim& extent) {
+    const std::optional<int64_t> interval = loop::polling_interval(s);
+    const auto iteration = [&](Value* index) {
+      indices_.bind(s.index, index);
+      emit(s.body);
+    };
+    Value* zero = b_.getInt64(0);
+    Value* end = indices_.value(extent);
+    if (interval.value_or(1) == 1)
+      return count(zero, end, s.index.name(), iteration, interval.has_value());
+    const auto strip = [&](Value* number) {
+      Value* length = b_.getInt64(*interval);
+      Value* first = b_.CreateNSWMul(number, length);
+      Value* last = b_.CreateNSWAdd(first, length);
+      count(first, b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, last, end), s.index.name(),
+            iteration);
+    };
+    count(zero, indices_.value(ceil_div(extent, *interval)), "strip", strip, /*polls=*/true);
   }
 
   void unroll(const loop::For& s, int64_t extent) {
@@ -530,6 +567,7 @@ class Emitter {
   Lanes lanes_;
   Access access_{b_, indices_, lanes_, /*has_masked_loads=*/target_.vector_bytes > 16};
   llvm::Function* kernel_ = nullptr;
+  BasicBlock* exit_ = nullptr;
   Value* scratch_ = nullptr;
   Dim scratch_used_;
   std::set<loop::Buffer> written_;

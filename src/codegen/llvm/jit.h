@@ -26,7 +26,13 @@ class Jit {
   [[nodiscard]] void* find(const std::string& name);
 
  private:
-  std::unique_ptr<llvm::orc::LLJIT> jit_;
+  struct State;
+
+  template <class Body>
+  auto guarded(const Body& body);
+  void add_to(llvm::orc::LLJIT& jit, std::string_view object);
+
+  std::unique_ptr<State> state_;  ///< Null once memory has run out. The code linked so far stays.
   std::set<std::string> defined_;
 };
 

@@ -93,6 +93,8 @@ typedef struct cinter_kernel_call {
   void *scratch;
   // Start fault_site at -1. A kernel that meets an index out of range sets these, and uses 0.
   int64_t fault_site, fault_index, fault_extent;
+  // May be null. Once it points to anything but 0, a long loop returns with its work unfinished.
+  const volatile char *stop;
 } cinter_kernel_call;
 #endif
 )";

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "loop/polling.h"
 
 namespace cinter::source_backend {
 namespace {
@@ -68,7 +69,11 @@ void Statements::print(const loop::For& s) {
   const Code extent = values.index(s.index.extent());
   lines.block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", values.index_type(),
                           names.declare(s.index.atom().get(), 'i'), extent.text),
-              [&] { print(s.body); });
+              [&] {
+                print(s.body);
+                if (!prelude_.dialect.is_gpu() && loop::polling_interval(s))
+                  lines.add("if (call->stop && *call->stop) return;");
+              });
 }
 
 /// The only vector loop that `map_to_gpu` leaves: a copy between memory and a few registers.

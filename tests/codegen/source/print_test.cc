@@ -88,7 +88,8 @@ TEST(CSource, HasTheAbiOfTheRuntime) {
                                       {"scratch", offsetof(KernelCall, scratch)},
                                       {"fault_site", offsetof(KernelCall, fault_site)},
                                       {"fault_index", offsetof(KernelCall, fault_index)},
-                                      {"fault_extent", offsetof(KernelCall, fault_extent)}}) {
+                                      {"fault_extent", offsetof(KernelCall, fault_extent)},
+                                      {"stop", offsetof(KernelCall, stop)}}) {
     caller += fmt::format("_Static_assert(offsetof(cinter_kernel_call, {0}) == {1}, \"{0}\");\n",
                           field, offset);
   }

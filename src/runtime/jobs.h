@@ -1,0 +1,18 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+
+namespace cinter {
+
+/// Calls `work` on each of up to `threads` new threads, which end with it, while this thread goes
+/// on passing checkpoints. If one of those throws, it sets `stop`, waits for the threads and
+/// rethrows. `work` must not throw. Where the system gives no thread, this one does the work.
+void supervise(int threads, std::atomic<bool>& stop, const std::function<void()>& work);
+
+/// For a few long jobs of unequal size, on all the CPUs and on large stacks. It rethrows the first
+/// job's error. What stops this thread also stops each job, at its next checkpoint.
+void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job);
+
+}  // namespace cinter
