@@ -11,7 +11,7 @@ target_compile_definitions(_core PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
 # Other packages in the process bring their own LLVM, protobuf and ONNX.
 set_target_properties(_core PROPERTIES OWN_LLVM ON)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed)
-# See src/immortal_statics.cc.
+# See src/exit.cc.
 target_link_options(_core PRIVATE LINKER:--wrap=__cxa_atexit)
 install(TARGETS _core LIBRARY DESTINATION cinter COMPONENT python EXCLUDE_FROM_ALL)
 

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/watch.h"
+#include "exit.h"
 
 /// Small dealings with the Python interpreter.
 namespace cinter::python {
@@ -46,13 +47,18 @@ decltype(auto) surviving_exit(Body&& body) {
 template <class Body>
 auto with_gil(Body&& body) {
   struct Held {
-    PyGILState_STATE state = surviving_exit(PyGILState_Ensure);
+    PyGILState_STATE state;
 
     ~Held() { PyGILState_Release(state); }
   };
-  // A daemon thread may get here after the interpreter has gone, with all that the GIL needs.
-  while (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) pause();
-  const Held held;
+  const auto acquire = [] {
+    const NativeScope waiting(/*is_native=*/false);
+    // A daemon thread may get here after the interpreter has gone, with all that the GIL needs.
+    while (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) pause();
+    return surviving_exit(PyGILState_Ensure);
+  };
+  const Held held{acquire()};
+  const NativeScope callback(/*is_native=*/false);
   return surviving_exit(std::forward<Body>(body));
 }
 
@@ -80,8 +86,12 @@ auto without_gil(Body&& body) {
     }
   };
   const Released released;
+  const NativeScope work(/*is_native=*/true);
   Clock::time_point due;
-  const Watch watch([&due] { handle_signals(due); });
+  const Watch watch([&due] {
+    expect_live_interpreter();
+    handle_signals(due);
+  });
   return std::forward<Body>(body)();
 }
 

@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   using namespace cinter::python;
   // A model that a daemon thread still holds at exit is no leak to report.
   nanobind::set_leak_warnings(false);
+  await_native_threads_at_exit();
   import_numpy();
   bind_error(module);
   nb::module_ ops = add_module(module, "ops", "The ops of a program, as functions of its values.");

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "base/large_stack.h"
 #include "base/overloaded.h"
 #include "cinter/builder.h"
 #include "graph/fields.h"
@@ -378,9 +379,11 @@ class Parser {
 
 Program parse(std::string_view text, std::span<const Tensor> constants) {
   const StandardFloatMode mode;
-  Program program = Parser(text, constants).run();
-  verify(program);
-  return program;
+  return on_large_stack([&] {
+    Program program = Parser(text, constants).run();
+    verify(program);
+    return program;
+  });
 }
 
 Program parse(std::string_view text) { return parse(text, {}); }

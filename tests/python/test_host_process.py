@@ -17,25 +17,26 @@ CHAIN = """
 """
 
 
-def test_python_exits_while_daemon_threads_compile():
+@pytest.mark.parametrize("target", ["cpu", "opencl"])
+def test_python_exits_while_daemon_threads_compile(target):
     # The C library's exit then dwells for a while, after it has dealt with Cinter's static objects.
     slow_exit = """
-        import ctypes
+        import ctypes, sys
         libc = ctypes.CDLL(None)
         libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(400_000), None)
     """
     code = """
         busy = threading.Barrier(3)
         def serve(**options):
-            cinter.compile(program, cache=False)
+            cinter.compile(program, cache=False, target=sys.argv[1])
             busy.wait()
-            while True: cinter.compile(program, cache=False, **options)
+            while True: cinter.compile(program, cache=False, target=sys.argv[1], **options)
         for options in {}, {"dump": lambda name, program: None}:
             threading.Thread(target=serve, kwargs=options, daemon=True).start()
         busy.wait()
         print("done")
     """
-    assert python(slow_exit + CHAIN + code) == "done\n"
+    assert python(slow_exit + CHAIN + code, target) == "done\n"
 
 
 def test_running_out_of_memory_anywhere_in_compiling_is_an_error():
@@ -66,13 +67,15 @@ def test_a_thread_with_a_small_stack_compiles_and_runs_its_own_passes():
             return given
         def serve():
             print(works(cinter.compile(program, passes=[cinter.GraphPass("note", note)])))
-            small_models.assert_is_layer(cinter.load(path, cache=False))
+            cinter.load(path, cache=False).run(small_models.rows(5))
+            try: cinter.parse("%y = fusion({" * 40)
+            except cinter.Error as error: print(error.kind)
             print("define" in cinter.load(path).explain("llvm"))
         path = small_models.layer()
         threading.stack_size(32 << 10)
         threading.Thread(target=serve, name="small").start()
     """
-    assert python(CHAIN + code) == "small\nTrue\nTrue\n"
+    assert python(CHAIN + code) == "small\nTrue\nbad_input\nTrue\n"
 
 
 def test_the_threads_of_a_model_end_with_it():
