@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dim_bounds.h"
+#include "base/dim_simplify.h"
 #include "base/error.h"
 #include "base/guard_error.h"
 #include "base/tensor.h"
@@ -148,11 +149,12 @@ Verdict judge(const Guard& guard) {
   const Dim& lhs = guard.lhs;
   const Dim& rhs = guard.rhs;
   if (guard.relation == Guard::Relation::kAtMost) {
-    if (provably_le(lhs, rhs)) return Verdict::kAlways;
+    if (provably_le(lhs, rhs) || provably_le(0, simplified(rhs - lhs))) return Verdict::kAlways;
     return provably_le(rhs + 1, lhs) ? Verdict::kNever : Verdict::kSometimes;
   }
   const bool stretches = guard.relation == Guard::Relation::kBroadcastsTo;
   if (lhs == rhs || (stretches && lhs == 1)) return Verdict::kAlways;
+  if (simplified(lhs - rhs) == 0) return Verdict::kAlways;
   return may_be(lhs - rhs, 0) || (stretches && may_be(lhs, 1)) ? Verdict::kSometimes
                                                                : Verdict::kNever;
 }

@@ -9,6 +9,7 @@
 
 #include "base/assertion.h"
 #include "base/dim_bounds.h"
+#include "base/dim_simplify.h"
 #include "base/error.h"
 #include "base/registry.h"
 #include "base/tensor.h"
@@ -19,14 +20,6 @@ namespace {
 
 using Relation = Guard::Relation;
 using Types = std::vector<Type>;
-
-int complexity(const Dim& dim) {
-  int count = 0;
-  for (const Term& term : dim.terms()) {
-    for (const AtomPtr& atom : term.factors) count += 1 + complexity(atom->a) + complexity(atom->b);
-  }
-  return count;
-}
 
 /// One overload for each primitive.
 class Inference {

@@ -68,9 +68,7 @@ Value broadcast_to(Value x, const Shape& shape) {
     to = from;
   }
   if (target != x.shape()) x = x.builder().emit(op::Broadcast{target}, {x});
-  if (target == shape) return x;
-  const op::Slice retype{Shape(shape.size(), 0), std::vector<int64_t>(shape.size(), 1), shape};
-  return x.builder().emit(retype, {x});
+  return retyped(x, shape);
 }
 
 Value reshape(Value x, const Shape& shape) {

@@ -32,6 +32,10 @@ void expect_rank_at_least(Value x, int rank, std::string_view what);
 
 /// Sizes as an i64 vector.
 Value size_vector(Builder& builder, const Shape& sizes);
+/// A new symbol, which each run binds to `formula`, so that what is computed from it stays small.
+[[nodiscard]] Symbol abbreviate(Builder& builder, const Dim& formula, Range range = {0, kMaxDim});
+/// `x` under other formulas for the same sizes.
+Value retyped(Value x, const Shape& shape);
 /// Each element's position along `axis`, in a shape that broadcasts to `shape`.
 Value positions(Builder& builder, const Shape& shape, int64_t axis);
 

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "base/dim_bounds.h"
+#include "base/dim_simplify.h"
 #include "base/error.h"
 #include "base/tensor.h"
 #include "ops/ops.h"
@@ -21,12 +22,12 @@ Dim from_the_start(const Dim& bound, const Dim& length) {
 }
 
 Value strided_slice(Value x, int axis, const Dim& start, const Dim& length, int64_t step) {
-  if (start == 0 && step == 1 && length == x.shape()[axis]) return x;
   op::Slice part{Shape(x.rank(), 0), std::vector<int64_t>(x.rank(), 1), x.shape()};
-  part.starts[axis] = start;
+  part.starts[axis] = simplified(start);
   part.steps[axis] = step;
-  part.shape[axis] = length;
-  return x.builder().emit(std::move(part), {x});
+  part.shape[axis] = simplified(length);
+  const bool is_whole = part.starts[axis] == 0 && step == 1 && part.shape == x.shape();
+  return is_whole ? x : x.builder().emit(std::move(part), {x});
 }
 
 void expect_one_for_each_axis(Value x, std::size_t count, std::string_view what) {
@@ -177,6 +178,19 @@ Value move_axis(Value x, int64_t from, int64_t to) {
   return transpose(x, order);
 }
 
+Symbol abbreviate(Builder& builder, const Dim& formula, Range range) {
+  Symbol size(builder.source().empty() ? "size" : builder.source(), range);
+  const Value value = size_value(builder, formula);
+  builder.emit_all(op::BindSize{size}, {&value, 1});
+  return size;
+}
+
+Value retyped(Value x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  return x.builder().emit(
+      op::Slice{Shape(shape.size()), std::vector<int64_t>(shape.size(), 1), shape}, {x});
+}
+
 Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) fail("a slice's step is 0");
   step = std::clamp(step, -kEndless, kEndless);
@@ -216,7 +230,11 @@ std::vector<Value> split(Value x, int64_t axis, const std::vector<Dim>& lengths)
 Value concat(const std::vector<Value>& parts, int64_t axis) {
   if (parts.empty()) fail("there is nothing to concatenate");
   const op::Concat join{normalize_axis(axis, parts.front().rank())};
-  return parts.size() == 1 ? parts.front() : parts.front().builder().emit(join, parts);
+  if (parts.size() == 1) return parts.front();
+  const Value whole = parts.front().builder().emit(join, parts);
+  Shape shape = whole.shape();
+  shape[join.axis] = simplified(shape[join.axis]);
+  return retyped(whole, shape);
 }
 
 Value repeat(Value x, int64_t axis, const Dim& times, const Dim& length) {

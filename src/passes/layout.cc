@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/dim_simplify.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
 #include "graph/rewriter.h"
@@ -167,7 +168,11 @@ Program split_wide_concats(const Program& program) {
       std::vector<Value> joined;
       for (auto first = parts.begin(); first != parts.end();) {
         const auto last = first + std::min(parts.end() - first, kMaxParts);
-        joined.push_back(builder.emit(op::Materialize{}, {builder.emit(node.op, {first, last})}));
+        const Value part = builder.emit(op::Materialize{}, {builder.emit(node.op, {first, last})});
+        Shape shape = part.shape();
+        Dim& length = shape[node.as<op::Concat>()->axis];
+        if (complexity(length) > kMaxParts / 2) length = ops::abbreviate(builder, length);
+        joined.push_back(ops::retyped(part, shape));
         first = last;
       }
       parts = std::move(joined);

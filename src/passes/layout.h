@@ -19,7 +19,8 @@ namespace cinter::passes {
 [[nodiscard]] Program pad_before_convolutions(const Program& program);
 
 /// concat(many)  =>  concat(materialize(concat(a few)), ...). A kernel has a branch for each part,
-/// and takes quadratic time to compile. Costs a copy.
+/// and takes quadratic time to compile. A length that sums many sizes gets a symbol of its own, for
+/// the same reason. Costs a copy.
 [[nodiscard]] Program split_wide_concats(const Program& program);
 
 }  // namespace cinter::passes

@@ -47,14 +47,45 @@ class Substituter {
   const Substitution& values_;
 };
 
-/// The symbols that `dim` is a broadcast of.
-void collect_broadcast(const Dim& dim, std::vector<Symbol>& symbols) {
+/// Adds the symbols that `dim` is a broadcast of, and tells whether it has nothing else.
+bool collect_broadcast(const Dim& dim, std::vector<Symbol>& symbols) {
   const AtomPtr atom = dim.as_atom();
   if (atom && atom->kind == Atom::Kind::kSymbol) symbols.emplace_back(atom);
-  if (!atom || atom->kind != Atom::Kind::kBroadcast) return;
-  collect_broadcast(atom->a, symbols);
-  collect_broadcast(atom->b, symbols);
+  if (!atom || atom->kind != Atom::Kind::kBroadcast)
+    return atom && atom->kind == Atom::Kind::kSymbol;
+  const bool is_plain = collect_broadcast(atom->a, symbols);
+  return collect_broadcast(atom->b, symbols) && is_plain;
 }
+
+/// Union-find. The oldest symbol of a class stands for it, which is that of an input.
+class SymbolClasses {
+ public:
+  void add(const Symbol& symbol) { parents_.emplace(symbol, symbol); }
+  [[nodiscard]] bool contains(const Symbol& symbol) const { return parents_.contains(symbol); }
+
+  /// Ignores those that were not added.
+  void join(std::vector<Symbol> symbols) {
+    std::erase_if(symbols, [&](const Symbol& symbol) { return !contains(symbol); });
+    for (Symbol& symbol : symbols) symbol = find(symbol);
+    std::ranges::sort(symbols);
+    for (const Symbol& symbol : symbols) parents_.at(symbol) = symbols.front();
+  }
+
+  [[nodiscard]] Substitution representatives() {
+    Substitution values;
+    for (const auto& [symbol, parent] : parents_) values.emplace(symbol, find(symbol));
+    return values;
+  }
+
+ private:
+  Symbol find(Symbol symbol) {
+    while (parents_.at(symbol) != symbol)
+      symbol = parents_.at(symbol) = parents_.at(parents_.at(symbol));
+    return symbol;
+  }
+
+  std::map<Symbol, Symbol> parents_;
+};
 
 }  // namespace
 
@@ -64,29 +95,32 @@ Program with_sizes(Program program, const Substitution& values) {
 }
 
 Program assume_no_stretching(const Program& program) {
-  Substitution classes;
+  SymbolClasses classes;
   for (const Program::Named& input : program.inputs) {
     for (const Dim& dim : program.type(input.value).shape) {
       const std::optional<Symbol> symbol = as_symbol(dim);
-      if (symbol && symbol->range().lo == 0 && symbol->range().hi == kMaxDim)
-        classes.emplace(*symbol, dim);
+      if (symbol && symbol->range().lo == 0 && symbol->range().hi == kMaxDim) classes.add(*symbol);
     }
+  }
+  // A symbol that abbreviates a long broadcast of such sizes is one of them.
+  for (const Node& node : program.nodes) {
+    const Node* source = node.as<op::BindSize>() ? program.producer(node.operands[0]) : nullptr;
+    const auto* size = source ? source->as<op::Size>() : nullptr;
+    std::vector<Symbol> symbols;
+    if (!size || !collect_broadcast(size->value, symbols) ||
+        !std::ranges::all_of(symbols, [&](const Symbol& x) { return classes.contains(x); }))
+      continue;
+    classes.add(symbols.emplace_back(node.as<op::BindSize>()->symbol));
+    classes.join(symbols);
   }
   for (const Guard& guard : program.guards) {
     if (guard.relation == Guard::Relation::kAtMost) continue;
     std::vector<Symbol> symbols;
     collect_broadcast(guard.lhs, symbols);
     collect_broadcast(guard.rhs, symbols);
-    std::erase_if(symbols, [&](const Symbol& symbol) { return !classes.contains(symbol); });
-    for (const Symbol& symbol : symbols) {
-      const Dim joining = classes.at(symbol);
-      for (auto& [member, name] : classes)
-        name = name == joining ? classes.at(symbols.front()) : name;
-    }
+    classes.join(std::move(symbols));
   }
-  Program result = program;
-  Substituter{classes}(result);
-  return result;
+  return with_sizes(program, classes.representatives());
 }
 
 Program specialize(const Program& program, const std::map<std::string, int64_t>& dims,

@@ -18,6 +18,7 @@ namespace cinter::testing {
 /// order of summing gives the same bits, and a back end must equal the interpreter. Odd seeds keep
 /// to what models are mostly made of, and even ones draw on every primitive, scalar op and dtype.
 /// One in eight begins with a layer that the compiler computes in another form than it is written.
+/// One in sixteen has a deep chain of slices, concats, pads and pools over an open size.
 class RandomProgram {
  public:
   explicit RandomProgram(unsigned seed) : random_(seed), is_varied_(seed % 2 == 0) {
@@ -30,6 +31,7 @@ class RandomProgram {
     for (Dim& dim : shape) dim = size();
     while (estimate(product(shape)) > kMaxElements) shape.pop_back();
     values_.push_back(seed % 8 == 7 && is_float(dtype_) ? image_layer() : operand(shape, false));
+    if (seed % 16 == 3) values_.push_back(deep_chain());
     for (int steps = between(1, 9); steps > 0; --steps) {
       const Value x = chance(5) ? pick(values_) : values_.back();
       const Value y = step(x);
@@ -294,6 +296,25 @@ class RandomProgram {
     const Value w = operand(weights, !is_transposed || chance(2));
     if (is_transposed) return wrapped(ops::conv_transpose(x, w, {}, windows, groups));
     return wrapped(ops::apply(ScalarOp::kRound, {ops::conv(x, w, {}, windows, groups)}));
+  }
+
+  /// Many layers that cut an open axis up and join it again, so that each size builds on the last.
+  Value deep_chain() {
+    Value x = operand({symbols_[1], 3}, false);
+    for (int layers = between(12, 30); layers > 0; --layers) {
+      const Dim cut = pick({-2, -1, 1, 3});
+      const Value head = ops::slice_range(x, 0, 0, cut, 1);
+      const Value tail = ops::slice_range(x, 0, cut, kMaxDim, 1);
+      x = chance(5) && cut == 1 ? tail : ops::concat({tail, -head}, 0);
+      if (chance(4)) x = ops::pad(x, {{between(0, 1), 1}, {}}, whole(x, 1));
+      if (chance(6)) {
+        const op::Window window{.size = 2, .low = 1};
+        x = builder_.emit(op::ReduceWindow{ScalarOp::kMax, {window, {}}}, {x});
+      }
+      // A kernel's size would double with each concat that it holds.
+      x = builder_.emit(op::Materialize{}, {x});
+    }
+    return x;
   }
 
   Value sequential(Value x) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/dim_bounds.h"
+#include "base/dim_simplify.h"
 #include "base/error.h"
 #include "ops/ops.h"
 
@@ -132,13 +134,25 @@ bool Site::decide_or_assume(Value condition, std::string_view claim) {
   return assumed_ && causes.has_data ? assume(condition, false, claim) : decide(condition);
 }
 
-Dim Site::abbreviate(const Dim& formula) {
+Dim Site::abbreviate(const Dim& formula, Range range) {
   if (formula.is_constant()) return formula;
-  const Symbol size(builder_.source());
-  const Value value = ops::size_value(builder_, formula);
-  builder_.emit_all(op::BindSize{size}, {&value, 1});
+  if (const auto known = abbreviations_.find(formula); known != abbreviations_.end())
+    return known->second;
+  const Symbol size = ops::abbreviate(builder_, formula, range);
   trace(formula, root().bound_[size]);
-  return size;
+  return abbreviations_[formula] = size;
+}
+
+Value Site::with_short_sizes(Value value) {
+  // Well above what a pyramid of images comes to, since a symbol hides how sizes relate.
+  constexpr int kMostAtoms = 64;
+  Shape shape = value.shape();
+  for (Dim& size : shape) {
+    if (complexity(size) <= kMostAtoms) continue;
+    const auto [lo, hi] = range_of(size);
+    size = abbreviate(size, {std::max<int64_t>(lo, 0), std::min(hi, kMaxDim)});
+  }
+  return ops::retyped(value, shape);
 }
 
 void Site::need_static(const Dim& size, const std::string& message) {

@@ -60,8 +60,11 @@ class Site {
   [[nodiscard]] int questions() const { return questions_; }
   [[nodiscard]] bool has_plain_reshapes() { return root().assumed_.value().has_plain_reshapes; }
 
-  /// A new symbol with the value of `formula`, so that what is computed from it stays small.
-  [[nodiscard]] Dim abbreviate(const Dim& formula);
+  /// As `ops::abbreviate`, with one symbol for each formula.
+  [[nodiscard]] Dim abbreviate(const Dim& formula, Range range = {0, kMaxDim});
+  /// `value`, with such a symbol for each size whose formula is large. However sizes build on each
+  /// other, none then grows past a bound.
+  [[nodiscard]] Value with_short_sizes(Value value);
 
   /// Throws a `NeedsRun` if one run's inputs would make `size` a constant, and else an `Error`.
   [[noreturn]] void need_static(const Dim& size, const std::string& message);
@@ -89,6 +92,7 @@ class Site {
   ops::Body* body_ = nullptr;
   Site* outer_ = nullptr;
   std::map<ValueId, Value> originals_;  ///< Of what was admitted.
+  std::map<Dim, Dim, DimOrder> abbreviations_;
   std::optional<Assumptions> assumed_;
   int questions_ = 0;
   std::vector<std::pair<Dim, bool>> answers_;  ///< Each condition that was asked, as 0 or 1.

@@ -28,20 +28,20 @@ Outputs binary(Call& call) {
   return kFunction(call.input(0), call.input(1));
 }
 
-Value combine_all(ScalarOp op, const std::vector<Value>& operands) {
+Value combine_all(ScalarOp op, Call& call) {
   Value result;
-  for (const Value operand : operands) result = result ? apply(op, {result, operand}) : operand;
+  for (const Value operand : call.inputs())
+    result = result ? call.site().with_short_sizes(apply(op, {result, operand})) : operand;
   return result;
 }
 
 template <ScalarOp kOp>
 Outputs variadic(Call& call) {
-  return combine_all(kOp, call.inputs());
+  return combine_all(kOp, call);
 }
 
 Outputs convert_mean(Call& call) {
-  const std::vector<Value> operands = call.inputs();
-  return combine_all(ScalarOp::kAdd, operands) / static_cast<double>(operands.size());
+  return combine_all(ScalarOp::kAdd, call) / static_cast<double>(call.inputs().size());
 }
 
 Outputs convert_reciprocal(Call& call) { return 1 / call.input(0); }

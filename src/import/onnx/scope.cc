@@ -113,7 +113,7 @@ void Scope::convert(const ModelNode& node) {
       fail("output {} ('{}') is not supported", i, name);
     if (items_.contains(name) || graph_.initializers.contains(name))
       fail("'{}' is defined twice", name);
-    if (value) *value = site_.evaluator().fold(*value);
+    if (value) *value = site_.with_short_sizes(site_.evaluator().fold(*value));
     if (value && depth_ == 0) site_.builder().name(*value, name);
     define(name, results[i]);
   }

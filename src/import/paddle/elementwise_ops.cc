@@ -110,7 +110,7 @@ Outputs convert_lerp(Call& call) {
 
 Outputs convert_add_n(Call& call) {
   Value total;
-  for (const Value x : call.list()) total = total ? total + x : x;
+  for (const Value x : call.list()) total = total ? call.site().with_short_sizes(total + x) : x;
   return total;
 }
 

@@ -40,7 +40,7 @@ void Scope::convert(const Operation& op) {
 }
 
 void Scope::store(const Names& variables, Values values) {
-  for (Value& value : values) value = site_.evaluator().fold(value);
+  for (Value& value : values) value = site_.with_short_sizes(site_.evaluator().fold(value));
   if (variables.size() == 1 && values.size() != 1) return define(variables[0], values);
   if (variables.size() != values.size())
     fail("it gives {} tensors, but has {} results", values.size(), variables.size());
