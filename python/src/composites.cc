@@ -90,7 +90,6 @@ void bind_composites(nb::module_& m) {
   def(m, "grid_sample", sampled);
   def(m, "linear", linear);
   def(m, "with_shape", with_shape);
-  def(m, "implicit_cast", implicit_cast);
   def(m, "log_cumsum_exp", log_cumsum_exp);
   def(m, "statistics", [](Value x, const Axes& axes, double epsilon) {
     const Standardized standardized = standardize(x, axes, epsilon);

@@ -90,8 +90,11 @@ class Chooser {
           has_contiguous_rows(program_, left) || transpose_to_ignore(program_, node);
       require(is_read_well ? behind_views(program_, left) : left);
     } else if (node.as<op::MaskedConvolution>()) {
-      // The weights are seldom read, and so are dequantised only then.
-      require(behind_views(program_, node.operands[0]));
+      // Its operands are seldom read, and so are padded or dequantised only then.
+      ValueId x = behind_views(program_, node.operands[0]);
+      while (program_.producer(x) && program_.producer(x)->as<op::Pad>())
+        x = behind_views(program_, program_.producer(x)->operands[0]);
+      require(x);
     } else if (const auto* pool = node.as<op::ReduceWindow>()) {
       const auto overlaps = [](const op::Window& w) { return w.stride < w.size; };
       if (std::ranges::any_of(pool->windows, overlaps))

@@ -1,7 +1,9 @@
 #include "passes/half_floats.h"
 
 #include <algorithm>
+#include <set>
 
+#include "base/overloaded.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -25,6 +27,44 @@ bool only_moves(const Node& node) {
          (scatter && !scatter->combiner);
 }
 
+/// Whether each float that `node` gives is one that it was given.
+bool only_picks(const Node& node) {
+  const auto is_extreme = [](ScalarOp op) { return op == ScalarOp::kMin || op == ScalarOp::kMax; };
+  return match(
+      node.op,
+      [&](const op::Elementwise& o) { return is_extreme(o.op) || o.op == ScalarOp::kSelect; },
+      [&](const op::Reduce& o) { return is_extreme(o.combiner); },
+      [&](const op::ReduceWindow& o) { return is_extreme(o.combiner); },
+      [](const op::Sort&) { return true; }, [&](const auto&) { return only_moves(node); });
+}
+
+/// For each value, whether it is a cast back to 16 bits of what was only picked from such values,
+/// or from constants. Converters put those around Max and TopK. As the model has it they lose
+/// nothing, so they must not part a maximum from the element that it equals.
+std::vector<bool> find_round_trips(const Program& program) {
+  // The dtypes that each value's floats were first computed in. Constants add none.
+  std::vector<std::set<DType>> origins(program.values.size());
+  for (const Program::Named& input : program.inputs)
+    origins[input.value] = {program.type(input.value).dtype};
+  std::vector<bool> round_trips(program.values.size());
+  for (const Node& node : program.nodes) {
+    std::set<DType> given;
+    for (const ValueId x : node.operands) {
+      if (is_float(program.type(x).dtype)) given.insert(origins[x].begin(), origins[x].end());
+    }
+    for (const ValueId result : node.results) {
+      const DType dtype = program.type(result).dtype;
+      const bool widens = node.as<op::Cast>() && dtype == DType::kF32 &&
+                          is_half(program.type(node.operands[0]).dtype);
+      round_trips[result] = node.as<op::Cast>() && is_half(dtype) && given == std::set{dtype} &&
+                            program.type(node.operands[0]).dtype == DType::kF32;
+      origins[result] =
+          widens || only_picks(node) || node.operands.empty() ? given : std::set{dtype};
+    }
+  }
+  return round_trips;
+}
+
 /// Rewrites one program or region. Each old value of 16 bits is *held* either as it was, or in f32.
 class Promoter {
  public:
@@ -36,7 +76,8 @@ class Promoter {
         multiplies_halves_(multiplies_halves),
         held_(old.values.size()),
         uses_(old.use_counts()),
-        rounded_uses_(old.values.size()) {
+        rounded_uses_(old.values.size()),
+        round_trips_(find_round_trips(old)) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const auto& [name, value] = old.inputs[i];
       held_[value] = builder_.input(name, Type{inputs[i], old.type(value).shape});
@@ -95,7 +136,8 @@ class Promoter {
 
   std::vector<Value> emit(const Node& node) {
     if (const auto* cast = node.as<op::Cast>()) {
-      const bool rounds = !cast->implicit || !is_half(cast->dtype);
+      const bool rounds =
+          !is_half(cast->dtype) || !(cast->implicit || round_trips_[node.results[0]]);
       return {ops::cast(held_[node.operands[0]], rounds ? cast->dtype : DType::kF32)};
     }
     if (Op op = node.op; !regions_of(op).empty()) return emit_with_regions(node);
@@ -143,6 +185,7 @@ class Promoter {
   std::vector<Value> held_;
   std::vector<int> uses_;
   std::vector<int> rounded_uses_;  ///< Those as an output of 16 bits.
+  std::vector<bool> round_trips_;
 };
 
 }  // namespace

@@ -99,29 +99,44 @@ Rounded to_integers(Value x, const Spread& spread, int64_t terms, DType dtype) {
           spread.largest / levels};
 }
 
-LoweredLayer multiply_in_integers(const Node& node, const Contraction& product, Value x, Value w,
-                                  DType dtype) {
-  const auto* image = product.left_axes.size() > 1 ? node.as<op::Convolution>() : nullptr;
-  const Spread rows = spread_along(x, {-1});
-  const int64_t terms = product.terms.value();
-  const Rounded a = to_integers(x, image ? spread_under(rows, image->windows) : rows, terms, dtype);
-  const Rounded b = to_integers(w, exact_spread_along(w, product.right_axes, terms), terms, dtype);
-  const Value y =
-      cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit;
-  const Value weights = cast(b.stored, kF32) * b.unit;
-  if (!image) return {y, weights};
+/// Which pixels are not finite, or are over so many `octaves` larger than those of their image are
+/// on average. Exponents are averaged, which is exact in any order.
+Value find_outliers(Value magnitudes, int octaves) {
+  const Axes space = axes_from(1, magnitudes.rank() - 1);
+  const Value is_finite = less(magnitudes, HUGE_VAL);
+  const Value counts = cast(is_finite & greater(magnitudes, kLeastMagnitude), kI64);
+  const Value exponents = cast(bitcast(magnitudes, kI32) / (1 << 23), kI64) * counts;
+  const Value usual = sum(exponents, space, kKeepDims) / sum(counts, space, kKeepDims);
+  return ~is_finite | greater(exponents - usual, octaves);
+}
 
-  // An image has one scale. Where a NaN or a huge value elsewhere in it leaves a window under two
-  // steps, that window takes the input as it is.
-  const Value largest = over_windows(ScalarOp::kMax, rows.largest, image->windows);
-  const Value is_resolved =
-      less(a.unit, HUGE_VAL) & (greater(largest, 2 * a.unit) | ~greater(largest, kLeastMagnitude));
+LoweredLayer multiply_in_integers(const Contraction& product, Value x, const Spread& spread,
+                                  Value w, DType dtype) {
+  const int64_t terms = product.terms.value();
+  const Rounded a = to_integers(x, spread, terms, dtype);
+  const Rounded b = to_integers(w, exact_spread_along(w, product.right_axes, terms), terms, dtype);
+  return {cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit,
+          cast(x.builder().emit(op::Materialize{}, {b.stored}), kF32) * b.unit};
+}
+
+/// An image has one scale, which leaves out its outliers, such as the markers of missing data. A
+/// window that holds one, or that is too faint for the scale, takes its input in f32.
+LoweredLayer convolve_in_integers(const op::Convolution& o, const Contraction& product, Value x,
+                                  Value w, DType dtype) {
+  const int octaves = info(dtype).bits / 2;
+  const Spread pixels = spread_along(x, {-1});
+  const Value is_outlier = find_outliers(pixels.largest, octaves);
+  const Spread image = spread_under(
+      {where(is_outlier, 0, pixels.largest), where(is_outlier, 0, pixels.squares)}, o.windows);
+  const auto [y, weights] = multiply_in_integers(product, x, image, w, dtype);
+
+  const Value largest = over_windows(ScalarOp::kMax, pixels.largest, o.windows);
+  const Value fits = less_equal(largest, image.largest) &
+                     (greater(largest, image.largest * std::ldexp(1, -octaves - 2)) |
+                      ~greater(largest, kLeastMagnitude));
   Builder& builder = x.builder();
-  const Value mask = broadcast_to(builder.emit(op::Materialize{}, {~is_resolved}), y.shape());
-  const Value narrow = cast(builder.emit(op::Materialize{}, {b.stored}), kF32);
-  return {builder.emit(op::MaskedConvolution{image->windows, image->groups},
-                       {x, narrow * b.unit, mask, y}),
-          weights};
+  const Value mask = broadcast_to(builder.emit(op::Materialize{}, {~fits}), y.shape());
+  return {builder.emit(op::MaskedConvolution{o.windows, o.groups}, {x, weights, mask, y}), weights};
 }
 
 /// The axis of space along which a convolution's input is a signal, or several. On each other axis,
@@ -312,7 +327,10 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
     if (node.as<op::Dot>() &&
         !lower::has_contiguous_rows(program, sole_origin(program, node.operands[0])))
       x = x.builder().emit(op::Materialize{}, {x});
-    return multiply_in_integers(node, product, x, widen(operands[1]), dtype);
+    if (product.left_axes.size() > 1)
+      return convolve_in_integers(*node.as<op::Convolution>(), product, x, widen(operands[1]),
+                                  dtype);
+    return multiply_in_integers(product, x, spread_along(x, {-1}), widen(operands[1]), dtype);
   }
   const auto [stored, unit] = layer.is_constant
                                   ? to_half(operands[1], dtype)

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "graph/text.h"
+#include "lower/views.h"
 #include "ops/ops.h"
 #include "passes/fuse.h"
 #include "passes/group_body.h"
@@ -25,6 +26,16 @@ struct Past {
   bool has_product = false;
   int depth = 0;
 };
+
+/// Whether `node` only moves a product's result, or applies a bias, a scale or a ReLU to it. Any
+/// other op may magnify its error, as a logarithm does near zero.
+bool is_tame(const Program& program, const Node& node, const std::vector<bool>& fixed) {
+  const auto* elementwise = node.as<op::Elementwise>();
+  const auto varies = [&](ValueId x) { return !fixed[lower::behind_views(program, x)]; };
+  return lower::is_view(node) || node.as<op::Cast>() ||
+         (elementwise && info(elementwise->op).cost == 1 &&
+          std::ranges::count_if(node.operands, varies) == 1);
+}
 
 /// For each value, whether a stretch ends there. Weights stay constant, so that they are packed.
 std::vector<bool> choose_cuts(const Program& program) {
@@ -47,8 +58,8 @@ std::vector<bool> choose_cuts(const Program& program) {
     Past own{is_approximate || depends_on_order(program, node), is_product, 0};
     for (const ValueId x : node.operands) {
       const Past& past = pasts[x];
-      const bool is_long =
-          past.depth >= kDeepest || (past.has_product && (is_product || uses[x] > 1));
+      const bool is_long = past.depth >= kDeepest ||
+                           (past.has_product && (uses[x] > 1 || !is_tame(program, node, fixed)));
       if (stands_alone(node) || (past.is_inexact && is_discontinuous(program, node)) ||
           (is_long && !fixed[x]))
         cut(x);

@@ -286,8 +286,12 @@ Program use_winograd(const Program& program) {
                                            {find_spoilt_patches(plain, w, *patch, *o, shape)});
     spoilt =
         repeat(repeat(spoilt, 1, patch->down->side, shape[1]), 2, patch->across->side, shape[2]);
-    return rewriter.builder().emit(op::MaskedConvolution{o->windows},
-                                   {plain, w, broadcast_to(unsqueeze(spoilt, {3}), shape), fast});
+    // Here padding holds zeros, which an infinite weight makes NaN.
+    Value whole = plain;
+    for (const int axis : {1, 2})
+      whole = padded(whole, axis, o->windows[axis - 1].low, shape[axis] + kTaps - 1);
+    return rewriter.builder().emit(op::MaskedConvolution{{{kTaps}, {kTaps}}},
+                                   {whole, w, broadcast_to(unsqueeze(spoilt, {3}), shape), fast});
   });
 }
 

@@ -5,11 +5,13 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx_text import model_bytes
 from single_nodes import normal, runtime
 
 NORM = """(float16[n,4] x) => (float16[n,4] y) {
-    squares = Mul(x, x)  mean = ReduceMean<axes = [-1]>(squares)  root = Sqrt(mean)  y = Div(x, root) }"""
+    squares = Mul(x, x)  mean = ReduceMean<axes = [-1]>(squares)
+    root = Sqrt(mean)  y = Div(x, root) }"""
 LARGE = np.float16([[512, 0, 0, 0], [300, 300, 300, 300]])
 
 
@@ -54,12 +56,40 @@ def test_an_explicit_cast_rounds_and_nothing_else_does(code, dtype):
     np.testing.assert_array_equal(cinter.load(model_bytes(graph)).run({"x": x})["y"], a * a - a)
 
 
+def test_the_casts_that_a_converter_puts_around_an_op_that_picks_lose_nothing():
+    graph = """(float16[n,4] x) => (is_top, y) {
+        s = Mul(x, x)  wide = Cast<to = 1>(s)
+        top, place = TopK(wide, one)  narrow = Cast<to = 10>(top)  is_top = Equal(s, narrow)
+        most = Max(wide, least)  back = Cast<to = 10>(most)  y = Sqrt(back) }"""
+    model = cinter.load(model_bytes(graph, {"one": [1], "least": np.float32(0)}))
+    x = np.float16(300 * normal(50, 4))
+    outputs = model.run({"x": x})
+    assert outputs["is_top"].any(1).all()
+    np.testing.assert_array_equal(outputs["y"], abs(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_under_pytorch_each_op_rounds_as_in_eager_mode(dtype):
+    """The gradient of a maximum looks for the saved one among elements that it computes again."""
+
+    def gradient(function):
+        x = torch.tensor(normal(4, 8), dtype=dtype, requires_grad=True)
+        function(x).sum().backward()
+        return x.grad
+
+    def peak(x):
+        return (x * 1.1).abs().amax(-1)
+
+    torch.testing.assert_close(gradient(torch.compile(peak, backend="cinter")), gradient(peak))
+
+
 def test_a_loop_and_a_branch_carry_values_whole():
     graph = """(float16[2] x, bool test) => (float16[2] y) {
         large = If(test) <
             then_branch = a () => (float16[2] p) { p = Mul(x, x) },
             else_branch = b () => (float16[2] q) { q = Neg(x) }>
-        total = Loop(count, , large) <body = c (int64 i, bool go, float16[2] sum) => (bool more, float16[2] next) {
+        total = Loop(count, , large) <
+            body = c (int64 i, bool go, float16[2] sum) => (bool more, float16[2] next) {
             more = Identity(go)  next = Add(sum, large) }>
         y = Div(total, x) }"""
     model = cinter.load(model_bytes(graph, {"count": np.int64(2)}))
@@ -74,8 +104,8 @@ def test_an_attribute_keeps_its_digits():
 
 def test_layers_are_as_accurate_as_on_onnx_runtime_and_their_weights_stay_in_16_bits():
     layers = "".join(
-        f"""p{i} = MatMul(x{i}, w{i})  r{i} = Add(p{i}, x{i})  s{i} = Softmax(r{i})  t{i} = Add(s{i}, r{i})
-        x{i + 1} = LayerNormalization(t{i}, gain)  """
+        f"""p{i} = MatMul(x{i}, w{i})  r{i} = Add(p{i}, x{i})  s{i} = Softmax(r{i})
+        t{i} = Add(s{i}, r{i})  x{i + 1} = LayerNormalization(t{i}, gain)  """
         for i in range(4)
     )
     weights = {f"w{i}": np.float16(w / 8) for i, w in enumerate(normal(4, 128, 128))}

@@ -152,7 +152,7 @@ def test_so_does_one_that_is_held_as_an_image(precision, shape, window, attribut
     assert error_in(*node.run(feeds), *runtime(node.model, feeds), 1) < 2 * BOUNDS[precision]
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e30, 99999])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e30, -9999, 150])
 @pytest.mark.parametrize("precision", INTEGERS)
 def test_a_marker_of_missing_data_spoils_only_the_windows_that_hold_it(precision, value):
     node = Node("Conv", ["[n,16,12,12]", normal(20, 16, 3, 3)], pads=[1] * 4)

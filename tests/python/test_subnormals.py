@@ -77,7 +77,8 @@ def unusual_mode():
 
 
 GRAPH = """(float[n,64] x, float[n,64] small) => (float[n,64] product, float[n,64] sum) {
-    product = MatMul(x, w)  folded = Add(tiny, tiny)  part = Add(small, small)  sum = Add(part, folded) }"""
+    product = MatMul(x, w)  folded = Add(tiny, tiny)
+    part = Add(small, small)  sum = Add(part, folded) }"""
 
 
 @pytest.mark.parametrize("way", ["cpu", "c", "reference", "exported"])

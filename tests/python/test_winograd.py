@@ -84,6 +84,14 @@ def test_a_check_takes_its_errors_for_rounding(settings):
     assert report.ok, report
 
 
+@pytest.mark.parametrize("tail", ["y = Reciprocal(a)", "b = Abs(a)  y = Log(b)", "y = Div(x, a)"])
+def test_nor_does_an_op_that_magnifies_them_raise_an_alarm(tail):
+    graph = f"(float[1,32,24,24] x) => (y) {{ a = Conv<pads = [1, 1, 1, 1]>(x, w)  {tail} }}"
+    model = cinter.load(model_bytes(graph, {"w": normal(32, 32, 3, 3)}))
+    assert is_winograd(model)
+    assert model.check({"x": normal(1, 32, 24, 24)}).ok
+
+
 def assert_each_within_its_own_bound(y, x, w, pads):
     """A result's error owes nothing to the inputs outside its window."""
     with np.errstate(all="ignore"):
@@ -136,7 +144,7 @@ def test_a_large_channel_with_small_weights_hides_no_marker():
 
 
 def test_an_infinite_weight_gives_infinities():
-    x, w, pads = 1 + abs(normal(1, 64, 28, 28)), normal(64, 64, 3, 3), [0, 0, 0, 0]
+    x, w, pads = 1 + abs(normal(1, 64, 28, 28)), normal(64, 64, 3, 3), [1, 1, 1, 1]
     w[7, 3, 1, 2] = np.inf
     assert_each_within_its_own_bound(load("1,64,28,28", w, pads).run({"x": x})["y"], x, w, pads)
 

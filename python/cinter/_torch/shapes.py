@@ -25,7 +25,7 @@ from cinter._torch.rules import (
 @rule(aten.alias, aten.clone, aten.lift_fresh_copy, aten._to_copy)
 @rule(torch.ops.prims.convert_element_type, torch.ops.prims.copy_strided)
 def same(at: Site, x: Value, *_: object) -> Value:
-    return at.cast(x)
+    return x
 
 
 @rule(aten.view.default, aten.squeeze, aten.unsqueeze)

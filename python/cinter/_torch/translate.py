@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from cinter._core import Builder, Type, Value, _parameter_at, ops
 from cinter._core import _composites as composites
 from cinter._torch.layouts import Order, from_memory, is_dense, order_of
-from cinter._torch.rules import RULES, Results, Site, UnsupportedError, dtype_of
+from cinter._torch.rules import F32, RULES, Results, Site, UnsupportedError, dtype_of, widened
 from cinter._torch.sizes import Sizes, is_size
 
 _NUMBERS = {
@@ -158,7 +158,12 @@ def _fit(site: Site, x: Value | None, type: Type) -> Value:
     if 0 in type.shape:
         return _zeros(site, type)
     assert x is not None
-    x = composites.implicit_cast(x, type.dtype)
+    if widened(type.dtype) != F32 or type.dtype == F32:
+        x = ops.cast(x, type.dtype)
+    else:
+        # Each op rounds, as in eager mode: a backward graph compares what it saved with what it
+        # computes again. The cast is emitted even where it changes no dtype.
+        x = site.builder.emit("cast", x, dtype=type.dtype)[0]
     if len(x.shape) != len(type.shape):
         return ops.reshape(x, type.shape)
     return composites.with_shape(x, type.shape, "the result")
