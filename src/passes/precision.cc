@@ -123,7 +123,7 @@ LoweredLayer multiply_in_integers(const Contraction& product, Value x, const Spr
 /// window that holds one, or that is too faint for the scale, takes its input in f32.
 LoweredLayer convolve_in_integers(const op::Convolution& o, const Contraction& product, Value x,
                                   Value w, DType dtype) {
-  const int octaves = info(dtype).bits / 2;
+  const auto [octaves, faintest] = dtype == kI8 ? std::pair(4, 0x1p-6) : std::pair(6, 0x1p-10);
   const Spread pixels = spread_along(x, {-1});
   const Value is_outlier = find_outliers(pixels.largest, octaves);
   const Spread image = spread_under(
@@ -131,9 +131,9 @@ LoweredLayer convolve_in_integers(const op::Convolution& o, const Contraction& p
   const auto [y, weights] = multiply_in_integers(product, x, image, w, dtype);
 
   const Value largest = over_windows(ScalarOp::kMax, pixels.largest, o.windows);
-  const Value fits = less_equal(largest, image.largest) &
-                     (greater(largest, image.largest * std::ldexp(1, -octaves - 2)) |
-                      ~greater(largest, kLeastMagnitude));
+  const Value fits =
+      less_equal(largest, image.largest) &
+      (greater(largest, image.largest * faintest) | ~greater(largest, kLeastMagnitude));
   Builder& builder = x.builder();
   const Value mask = broadcast_to(builder.emit(op::Materialize{}, {~fits}), y.shape());
   return {builder.emit(op::MaskedConvolution{o.windows, o.groups}, {x, weights, mask, y}), weights};
