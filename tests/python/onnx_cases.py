@@ -62,7 +62,8 @@ class Softmax(OpRun):
 def expected_outputs(case, feeds, stored):
     """The stored outputs, but for the few cases where they don't follow from the model."""
     # These spell out log(sum(exp(x))), yet store the answers of log1p. ONNX's evaluator fails them.
-    if re.fullmatch(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?", case.name):
+    # For float16, arithmetic in float32 is close enough to those.
+    if re.fullmatch(r"test_logsoftmax_small_log_probability_(?!float16).*_expanded.*", case.name):
         return ReferenceEvaluator(case.model).run(None, feeds)
     # This stores the rounding errors of a softmax in float16.
     if case.name == "test_attention_4d_causal_fp16_expanded":
