@@ -21,6 +21,12 @@ namespace {
 using Relation = Guard::Relation;
 using Types = std::vector<Type>;
 
+/// By halves, since adding one size after another would copy the first ones each time.
+Dim total(std::span<const Dim> sizes) {
+  const std::size_t half = sizes.size() / 2;
+  return half == 0 ? sizes.front() : total(sizes.first(half)) + total(sizes.subspan(half));
+}
+
 /// One overload for each primitive.
 class Inference {
  public:
@@ -139,15 +145,15 @@ class Inference {
   Types operator()(const op::Concat& o) {
     expect_at_least(1);
     Shape shape = in(0).shape;
-    Dim length;
+    Shape lengths;
     for (int i = 0; i < count(); ++i) {
       expect_dtype(i, in(0).dtype);
       expect_axis(i, o.axis);
-      length += in(i).shape[o.axis];
+      lengths.push_back(in(i).shape[o.axis]);
       shape[o.axis] = in(i).shape[o.axis];
       shape = unify(shape, in(i).shape, "sizes differ off the joined axis");
     }
-    shape[o.axis] = length;
+    shape[o.axis] = total(lengths);
     return {{in(0).dtype, shape}};
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
@@ -60,19 +61,21 @@ Value read(Value x, int axis, Value cell) {
 
 Value blend(Value x, int axis, Value point, const Resampling& how) {
   const int reach = reach_of(how.filter);
-  std::vector<std::pair<Value, Value>> taps;
+  std::vector<std::tuple<Value, Value, bool>> taps;
   Value total_weight;
   for (int offset = 1 - reach; offset <= reach; ++offset) {
     const Value cell = floor(point) + offset;
     Value weight = filter_weight(abs(point - cell), how.filter, how.cubic_slope);
     if (how.exclude_outside) weight = where(equal(cell, inside(cell, x.shape()[axis])), weight, 0);
     total_weight = total_weight ? total_weight + weight : weight;
-    taps.emplace_back(cell, weight);
+    taps.emplace_back(cell, weight, offset != 0 || how.exclude_outside);
   }
   Value result;
-  for (auto [cell, weight] : taps) {
+  for (auto [cell, weight, may_be_zero] : taps) {
     if (how.exclude_outside) weight = weight / total_weight;
-    const Value term = weighted(read(x, axis, cell), along(cast(weight, x.dtype()), x, axis));
+    weight = along(cast(weight, x.dtype()), x, axis);
+    const Value term =
+        may_be_zero ? weighted(read(x, axis, cell), weight) : read(x, axis, cell) * weight;
     result = result ? result + term : term;
   }
   return result;
