@@ -55,8 +55,10 @@ Tensor with_one(float value) {
   return x;
 }
 
-const auto kBlamesWinograd =
-    ElementsAre(AllOf(Field(&Finding::op, "winograd"), Field(&Finding::nodes, Contains("dense"))));
+auto blames_winograd() {
+  return ElementsAre(
+      AllOf(Field(&Finding::op, "winograd"), Field(&Finding::nodes, Contains("dense"))));
+}
 
 TEST(RewriteCheck, TakesAStepOfRoundingForNoFault) {
   for (const float value : {0.0F, 1e30F, NAN})
@@ -65,14 +67,14 @@ TEST(RewriteCheck, TakesAStepOfRoundingForNoFault) {
 
 TEST(RewriteCheck, CatchesAResultThatIsOffByATenthOfAPercent) {
   const auto scaled = [](const Op& op, const auto& x) { return unchanged(op, x) * 1.001; };
-  EXPECT_THAT(findings(scaled, with_one(0)), kBlamesWinograd);
+  EXPECT_THAT(findings(scaled, with_one(0)), blames_winograd());
 }
 
 TEST(RewriteCheck, CatchesAValueThatSpreadsOverAPatch) {
   const auto never_direct = [](const Op&, const auto& x) { return x[3]; };
   EXPECT_THAT(findings(never_direct, with_one(0)), IsEmpty());
   for (const float value : {1e30F, -1e6F, NAN})
-    EXPECT_THAT(findings(never_direct, with_one(value)), kBlamesWinograd) << value;
+    EXPECT_THAT(findings(never_direct, with_one(value)), blames_winograd()) << value;
 }
 
 }  // namespace
