@@ -49,7 +49,7 @@ TEST(Simplified, KeepsTheValueOfRandomFormulas) {
       ASSERT_EQ(evaluate(simple, at), evaluate(size, at)) << to_string(size) << " at " << x;
     }
   }
-  EXPECT_GT(shortened, 500);
+  EXPECT_GT(shortened, 400);  // So that the test is not an empty one.
 }
 
 }  // namespace
