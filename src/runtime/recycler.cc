@@ -30,10 +30,7 @@ std::shared_ptr<void> Recycler::allocate(std::int64_t bytes) {
 
 void Recycler::clear() {
   const std::lock_guard lock(mutex_);
-  for (const Block& block : free_) {
-    if (!device_) release_pages(block.memory.get(), block.bytes);
-  }
-  free_.clear();
+  while (!free_.empty()) drop_oldest();
 }
 
 void Recycler::age() {
@@ -42,9 +39,7 @@ void Recycler::age() {
   const std::int64_t now = ++runs_;
   if (now % kRunsBetweenSweeps != 0) return;
   const std::lock_guard lock(mutex_);
-  for (; !free_.empty() && now - free_.back().idle_since > kIdleRuns; free_.pop_back()) {
-    if (!device_) release_pages(free_.back().memory.get(), free_.back().bytes);
-  }
+  while (!free_.empty() && now - free_.back().idle_since > kIdleRuns) drop_oldest();
 }
 
 Recycler::Block Recycler::take(std::int64_t bytes) {
@@ -61,11 +56,8 @@ Recycler::Block Recycler::take(std::int64_t bytes) {
   constexpr std::int64_t kSlack = 64 << 20;
   std::int64_t idle = 0;
   for (const Block& block : free_) idle += block.bytes;
-  for (const std::int64_t goal = std::max(idle - bytes, kSlack); idle > goal; free_.pop_back()) {
-    const Block& oldest = free_.back();
-    idle -= oldest.bytes;
-    if (!device_) release_pages(oldest.memory.get(), oldest.bytes);
-  }
+  for (const std::int64_t goal = std::max(idle - bytes, kSlack); idle > goal; drop_oldest())
+    idle -= free_.back().bytes;
   return {device_ ? device_->allocate(bytes) : staggered(bytes), bytes};
 }
 
@@ -73,7 +65,13 @@ void Recycler::give_back(Block block) {
   const std::lock_guard lock(mutex_);
   block.idle_since = runs_;
   free_.push_front(std::move(block));
-  if (free_.size() > capacity_) free_.pop_back();
+  if (free_.size() > capacity_) drop_oldest();
+}
+
+void Recycler::drop_oldest() {
+  // The C library would keep the pages, in holes too small for the larger blocks that follow.
+  if (!device_) release_pages(free_.back().memory.get(), free_.back().bytes);
+  free_.pop_back();
 }
 
 }  // namespace cinter

@@ -34,6 +34,8 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
 
   Block take(std::int64_t bytes);
   void give_back(Block block);
+  /// Needs the lock.
+  void drop_oldest();
 
   std::size_t capacity_;
   std::shared_ptr<Device> device_;

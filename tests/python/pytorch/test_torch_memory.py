@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from command import python
 from torch import nn
 from torch_cases import compiled
 
@@ -23,15 +24,25 @@ def resident_bytes():
 
 
 def test_all_graphs_share_one_packed_copy_which_goes_with_the_module():
-    module = nn.Sequential(nn.Embedding(4096, 2048), nn.Linear(2048, 8192, bias=False))
-    ours, packed, before = compiled(module), module[1].weight.nbytes, resident_bytes()
-    with torch.no_grad():
-        for length in 1, 2, 3:
-            ours(torch.arange(length))
-    assert 0.8 * packed < resident_bytes() - before < 1.4 * packed
-    del module, ours
-    gc.collect()
-    assert resident_bytes() < before - packed
+    """In a process of its own, so that the heap which other tests leave plays no part."""
+    code = """
+        import gc, torch
+        from torch import nn
+        def resident(): return int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0])
+        torch.set_grad_enabled(False)
+        torch.compile(nn.Linear(8, 8), backend="cinter")(torch.ones(8))
+        module = nn.Sequential(nn.Embedding(4096, 2048), nn.Linear(2048, 8192, bias=False))
+        ours = torch.compile(module, backend="cinter", options={"fallback": False})
+        packed, before = module[1].weight.nbytes >> 10, resident()
+        for length in 1, 2, 3: ours(torch.arange(length))
+        print((resident() - before) / packed)
+        del module, ours
+        gc.collect()
+        print((resident() - before) / packed)
+    """
+    held, left = map(float, python(code).split())
+    assert 0.8 < held < 1.4
+    assert left < -1
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["a graph each", "one graph"])
