@@ -81,6 +81,8 @@ def test_under_pytorch_each_op_rounds_as_in_eager_mode(dtype):
         return (x * 1.1).abs().amax(-1)
 
     torch.testing.assert_close(gradient(torch.compile(peak, backend="cinter")), gradient(peak))
+    is_clamped = torch.compile(lambda x: x.clamp(max=0.1) == 0.1, backend="cinter")
+    assert is_clamped(torch.tensor([-0.7, 0.7], dtype=dtype)).tolist() == [False, True]
 
 
 def test_a_loop_and_a_branch_carry_values_whole():

@@ -158,11 +158,10 @@ def _fit(site: Site, x: Value | None, type: Type) -> Value:
     if 0 in type.shape:
         return _zeros(site, type)
     assert x is not None
-    if widened(type.dtype) != F32 or type.dtype == F32:
-        x = ops.cast(x, type.dtype)
-    else:
+    x = ops.cast(x, type.dtype)
+    if type.dtype != F32 and widened(type.dtype) == F32:
         # Each op rounds, as in eager mode: a backward graph compares what it saved with what it
-        # computes again. The cast is emitted even where it changes no dtype.
+        # computes again. A cast from 16 bits to the same dtype always does.
         x = site.builder.emit("cast", x, dtype=type.dtype)[0]
     if len(x.shape) != len(type.shape):
         return ops.reshape(x, type.shape)
