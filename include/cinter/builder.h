@@ -113,6 +113,10 @@ class Builder {
   [[nodiscard]] Program build() && { return std::move(program_); }
 
  private:
+  struct GuardOrder {
+    bool operator()(const Guard& a, const Guard& b) const;
+  };
+
   Value add_value(Type type, int node);
   void expect_own(Value value, std::string_view role) const;
 
@@ -120,6 +124,8 @@ class Builder {
   std::string source_;
   std::map<std::string, Symbol> dims_;
   std::set<std::string> names_;
+  std::set<std::string> input_names_;
+  std::set<Guard, GuardOrder> guards_;  ///< Those that hold, always or by a test at run time.
 };
 
 /// What a node with one result becomes, given its operands in the new program. An absent value

@@ -119,7 +119,7 @@ bool is_rounding(const Tensor& actual, const Tensor& expected, const Truth& trut
   std::vector<Row> rows;
   for (int64_t start = 0; start < actual.size(); start += length)
     rows.push_back(survey(actual, expected, start, length));
-  const double typical = median_magnitude(rows);
+  const double typical = leeway == 0 ? 0 : median_magnitude(rows);
   for (Row& row : rows)
     row.allowed =
         4 * ulp(actual.dtype(), row.magnitude) + leeway * std::max(row.magnitude, typical);

@@ -71,10 +71,12 @@ Difference against_interpreter(const Step& step, int64_t effort, bool tf32) {
     // Terms that underflow are each off by a little, and a sum that may overflow by any amount.
     if (!std::isfinite(magnitude.cast(dtype).to_double())) return HUGE_VAL;
     const double least = reference::least_normal(dtype);
+    const double rounded = bound * (magnitude.to_double() + least);
+    if (!may_flush) return rounded;
     const double flushed = magnitude.to_double() -
                            normal_magnitudes.at(step.output(), i).to_double() +
                            static_cast<double>(terms) * least;
-    return bound * (magnitude.to_double() + least) + (may_flush ? flushed : 0);
+    return rounded + flushed;
   };
   constexpr int64_t kLeastSamples = 16;
   return compare_sample(

@@ -53,7 +53,9 @@ Builder::Builder(Program program) : program_(std::move(program)) {
   names.insert(names.begin(), program_.outputs.begin(), program_.outputs.end());
   program_.outputs.clear();
   for (const Program::Named& named : names) names_.insert(named.name);
+  guards_.insert(program_.guards.begin(), program_.guards.end());
   for (const Program::Named& input : program_.inputs) {
+    input_names_.insert(input.name);
     for (const Dim& size : program_.type(input.value).shape) {
       if (const auto symbol = as_symbol(size)) dims_.emplace(symbol->name(), *symbol);
     }
@@ -72,8 +74,7 @@ Value Builder::input(std::string name, DType dtype, const std::vector<Size>& sha
 }
 
 Value Builder::input(std::string name, Type type) {
-  if (!name.empty() && std::ranges::count(program_.inputs, name, &Program::Named::name) > 0)
-    fail("input '{}' is declared twice", name);
+  if (!name.empty() && input_names_.contains(name)) fail("input '{}' is declared twice", name);
   for (const Dim& size : type.shape) {
     if (size.is_constant() && size.value() < 0)
       fail("input '{}': {} has a negative size. Name a size that varies", name, to_string(type));
@@ -82,6 +83,7 @@ Value Builder::input(std::string name, Type type) {
     fail("input '{}': rank {} is past the limit of {}", name, type.rank(), kMaxRank);
   }
   const Value value = add_value(std::move(type), -1);
+  input_names_.insert(name);
   program_.inputs.push_back({std::move(name), value.id()});
   return value;
 }
@@ -149,17 +151,19 @@ Value Builder::emit(Op op, const std::vector<Value>& operands) {
 void Builder::require(Guard guard) {
   if (guard.source.empty()) guard.source = source_;
   guard = in_plain_terms(std::move(guard));
-  const auto same = [&](const Guard& other) {
-    return other.relation == guard.relation && other.lhs == guard.lhs && other.rhs == guard.rhs;
-  };
-  if (std::ranges::any_of(program_.guards, same)) return;
-  switch (judge(guard)) {
-    case Verdict::kAlways: return;
-    case Verdict::kSometimes: program_.guards.push_back(std::move(guard)); return;
-    case Verdict::kNever:
-      fail("{}: needs {} {} {}", guard.what, to_string(guard.lhs), name_of(guard.relation),
-           to_string(guard.rhs));
+  if (guards_.contains(guard)) return;
+  const Verdict verdict = judge(guard);
+  if (verdict == Verdict::kNever) {
+    fail("{}: needs {} {} {}", guard.what, to_string(guard.lhs), name_of(guard.relation),
+         to_string(guard.rhs));
   }
+  guards_.insert(guard);
+  if (verdict == Verdict::kSometimes) program_.guards.push_back(std::move(guard));
+}
+
+bool Builder::GuardOrder::operator()(const Guard& a, const Guard& b) const {
+  if (a.relation != b.relation) return a.relation < b.relation;
+  return a.lhs == b.lhs ? DimOrder()(a.rhs, b.rhs) : DimOrder()(a.lhs, b.lhs);
 }
 
 Value Builder::add_value(Type type, int node) {

@@ -149,9 +149,7 @@ Value with_shape(Value x, const Shape& shape, std::string_view what) {
     x.builder().require({x.shape()[axis], Guard::Relation::kEqual, shape[axis],
                          fmt::format("{} must have the shape {}", what, to_string(shape)), ""});
   }
-  if (x.shape() == shape) return x;
-  const op::Slice retype{Shape(shape.size(), 0), std::vector<int64_t>(shape.size(), 1), shape};
-  return x.builder().emit(retype, {x});
+  return retyped(x, shape);
 }
 
 }  // namespace cinter::ops

@@ -160,34 +160,53 @@ Value transform_products(Value x, const Scheme& s, int patches, const Dim& lengt
   });
 }
 
-/// The bits of `|x|`, as an i32. They order as the magnitudes do, with NaN above infinity, and the
-/// difference of two is about the logarithm of their ratio.
-Value magnitude_bits(Value x) {
+// ---- Finding the results that the transforms spoil ----
+//
+// The transforms mix all the pixels of a patch, so each result gets the rounding error of the
+// patch's largest term, and is NaN if any is not finite. That is harmless only where this term does
+// not dwarf the result's own. We bound both by a pass over the input, in integer logarithms: those
+// can't overflow, order NaN above infinity, and take no longer for subnormals.
+
+constexpr double kOctave = 1 << 20;
+constexpr double kLogOfOne = 127 * kOctave;
+
+/// About `kLogOfOne + log2(|x|) * kOctave`, as an i32. Zero gives 0.
+Value log_magnitude(Value x) {
   const Value bits = bitcast(x, DType::kI32);
-  return bits & scalar_like(bits, INT32_MAX);
+  return apply(ScalarOp::kShiftRight, {bits & scalar_like(bits, INT32_MAX), scalar_like(bits, 3)});
 }
 
-/// For each patch, as [n, down, across], whether the transforms would spoil it.
-///
-/// They mix all the pixels of a patch, so each result gets the rounding error of the largest, and
-/// is NaN if any is not finite. That is harmless only where no pixel dwarfs another. A pixel's size
-/// is that of its largest channel, given how much the weights make of each.
-Value find_spoilt_patches(Value x, Value w, Patch patch, const op::Convolution& o,
-                          const Shape& result) {
-  constexpr double kOctave = 1 << 23;
-  constexpr double kOne = 127 * kOctave;
-  constexpr double kInfinity = 255 * kOctave;
+/// Bounds on the weights, as logarithms. Filter `o` weighs channel `c` by at least
+/// `least[c] + of_filter[o]`, and by at most `most[c] + of_filter[o]`.
+struct Gains {
+  explicit Gains(Value w) {
+    // Even a channel that has no weight passes on a NaN, which must still look huge.
+    constexpr double kLeastShare = -40 * kOctave;
+    const Value each = reduce_max(log_magnitude(w), {0, 1});
+    const Value largest = reduce_max(each, {0});
+    const Value share = each - largest;
+    least = reduce_min(share, {1});
+    most = maximum(reduce_max(where(equal(each, 0), kLeastShare, share), {1}), kLeastShare);
+    of_filter = largest - kLogOfOne;
+  }
+
+  Value least;
+  Value most;
+  Value of_filter;
+};
+
+/// Which elements of `fast`, the result of the transforms, must be computed directly.
+Value find_spoilt_results(Value x, Value w, Value fast, Patch patch, const op::Convolution& o) {
+  constexpr double kLogOfInfinity = 255 * kOctave;
   constexpr double kMostContrast = 6 * kOctave;
+  // Looser, since a result may be small by chance. In a pruned ResNet one in a thousand is.
+  constexpr double kMostContrastInAFilter = 10 * kOctave;
   // Below these, no transform or product can overflow.
-  constexpr double kLargestPixel = kOne + 80 * kOctave;
-  constexpr double kLargestWeight = kOne + 16 * kOctave;
-  constexpr double kLeastGain = -40 * kOctave;
+  constexpr double kLargestPixel = kLogOfOne + 80 * kOctave;
+  constexpr double kLargestWeight = 16 * kOctave;
 
-  const Value gains = reduce_max(magnitude_bits(w), {0, 1, 3});
-  const Value greatest_gain = reduce_max(gains, {0});
-  const Value pixels =
-      reduce_max(magnitude_bits(x) + maximum(gains - greatest_gain, kLeastGain), {3});
-
+  Builder& builder = x.builder();
+  const Shape& result = fast.shape();
   Windows covering(1);
   for (const Scheme* s : {patch.down, patch.across}) {
     const std::size_t axis = covering.size();
@@ -195,11 +214,31 @@ Value find_spoilt_patches(Value x, Value w, Patch patch, const op::Convolution& 
     const Dim length = ceil_div(result[axis], s->side) * s->side + kTaps - 1;
     covering.push_back({s->span, s->side, 1, low, length - low - x.shape()[axis]});
   }
-  const Value largest = x.builder().emit(op::ReduceWindow{ScalarOp::kMax, covering}, {pixels});
-  const Value least = x.builder().emit(op::ReduceWindow{ScalarOp::kMin, covering}, {pixels});
-  const Value is_uneven = greater(largest - least, kMostContrast) | greater(largest, kLargestPixel);
+  const auto over_patch = [&](ScalarOp combiner, Value pixels) {
+    return builder.emit(op::ReduceWindow{combiner, covering}, {pixels});
+  };
+
+  // A pixel's largest term in any filter, and one that it has at least in every filter.
+  const Gains gains(w);
+  const Value upper = reduce_max(log_magnitude(x) + gains.most, {3});
+  const Value lower = reduce_max(log_magnitude(x) + gains.least, {3});
+  const Value peak = over_patch(ScalarOp::kMax, upper);
+  const Value trough = over_patch(ScalarOp::kMin, upper);
   // Inside a region of NaN, every result is one in either form.
-  return (is_uneven & ~greater(least, kInfinity)) | greater(greatest_gain, kLargestWeight);
+  const Value is_uneven = ((greater(peak - trough, kMostContrast) | greater(peak, kLargestPixel)) &
+                           ~greater(trough, kLogOfInfinity)) |
+                          greater(reduce_max(gains.of_filter, {0}), kLargestWeight);
+  // A loud channel evens out a patch, but not for a filter that ignores it. Where the weights leave
+  // that open, a result is kept only if it is not far below the peak.
+  const Value threshold = peak - kMostContrastInAFilter;
+  const Value is_in_doubt = less(over_patch(ScalarOp::kMin, lower), threshold);
+  constexpr double kBeyondAny = 512 * kOctave;
+  Value least_kept =
+      builder.emit(op::Materialize{},
+                   {where(is_uneven, kBeyondAny, where(is_in_doubt, threshold, -kBeyondAny))});
+  least_kept = repeat(least_kept, 1, patch.down->side, result[1]);
+  least_kept = repeat(least_kept, 2, patch.across->side, result[2]);
+  return less(log_magnitude(fast), unsqueeze(least_kept, {3}) + gains.of_filter);
 }
 
 /// Without a patch, the convolution is direct.
@@ -282,16 +321,13 @@ Program use_winograd(const Program& program) {
     const Value rows = transform_products(products, *patch->down, 2, shape[1]);
     const Value fast = transform_products(rows, *patch->across, 2, shape[2]);
 
-    Value spoilt = rewriter.builder().emit(op::Materialize{},
-                                           {find_spoilt_patches(plain, w, *patch, *o, shape)});
-    spoilt =
-        repeat(repeat(spoilt, 1, patch->down->side, shape[1]), 2, patch->across->side, shape[2]);
     // Here padding holds zeros, which an infinite weight makes NaN.
     Value whole = plain;
     for (const int axis : {1, 2})
       whole = padded(whole, axis, o->windows[axis - 1].low, shape[axis] + kTaps - 1);
-    return rewriter.builder().emit(op::MaskedConvolution{{{kTaps}, {kTaps}}},
-                                   {whole, w, broadcast_to(unsqueeze(spoilt, {3}), shape), fast});
+    return rewriter.builder().emit(
+        op::MaskedConvolution{{{kTaps}, {kTaps}}},
+        {whole, w, find_spoilt_results(plain, w, fast, *patch, *o), fast});
   });
 }
 

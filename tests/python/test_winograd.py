@@ -161,3 +161,19 @@ def test_a_layer_between_others_is_five_kernels():
         return cinter.load(model_bytes(graph, {"w": normal(64, 64, 3, 3)})).stats.kernels
 
     assert kernels(3) - kernels(2) == 5
+
+
+@pytest.mark.parametrize("level", [1e4, 1e6, 1e20])
+@pytest.mark.parametrize("loud", [np.s_[:1], np.s_[:63]], ids=str)
+def test_nor_does_one_that_only_some_filters_ignore(level, loud):
+    x, w, pads = normal(1, 64, 28, 28), normal(64, 64, 3, 3), [1, 1, 1, 1]
+    x[:, loud] = level
+    w[:5, loud] = 0
+    x[0, 63, 13, 14] = -level
+    model = load("1,64,28,28", w, pads)
+    assert is_winograd(model)
+    error = abs(model.run({"x": x})["y"] - convolve(x, w, pads))
+    scale = convolve(abs(x), abs(w), pads)
+    assert np.all(error[:, 5:] <= 2**-18 * scale[:, 5:])
+    # Such a filter's results are kept down to 2^-10 of the patch's peak, and not just to 2^-6.
+    assert np.all(error[:, :5] <= 2**-14 * scale[:, :5])
