@@ -31,9 +31,11 @@ find_package(OpenCL REQUIRED)
 cinter_layer(devices USES base LINKS ${CMAKE_DL_LIBS})
 # Only for the headers: drivers are loaded at run time.
 target_include_directories(cinter_devices SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
-cinter_layer(lower USES graph schedule runtime)
-cinter_layer(passes USES lower ops reference)
-cinter_layer(driver USES passes ${native} codegen/source import/onnx import/paddle devices
+cinter_layer(fusion USES graph schedule)
+cinter_layer(cost USES fusion)
+cinter_layer(lower USES cost runtime)
+cinter_layer(passes USES cost ops reference)
+cinter_layer(driver USES passes lower ${native} codegen/source import/onnx import/paddle devices
              LINKS ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
 target_compile_definitions(cinter_driver PRIVATE CINTER_LLVM=$<BOOL:${CINTER_LLVM}>)
 cinter_embed_standalone(driver/embedded.cc)

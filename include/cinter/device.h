@@ -57,7 +57,7 @@ struct KernelLaunch {
 };
 
 /// `c = a b` for dense row-major matrices, [m, k] times [k, n], where no size is 0. `c` is f32.
-struct MatrixProduct {
+struct GemmCall {
   DType dtype = DType::kF32;  ///< Of `a` and `b`: f32, f16 or bf16.
   std::int64_t m = 0, n = 0, k = 0;
   const void* a = nullptr;
@@ -68,7 +68,7 @@ struct MatrixProduct {
   void* workspace = nullptr;
   std::int64_t workspace_bytes = 0;
 
-  bool operator==(const MatrixProduct&) const = default;
+  bool operator==(const GemmCall&) const = default;
 };
 
 enum class CopyDirection : std::uint8_t { kToDevice, kToHost, kOnDevice };
@@ -82,7 +82,7 @@ class Stream {
   virtual void copy(void* to, const void* from, std::int64_t bytes, CopyDirection direction) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
   /// Only needed where `DeviceInfo::has_library` is set.
-  virtual void multiply(const MatrixProduct& product);
+  virtual void multiply(const GemmCall& product);
 
   [[nodiscard]] virtual std::unique_ptr<Event> record() = 0;
   /// Later work waits for an event of the same device. The host does not.

@@ -289,11 +289,11 @@ Value conv(Value x, Value weights, Value bias, const Windows& windows, int64_t g
 struct Pool {
   Windows windows;
   /// A last window may hang over the padding's end, as long as it starts before the input's.
-  bool overhang = false;
+  bool ceil_mode = false;
 };
 
 Value max_pool(Value x, const Pool& pool);
-/// Cells of an overhang never count towards the divisor.
+/// The padding that `ceil_mode` adds never counts towards the divisor.
 Value average_pool(Value x, const Pool& pool, bool count_padding);
 
 /// How `resize` reads its input.

@@ -170,7 +170,7 @@ def max_pool(
     stride: _Ints | None = None,
     padding: int | Sequence[_Ints] = 0,
     dilation: _Ints = 1,
-    overhang: bool = False,
+    ceil_mode: bool = False,
 ) -> Value: ...
 def average_pool(
     x: Value,
@@ -179,7 +179,7 @@ def average_pool(
     stride: _Ints | None = None,
     padding: int | Sequence[_Ints] = 0,
     dilation: _Ints = 1,
-    overhang: bool = False,
+    ceil_mode: bool = False,
     count_padding: bool = False,
 ) -> Value: ...
 def resize(

@@ -63,15 +63,15 @@ void bind_windows(nb::module_& m) {
   def_convolution<conv_transpose>(m, "conv_transpose");
   def(m, "conv_input_gradient", conv_input_gradient);
   def(m, "conv_weights_gradient", conv_weights_gradient);
-  def(m, "max_pool", [](Value x, W w, bool overhang) { return max_pool(x, {w, overhang}); });
-  def(m, "max_pool_indices", [](Value x, W w, bool overhang) {
-    return max_pool_indices(x, {w, overhang}, CellOrder::kRowMajor);
+  def(m, "max_pool", [](Value x, W w, bool ceil_mode) { return max_pool(x, {w, ceil_mode}); });
+  def(m, "max_pool_indices", [](Value x, W w, bool ceil_mode) {
+    return max_pool_indices(x, {w, ceil_mode}, CellOrder::kRowMajor);
   });
-  def(m, "average_pool", [](Value x, W w, bool overhang, bool count_padding) {
-    return average_pool(x, {w, overhang}, count_padding);
+  def(m, "average_pool", [](Value x, W w, bool ceil_mode, bool count_padding) {
+    return average_pool(x, {w, ceil_mode}, count_padding);
   });
-  def(m, "average_pool_gradient", [](Value g, Value x, W w, bool overhang, bool count_padding) {
-    return average_pool_gradient(g, x, {w, overhang}, count_padding);
+  def(m, "average_pool_gradient", [](Value g, Value x, W w, bool ceil_mode, bool count_padding) {
+    return average_pool_gradient(g, x, {w, ceil_mode}, count_padding);
   });
 }
 

@@ -281,18 +281,18 @@ void bind_layers(nb::module_& m) {
   def(
       m, "max_pool",
       [](Value x, const Ints& size, const std::optional<Ints>& stride, const Margins& margins,
-         const Ints& gaps, bool overhang) {
-        return max_pool(x, {windows(x, size, stride.value_or(size), margins, gaps), overhang});
+         const Ints& gaps, bool ceil_mode) {
+        return max_pool(x, {windows(x, size, stride.value_or(size), margins, gaps), ceil_mode});
       },
-      "size"_a, nb::kw_only(), "stride"_a = nb::none(), padding, dilation, "overhang"_a = false);
+      "size"_a, nb::kw_only(), "stride"_a = nb::none(), padding, dilation, "ceil_mode"_a = false);
   def(
       m, "average_pool",
       [](Value x, const Ints& size, const std::optional<Ints>& stride, const Margins& margins,
-         const Ints& gaps, bool overhang, bool counts) {
-        return average_pool(x, {windows(x, size, stride.value_or(size), margins, gaps), overhang},
+         const Ints& gaps, bool ceil_mode, bool counts) {
+        return average_pool(x, {windows(x, size, stride.value_or(size), margins, gaps), ceil_mode},
                             counts);
       },
-      "size"_a, nb::kw_only(), "stride"_a = nb::none(), padding, dilation, "overhang"_a = false,
+      "size"_a, nb::kw_only(), "stride"_a = nb::none(), padding, dilation, "ceil_mode"_a = false,
       "count_padding"_a = false);
   def(m, "resize", resized, "lengths"_a, nb::kw_only(), "filter"_a = "nearest",
       "alignment"_a = "edges", "rounding"_a = "half_down", "cubic_slope"_a = -0.75,

@@ -106,7 +106,7 @@ std::string explain_imported(Program program, std::string_view stage, const Opti
   if (!target) target = Backend::chosen_by(options).target;
   // The graph's text must stand for the whole model, and not just for its usual sizes.
   if (stage == "graph") return to_string(optimize(std::move(program), options));
-  return explain(lower_to_loops(passes::assume_no_stretching(program), *target, options), stage);
+  return explain(lower_to_loops(passes::assume_no_broadcasting(program), *target, options), stage);
 }
 
 Program read(const std::filesystem::path& path, const Options& options) {

@@ -50,7 +50,7 @@ std::vector<Tensor> in_order(const auto& ports, const NamedTensors& feeds) {
 
 /// The program for equal sizes wherever they broadcast, unless those of `feeds` are not.
 Program tightest(const Program& program, const NamedTensors& feeds) {
-  const Program tight = passes::assume_no_stretching(program);
+  const Program tight = passes::assume_no_broadcasting(program);
   const std::vector<Port> ports = tight.ports(tight.inputs);
   return fits(ports, in_order(ports, feeds)) ? tight : program;
 }
@@ -98,10 +98,10 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     asks_questions_ = imported.questions > 0;
     inputs = describe(whole.ports(whole.inputs));
     outputs = describe(whole.ports(whole.outputs));
-    usual_ = compile(passes::assume_no_stretching(whole));
+    usual_ = compile(passes::assume_no_broadcasting(whole));
     options_.device = usual_->device();
-    equals_ = find_namesakes(usual_->inputs());
-    assumes_more_ = equals_.size() > find_namesakes(whole.ports(whole.inputs)).size();
+    equals_ = find_aliased_dims(usual_->inputs());
+    assumes_more_ = equals_.size() > find_aliased_dims(whole.ports(whole.inputs)).size();
     record(usual_->expected_usage());
     stats_.compilations = 1;
   } catch (const NeedsRun&) {
@@ -241,9 +241,10 @@ Stats Model::Impl::stats() const {
   return stats_;
 }
 
-std::vector<Model::Impl::Namesakes> Model::Impl::find_namesakes(const std::vector<Port>& inputs) {
+std::vector<Model::Impl::AliasedDims> Model::Impl::find_aliased_dims(
+    const std::vector<Port>& inputs) {
   std::map<Symbol, std::pair<std::size_t, std::size_t>> first;
-  std::vector<Namesakes> pairs;
+  std::vector<AliasedDims> pairs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     for (std::size_t axis = 0; axis < inputs[input].type.shape.size(); ++axis) {
       const std::optional<Symbol> symbol = as_symbol(inputs[input].type.shape[axis]);
@@ -274,8 +275,8 @@ std::vector<Tensor> Model::Impl::destinations(const NamedTensors& feeds,
   return results;
 }
 
-bool Model::Impl::differ(std::span<const Namesakes> pairs, std::span<const Tensor> tensors) {
-  return std::ranges::any_of(pairs, [&](const Namesakes& pair) {
+bool Model::Impl::differ(std::span<const AliasedDims> pairs, std::span<const Tensor> tensors) {
+  return std::ranges::any_of(pairs, [&](const AliasedDims& pair) {
     const auto& a = tensors[pair.input].shape();
     const auto& b = tensors[pair.other_input].shape();
     return pair.axis < a.size() && pair.other_axis < b.size() && a[pair.axis] != b[pair.other_axis];

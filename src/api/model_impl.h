@@ -73,7 +73,7 @@ class Model::Impl {
 
  private:
   /// The places, as (input, axis), of two dimensions that share a symbol.
-  struct Namesakes {
+  struct AliasedDims {
     std::size_t input, axis, other_input, other_axis;
   };
 
@@ -85,8 +85,8 @@ class Model::Impl {
     [[nodiscard]] bool suits(const NamedTensors& feeds, const Assumptions& assumed) const;
   };
 
-  static std::vector<Namesakes> find_namesakes(const std::vector<Port>& inputs);
-  static bool differ(std::span<const Namesakes> pairs, std::span<const Tensor> tensors);
+  static std::vector<AliasedDims> find_aliased_dims(const std::vector<Port>& inputs);
+  static bool differ(std::span<const AliasedDims> pairs, std::span<const Tensor> tensors);
   /// False if the file does not declare all that the options ask for.
   bool describe_as_declared();
   [[nodiscard]] std::vector<Tensor> destinations(const NamedTensors& feeds,
@@ -110,8 +110,8 @@ class Model::Impl {
   Options options_;
   std::optional<check::Settings> check_;
   std::shared_ptr<const Runner> usual_;
-  std::vector<Namesakes> equals_;  ///< The dimensions that `usual_` takes to be equal.
-  bool assumes_more_ = false;      ///< Whether those are more than the model's own names say.
+  std::vector<AliasedDims> equals_;  ///< The dimensions that `usual_` takes to be equal.
+  bool assumes_more_ = false;        ///< Whether those are more than the model's own names say.
   Assumptions usual_assumed_;
   bool asks_questions_ = false;  ///< Whether an import may have any about the data.
   /// Runs that need a new compilation take turns, and the others don't wait for them.

@@ -48,7 +48,7 @@ class Plan::Impl {
   }
 
   void validate() {
-    retry([&] { frame_->validate(call_->inputs, call_->outputs); });
+    retry([&] { workspace_->validate(call_->inputs, call_->outputs); });
   }
 
   bool advance(std::size_t count, Stream* stream) {
@@ -60,7 +60,7 @@ class Plan::Impl {
   [[nodiscard]] NamedTensors outputs() const {
     NamedTensors named;
     for (std::size_t i = 0; i < results_.size(); ++i) {
-      if (results_[i].data() != nullptr && (position == 0 || frame_->has_written(i)))
+      if (results_[i].data() != nullptr && (position == 0 || workspace_->has_written(i)))
         named.emplace(model_->outputs[i].name, results_[i]);
     }
     return named;
@@ -72,7 +72,7 @@ class Plan::Impl {
 
  private:
   void use(const std::shared_ptr<const Runner>& suited) {
-    frame_ = suited->executable().new_frame();
+    workspace_ = suited->executable().new_workspace();
     runner = suited;
     instructions = steps_of(runner->executable().plan());
   }
@@ -98,14 +98,14 @@ class Plan::Impl {
     try {
       if (position == 0) {
         results_ = call_->outputs;
-        frame_->start(call_->inputs, results_);
+        workspace_->start(call_->inputs, results_);
       }
-      const bool has_more = frame_->advance(count, stream);
+      const bool has_more = workspace_->advance(count, stream);
       position = has_more ? position + count : 0;
-      model_->record(frame_->usage());
+      model_->record(workspace_->usage());
       return has_more;
     } catch (...) {
-      frame_ = runner->executable().new_frame();
+      workspace_ = runner->executable().new_workspace();
       position = 0;
       results_.clear();
       throw;
@@ -118,7 +118,7 @@ class Plan::Impl {
   std::optional<Model::Impl::Call> call_;  ///< Absent after each change to those two.
   Assumptions assumed_;                    ///< Those of `call_`.
   std::vector<Tensor> results_;
-  std::unique_ptr<Frame> frame_;
+  std::unique_ptr<Workspace> workspace_;
 };
 
 Plan Model::plan() const { return Plan(std::make_unique<Plan::Impl>(impl_)); }

@@ -183,9 +183,10 @@ class Session::Impl {
     }
     const int64_t length = evaluate(result[cache->axis], sizes);
     if (!held.is_ours || held.room.shape()[cache->axis] < length) {
-      constexpr int64_t kLeastSpare = 64;
+      constexpr int64_t kLeastHeadroom = 64;
       Sizes room = held.shape;
-      room[cache->axis] = std::max(length, room[cache->axis]) + std::max(length / 2, kLeastSpare);
+      room[cache->axis] =
+          std::max(length, room[cache->axis]) + std::max(length / 2, kLeastHeadroom);
       held = held.moved(model_->device(), room);
     }
     call.inputs[input] = held.nominal();

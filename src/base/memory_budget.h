@@ -55,6 +55,6 @@ struct BudgetAllocator {
 
 /// The temporary memory of a host call.
 template <class T>
-using Workspace = std::vector<T, BudgetAllocator<T>>;
+using BudgetedVector = std::vector<T, BudgetAllocator<T>>;
 
 }  // namespace cinter

@@ -140,9 +140,9 @@ void register_op(const std::string& name, ShapeRule rule, PackedFunction functio
 }
 
 bool is_built_in(std::string_view name) {
-  return name == "nonzero" || name == "sort" || name == "sort_descending" ||
-         name == kLibraryProduct || name == kAssertTrue || name == kSuppress || name == kEntropy ||
-         name == kLeast || name == kGreatest;
+  return name == "nonzero" || name == "sort" || name == "sort_descending" || name == kLibraryGemm ||
+         name == kAssertTrue || name == kSuppress || name == kEntropy || name == kLeast ||
+         name == kGreatest;
 }
 
 void add_op(const std::string& name, CustomOp op) {

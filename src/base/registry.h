@@ -46,6 +46,6 @@ void add_op(const std::string& name, CustomOp op);
 inline constexpr std::string_view kEntropy = "entropy";
 
 /// The custom call that a device's library answers: [m, k] times [k, n].
-inline constexpr std::string_view kLibraryProduct = "library_product";
+inline constexpr std::string_view kLibraryGemm = "library_product";
 
 }  // namespace cinter

@@ -48,7 +48,7 @@ struct Entry {
     return key != other.key ? key < other.key : position < other.position;
   }
 };
-using Order = Workspace<Entry>;
+using Order = BudgetedVector<Entry>;
 
 /// Calls `step` for each number below `count`, with checkpoints that stay out of the inner loop.
 void paced_for(int64_t count, Pacer& pacer, const auto& step) {
@@ -164,13 +164,13 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
   }
 }
 
-Workspace<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
-                                      int64_t count, Pacer& pacer) {
+BudgetedVector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
+                                           int64_t count, Pacer& pacer) {
   const int64_t start = row * keys.shape().back();
   Order order;
   order_row(keys, /*descending=*/true, start, count, order, pacer,
             eligible.elements<const bool>().data());
-  Workspace<int64_t> places(order.size());
+  BudgetedVector<int64_t> places(order.size());
   paced_for(std::ssize(order), pacer, [&](int64_t i) { places[i] = order[i].position - start; });
   return places;
 }

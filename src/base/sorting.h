@@ -14,8 +14,8 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
 
 /// The places in one `row` of its greatest keys, as that op orders them. They are at most `count`,
 /// which is positive, and all `eligible`, which has a bool for each key.
-[[nodiscard]] Workspace<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible,
-                                                    int64_t row, int64_t count, Pacer& pacer);
+[[nodiscard]] BudgetedVector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible,
+                                                         int64_t row, int64_t count, Pacer& pacer);
 
 /// Registered ops that give the start of each row. They take a bool[count, 0], and then the
 /// operands of a sort.

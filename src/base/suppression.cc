@@ -53,8 +53,8 @@ struct Contest {
     constexpr int64_t kGrowth = 4;
     const int64_t n = scores.shape()[2];
     const int64_t turns = std::min(candidates, n);
-    Workspace<Box> kept;
-    Workspace<int64_t> order;
+    BudgetedVector<Box> kept;
+    BudgetedVector<int64_t> order;
     for (int64_t turn = 0, wanted = 0; turn < turns && kept.size() < winners.size(); ++turn) {
       if (turn == wanted) {
         wanted = std::min(std::max(kGrowth * turn, 2 * std::ssize(winners)), turns);

@@ -49,7 +49,7 @@ class CheckedRunner : public Runner {
       if (theirs) theirs(pass, after);
     };
     const auto instrument = [&](const passes::Phases& fused, const Target& target,
-                                const lower::KernelNames& names) {
+                                const fusion::KernelNames& names) {
       history_.add("fuse", fused, settings.deep);
       const auto tolerance = [&](DType dtype) { return settings.tolerance(dtype); };
       return passes::insert_checks(fused, target, names, tolerance, subjects_);

@@ -5,7 +5,7 @@
 
 #include "base/overloaded.h"
 #include "base/tensor.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "passes/specialize.h"
 #include "reference/probe.h"
 
@@ -24,7 +24,7 @@ struct Step {
 
   [[nodiscard]] ValueId output() const { return body.outputs[0].value; }
   [[nodiscard]] const Node& op() const {
-    const Node* inner = body.producer(lower::behind_views(body, output()));
+    const Node* inner = body.producer(behind_views(body, output()));
     return inner ? *inner : *body.producer(output());
   }
 };

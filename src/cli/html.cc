@@ -37,7 +37,7 @@ Outcome explain_in_html(const Request& request) {
   const std::optional<Target> gpu = typical_gpu(request.target);
   if (gpu && !succeeds([&] { options.device = open_device(request.target); })) {
     const Program program =
-        passes::assume_no_stretching(Source::open(request.path).program(options));
+        passes::assume_no_broadcasting(Source::open(request.path).program(options));
     expect_applicable(options, program);
     page = make_page(lower_to_loops(program, *gpu, options), findings);
   } else {

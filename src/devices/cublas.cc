@@ -60,7 +60,7 @@ Descriptor preferences(std::uint64_t workspace_bytes) {
 
 Cublas::Cublas() { check(api().cublasLtCreate(&handle_)); }
 
-void Cublas::multiply(const MatrixProduct& p, Handle stream) const {
+void Cublas::multiply(const GemmCall& p, Handle stream) const {
   const Descriptor operation =
       describe(api().cublasLtMatmulDescCreate, api().cublasLtMatmulDescDestroy,
                p.tf32 && p.dtype == DType::kF32 ? kComputeTF32 : kComputeF32, kF32);

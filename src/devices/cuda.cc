@@ -181,7 +181,7 @@ class CudaStream : public Stream {
                 stream_, parameters.data(), nullptr);
   }
 
-  void multiply(const MatrixProduct& product) override {
+  void multiply(const GemmCall& product) override {
     const auto current = context_.enter();
     context_.cublas().multiply(product, stream_);
   }

@@ -50,7 +50,7 @@ Program with_pinned_sizes(Program program) {
 }
 
 Program program_of(const Source& source, const Options& options, const NamedTensors& values) try {
-  return with_pinned_sizes(passes::assume_no_stretching(source.program_with(values, options)));
+  return with_pinned_sizes(passes::assume_no_broadcasting(source.program_with(values, options)));
 } catch (const NeedsRun& need) {
   if (need.values.empty()) fail("{}. To export the model, fix its inputs' shapes", need.what());
   fail("{}. To export the model, give a value for the input '{}'", need.what(),

@@ -61,7 +61,7 @@ class Mapper {
         list(*choice->else_region, prepares);
       }
       if (const auto* loop = node.as<op::While>()) list(*loop->body, prepares);
-      if (!lower::is_group(node)) continue;
+      if (!fusion::is_group(node)) continue;
       ids_.emplace(&node, static_cast<int>(groups_.size()));
       GroupInfo& group = groups_.emplace_back();
       group.program = &program;
@@ -112,7 +112,7 @@ class Mapper {
 
   std::vector<Origins> trace(const Node& node, std::vector<Origins> operands) {
     std::vector<Origins> results(node.results.size());
-    if (lower::is_group(node)) {
+    if (fusion::is_group(node)) {
       const int id = ids_.at(&node);
       for (const Origins& operand : operands) link(operand, groups_[id]);
       for (Origins& result : results) result.groups[id] = "";

@@ -139,7 +139,7 @@ Compilation lower_to_loops(Program program, const Target& target, const Options&
   PassRunner run(options);
   Compilation c{target, optimize(std::move(program), options, run), {}, {}};
   c.groups = group(c.graph, target, options, run, c.refusals);
-  const auto revise = [&](const lower::KernelNames& names) {
+  const auto revise = [&](const fusion::KernelNames& names) {
     c.groups = instrument(c.groups, target, names);
     return std::pair(c.groups.prepare, c.groups.main);
   };

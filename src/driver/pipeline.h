@@ -21,7 +21,7 @@ struct Compilation {
 
 /// A last pass over the fused programs.
 using Instrument =
-    std::function<passes::Phases(const passes::Phases&, const Target&, const lower::KernelNames&)>;
+    std::function<passes::Phases(const passes::Phases&, const Target&, const fusion::KernelNames&)>;
 
 [[nodiscard]] passes::Precision precision_of(const Options& options);
 

@@ -327,8 +327,8 @@ class Inference {
     // The runtime has functions of these names, which trust their operands.
     if (o.name == "sort" || o.name == "sort_descending") reject("use the op 'sort' for this");
     if (o.name == kAssertTrue) reject("use the op 'assert_true' for this");
-    if (o.name == kLibraryProduct && (o.results != (*this)(op::Dot{}) || in(0).rank() != 2 ||
-                                      arithmetic_type(in(0).dtype) != DType::kF32))
+    if (o.name == kLibraryGemm && (o.results != (*this)(op::Dot{}) || in(0).rank() != 2 ||
+                                   arithmetic_type(in(0).dtype) != DType::kF32))
       reject("the library multiplies two matrices of floats, into one of f32");
     if (const std::shared_ptr<const CustomOp> custom = find_op(o.name)) {
       Types operands;

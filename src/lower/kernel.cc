@@ -3,13 +3,16 @@
 #include <utility>
 
 #include "base/error.h"
-#include "lower/formulas.h"
+#include "fusion/compute_dag.h"
+#include "fusion/shared_axes.h"
+#include "lower/cpu/tiling.h"
+#include "lower/gpu/tiling.h"
 #include "lower/sequential.h"
-#include "lower/sharing.h"
-#include "lower/tiling.h"
 #include "schedule/lower.h"
 
 namespace cinter::lower {
+
+using namespace fusion;
 
 Kernel lower_group(const Program& group, const Target& target, std::string name,
                    const Choices& choices) {
@@ -17,37 +20,22 @@ Kernel lower_group(const Program& group, const Target& target, std::string name,
   if (is_sequential(group)) {
     return lower_sequential(group, target, std::move(name));
   }
-  const Formulas formulas = formulate(group, target);
+  const ComputeDag dag = build_compute_dag(group, target);
   std::vector<te::Tensor> outputs;
   Dim work;
-  for (const Step& step : formulas.steps) {
-    if (step.output) outputs.push_back(step.tensor);
-    work += evaluations(step) * (step.product ? 1 : loop::cost_of(step.tensor->body) + 1);
+  for (const Stage& stage : dag.stages) {
+    if (stage.output) outputs.push_back(stage.tensor);
+    work += evaluations(stage) * (stage.matmul ? 1 : loop::cost_of(stage.tensor->body) + 1);
   }
   te::Schedule schedule(outputs);
-  const std::vector<SharedAxis> shared = find_shared_axes(formulas);
+  const std::vector<SharedAxis> shared = find_shared_axes(dag);
   if (target.gpu) {
-    schedule_blocks(schedule, formulas, shared, target);
+    schedule_blocks(schedule, dag, shared, target);
   } else {
-    schedule_tiles(schedule, formulas, shared, target, choices);
+    schedule_tiles(schedule, dag, shared, target, choices);
   }
-  return {te::lower_loops(schedule, std::move(name), formulas.arguments),
+  return {te::lower_loops(schedule, std::move(name), dag.arguments),
           floor_div(work, target.lanes(DType::kF32))};
-}
-
-std::optional<std::string> size_objection_to(const Program& group) {
-  // The time to compile a kernel grows faster than its size.
-  constexpr std::size_t kMaxOps = 192;
-  if (group.nodes.size() <= kMaxOps) return std::nullopt;
-  return fmt::format("it has {} ops, and the limit is {}", group.nodes.size(), kMaxOps);
-}
-
-std::optional<std::string> objection_to(const Program& group, const Target& target) {
-  constexpr std::size_t kMaxSteps = 24;
-  if (auto objection = size_objection_to(group)) return objection;
-  const Formulas formulas = formulate(group, target);
-  if (formulas.steps.size() > kMaxSteps) return "the kernel would be too large";
-  return objection_to_tiling(formulas, find_shared_axes(formulas), target);
 }
 
 }  // namespace cinter::lower

@@ -20,10 +20,4 @@ struct Kernel {
 [[nodiscard]] Kernel lower_group(const Program& group, const Target& target, std::string name,
                                  const Choices& choices = {});
 
-/// Why `group` would take too long to compile, if it would.
-[[nodiscard]] std::optional<std::string> size_objection_to(const Program& group);
-
-/// Any group lowers correctly, but not every one well. This says why `group` would not, if so.
-[[nodiscard]] std::optional<std::string> objection_to(const Program& group, const Target& target);
-
 }  // namespace cinter::lower

@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/watch.h"
 #include "graph/text.h"
+#include "graph/views.h"
 #include "loop/gpu_mapping.h"
 #include "lower/sequential.h"
-#include "lower/views.h"
 
 namespace cinter::lower {
 namespace {

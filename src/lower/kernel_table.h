@@ -23,7 +23,7 @@ class KernelTable {
   [[nodiscard]] plan::Launch launch(const Program& group, bool prepares);
   /// `sizes` replaces the symbols of the function that was outlined.
   [[nodiscard]] plan::Launch launch(const loop::Outline::Launch& part, const Substitution& sizes);
-  /// Its buffers are the operands and the result, where `held` steps of `past` already lie.
+  /// Its buffers are the operands and the result, where `held` stages of `past` already lie.
   [[nodiscard]] plan::Launch launch_append(const op::Append& o, const Type& past, const Type& more,
                                            const Dim& held);
   /// The same object each time for one function.

@@ -209,7 +209,7 @@ class Planner {
       for (const ValueId operand : node.operands) operands.push_back(buffers[operand]);
       const std::size_t first = block.size();
       const Buffers results = plan(program, node, operands, block);
-      if (is_group(node)) number(std::span(block).subspan(first));
+      if (fusion::is_group(node)) number(std::span(block).subspan(first));
       for (std::size_t i = 0; i < results.size(); ++i) buffers[node.results[i]] = results[i];
       const std::vector<Symbol> symbols = bound_by(node.op);
       bound_.insert(symbols.begin(), symbols.end());

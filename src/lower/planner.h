@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cinter/options.h"
+#include "fusion/group.h"
 #include "graph/program.h"
 #include "lower/kernel.h"
 #include "runtime/plan.h"
@@ -17,16 +18,8 @@ struct Lowered {
   [[nodiscard]] std::vector<loop::Function> functions() const;
 };
 
-/// Whether a node of a fused program has an id. Those of `main` are numbered in order, with nested
-/// regions in place, and then those of `prepare`.
-[[nodiscard]] inline bool is_group(const Node& node) {
-  return node.as<op::Fusion>() || node.as<op::CustomCall>() || node.as<op::Sort>();
-}
-
-/// The name of a group's kernel.
-using KernelNames = std::function<std::string(const Program& group, bool prepares)>;
 /// Gives a `prepare` and a `main` to plan instead, in which the kernels keep those names.
-using Revision = std::function<std::pair<Program, Program>(const KernelNames&)>;
+using Revision = std::function<std::pair<Program, Program>(const fusion::KernelNames&)>;
 
 /// Turns two fused programs into a plan. The last inputs of `main` are the outputs of `prepare`.
 /// Outside their fusions, both have only opaque ops, constants and reshapes.

@@ -42,7 +42,7 @@ Block scan(const op::Scan& o, const Buffer& x, const Buffer& result,
   const DType wide = arithmetic_type(x->type.dtype);
   const auto total = std::make_shared<const loop::Array>("total", Type{wide, {1}},
                                                          loop::Array::Memory::kRegisters);
-  const Dim position = te::flatten(te::as_indices(axes), te::extents_of(axes));
+  const Dim position = flatten(as_indices(axes), extents_of(axes));
   Block step = {{loop::Store{total, 0, loop::cast(loop::load(x, {position}), wide), o.combiner}}};
   step.push_back(
       assign(result, position, loop::cast(loop::load(total, {0}), x->type.dtype)).front());
@@ -66,10 +66,9 @@ Block scatter(const op::Scatter& o, std::span<const Buffer> operands, const Buff
     return assign(result, axes[0] * slab + cell, loop::load(operands[0], {axes[0] * slab + cell}));
   });
 
-  const std::vector<Symbol> at = te::axes_over(indexed, "at");
-  const Dim place =
-      axes[0] * slab + te::flatten(te::as_indices(at), indexed) * axes[2].extent() + axes[2];
-  Expr update = loop::load(operands[1], {te::flatten(te::as_indices(axes), te::extents_of(axes))});
+  const std::vector<Symbol> at = axes_over(indexed, "at");
+  const Dim place = axes[0] * slab + flatten(as_indices(at), indexed) * axes[2].extent() + axes[2];
+  Expr update = loop::load(operands[1], {flatten(as_indices(axes), extents_of(axes))});
   if (o.combiner) update = loop::apply(*o.combiner, {loop::load(result, {place}), update});
   Block write = spread(axes[2].extent(), target, [&](const Dim& inner) {
     return substitute(assign(result, place, update), {{axes[2], inner}});
@@ -158,8 +157,7 @@ Kernel lower_sequential(const Program& group, const Target& target, std::string 
 
   const std::span<const Dim> shape = group.type(node.operands[0]).shape;
   const auto axes_around = [&](std::size_t first, std::size_t count, const Dim& middle) {
-    return te::axes_over(
-        {product(shape.first(first)), middle, product(shape.subspan(first + count))});
+    return axes_over({product(shape.first(first)), middle, product(shape.subspan(first + count))});
   };
   if (const auto* o = node.as<op::Scan>()) {
     function.body = scan(*o, operands[0], result, axes_around(o->axis, 1, shape[o->axis]), target);

@@ -8,41 +8,39 @@
 
 namespace cinter::lower {
 
-bool computes(const te::Schedule& schedule, const Step& step) {
-  return std::ranges::any_of(schedule.stages(), [&](const te::Stage& stage) {
-    return stage.nest().tensor == step.tensor;
+using namespace fusion;
+
+bool computes(const te::Schedule& schedule, const Stage& stage) {
+  return std::ranges::any_of(schedule.stages(), [&](const te::Stage& loops) {
+    return loops.nest().tensor == stage.tensor;
   });
 }
 
-TileGrid::TileGrid(te::Schedule& schedule, const Formulas& formulas,
+TileGrid::TileGrid(te::Schedule& schedule, const ComputeDag& dag,
                    const std::vector<SharedAxis>& shared, const Target& target)
-    : schedule_(schedule),
-      formulas_(formulas),
-      shared_(shared),
-      target_(target),
-      sizes_(shared.size(), 1) {
+    : schedule_(schedule), dag_(dag), shared_(shared), target_(target), sizes_(shared.size(), 1) {
   std::vector<te::Member> outputs;
-  for (const Step& step : formulas.steps) {
-    if (!step.output) continue;
-    stage(step).nest().binding = step.output;
-    te::Member& member = outputs.emplace_back(te::Member{step.tensor, {}});
-    for (const SharedAxis& axis : shared) member.axes.push_back(axis.in.at(&step));
+  for (const Stage& stage : dag.stages) {
+    if (!stage.output) continue;
+    loops_of(stage).nest().binding = stage.output;
+    te::Member& member = outputs.emplace_back(te::Member{stage.tensor, {}});
+    for (const SharedAxis& axis : shared) member.axes.push_back(axis.in.at(&stage));
   }
   Shape extents;
   for (const SharedAxis& axis : shared) extents.push_back(axis.extent);
-  if (!shared.empty()) tiles_ = &schedule.add(te::together(te::axes_over(extents, "t"), outputs));
+  if (!shared.empty()) tiles_ = &schedule.add(te::together(axes_over(extents, "t"), outputs));
 }
 
-int TileGrid::shared_as(const Step& step, const std::optional<Symbol>& axis) const {
+int TileGrid::shared_as(const Stage& stage, const std::optional<Symbol>& axis) const {
   for (int i = 0; i < std::ssize(shared_); ++i) {
-    if (shared_[i].in.contains(&step) && shared_[i].in.at(&step) == axis) return i;
+    if (shared_[i].in.contains(&stage) && shared_[i].in.at(&stage) == axis) return i;
   }
   return -1;
 }
 
-Tile TileGrid::tile_of(const Step& step, Tile tile) const {
-  for (const Symbol& axis : step.tensor->axes) {
-    const int i = shared_as(step, axis);
+Tile TileGrid::tile_of(const Stage& stage, Tile tile) const {
+  for (const Symbol& axis : stage.tensor->axes) {
+    const int i = shared_as(stage, axis);
     if (i >= 0 && !provably_le(axis.extent(), sizes_[i])) tile.emplace(axis, sizes_[i]);
   }
   return tile;
@@ -54,10 +52,10 @@ int64_t TileGrid::points() const {
   return count;
 }
 
-int64_t TileGrid::spend(const Step& step, const std::vector<Symbol>& axes, int64_t budget) {
+int64_t TileGrid::spend(const Stage& stage, const std::vector<Symbol>& axes, int64_t budget) {
   int64_t spanned = 1;
   for (const Symbol& axis : std::views::reverse(axes)) {
-    const int i = shared_as(step, axis);
+    const int i = shared_as(stage, axis);
     if (i < 0 || !sized_.insert(i).second) continue;
     budget = std::max<int64_t>(budget, 1);
     sizes_[i] = std::bit_floor<std::uint64_t>(budget);
@@ -91,8 +89,8 @@ std::optional<Symbol> TileGrid::cut(const std::vector<int>& last) {
 }
 
 void TileGrid::attach_all(const std::optional<Symbol>& loop) {
-  for (const Step& step : formulas_.steps) {
-    if (loop && is_used(step)) stage(step).compute_at(*tiles_, *loop);
+  for (const Stage& stage : dag_.stages) {
+    if (loop && is_used(stage)) loops_of(stage).compute_at(*tiles_, *loop);
   }
 }
 

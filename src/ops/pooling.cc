@@ -7,10 +7,11 @@
 namespace cinter::ops {
 namespace {
 
-/// An overhang is more padding: enough to round the count of places up, but never a whole window.
-Windows with_overhang(const Pool& pool) {
+/// ceil_mode rounds the output size up. Padding at the high end does that, as long as the last
+/// window still holds some of the input.
+Windows with_ceil_mode_padding(const Pool& pool) {
   Windows windows = pool.windows;
-  if (!pool.overhang) return windows;
+  if (!pool.ceil_mode) return windows;
   for (op::Window& w : windows) w.high = min(w.high + w.stride - 1, span_of(w) - 1);
   return windows;
 }
@@ -26,7 +27,7 @@ Value reduce_windows(ScalarOp combiner, Value x, const Windows& windows) {
 
 /// What an average over each window of `x` divides by.
 Value cells_in_each_window(Value x, const Pool& pool, bool count_padding) {
-  Windows windows = with_overhang(pool);
+  Windows windows = with_ceil_mode_padding(pool);
   Shape counted = space_of(x);
   Dim cells = 1;
   bool all_alike = true;
@@ -59,13 +60,13 @@ Value p_norm(Value x, int64_t p, Sum add_up) {
 
 Value max_pool(Value x, const Pool& pool) {
   expect_image(x, pool.windows);
-  return reduce_windows(ScalarOp::kMax, x, with_overhang(pool));
+  return reduce_windows(ScalarOp::kMax, x, with_ceil_mode_padding(pool));
 }
 
 Value average_pool(Value x, const Pool& pool, bool count_padding) {
   expect_image(x, pool.windows);
   const Value wide = widen(x);
-  const Value total = reduce_windows(ScalarOp::kAdd, wide, with_overhang(pool));
+  const Value total = reduce_windows(ScalarOp::kAdd, wide, with_ceil_mode_padding(pool));
   const Value cells = cells_in_each_window(wide, pool, count_padding);
   return implicit_cast(total / broadcast_to(cells, total.shape()), x.dtype());
 }
@@ -78,7 +79,7 @@ Value average_pool_gradient(Value gradient, Value x, const Pool& pool, bool coun
 Value lp_pool(Value x, const Pool& pool, int64_t p) {
   expect_image(x, pool.windows);
   return p_norm(x, p, [&](Value powers) {
-    return reduce_windows(ScalarOp::kAdd, powers, with_overhang(pool));
+    return reduce_windows(ScalarOp::kAdd, powers, with_ceil_mode_padding(pool));
   });
 }
 
@@ -90,7 +91,7 @@ Value max_pool_indices(Value x, const Pool& pool, CellOrder order) {
   expect_image(x, pool.windows);
   Builder& builder = x.builder();
   const Shape space = space_of(x);
-  const Windows windows = with_overhang(pool);
+  const Windows windows = with_ceil_mode_padding(pool);
   const Dim area = product(space);
 
   // A cell of the padding stands for the window's nearest cell of the image, which changes neither

@@ -9,9 +9,9 @@
 
 #include "base/dim_bounds.h"
 #include "base/watch.h"
+#include "cost/fusion.h"
+#include "fusion/materialization.h"
 #include "graph/rewriter.h"
-#include "lower/kernel.h"
-#include "lower/storing.h"
 #include "passes/group_body.h"
 #include "passes/groups.h"
 
@@ -38,7 +38,8 @@ class Fuser {
   Fuser(const Program& program, const Target* target)
       : program_(program),
         target_(target),
-        stored_(lower::choose_stored(program, target ? lower::Level::kProgram : lower::Level::kOp)),
+        materialized_(fusion::choose_materialized(
+            program, target ? fusion::Level::kProgram : fusion::Level::kOp)),
         readers_(program.values.size()),
         group_of_(program.values.size(), -1) {}
 
@@ -62,12 +63,12 @@ class Fuser {
   [[nodiscard]] bool is_inlined(ValueId value) const {
     const Node* node = program_.producer(value);
     const auto* constant = node ? node->as<op::Constant>() : nullptr;
-    return constant ? constant->value.size() == 1 : !stored_[value];
+    return constant ? constant->value.size() == 1 : !materialized_[value];
   }
 
   /// The stored value that an output or an opaque op's operand is, or is a reshape of.
   [[nodiscard]] ValueId in_memory(ValueId value) const {
-    while (!stored_[value]) value = program_.producer(value)->operands[0];
+    while (!materialized_[value]) value = program_.producer(value)->operands[0];
     return value;
   }
 
@@ -86,7 +87,7 @@ class Fuser {
     checkpoint();
     const Node& node = node_at(position);
     const bool is_opaque = kind_of(node.op) == OpKind::kOpaque;
-    if (node.as<op::Constant>() || (!is_opaque && !stored_[node.results[0]])) return;
+    if (node.as<op::Constant>() || (!is_opaque && !materialized_[node.results[0]])) return;
     Group group{{position}, {position}, !is_opaque};
     for (std::vector<int> pending = {position}; !is_opaque && !pending.empty();) {
       const Node& reader = node_at(pending.back());
@@ -107,7 +108,7 @@ class Fuser {
     std::set<int> siblings;
     for (const ValueId value : reads) {
       if (group_of_[value] >= 0) sources.insert(graph_.find(group_of_[value]));
-      if (has_product(groups_[group]) || !is_large_for(groups_[group], value)) continue;
+      if (has_matmul(groups_[group]) || !is_large_for(groups_[group], value)) continue;
       if (last_reader_.contains(value)) siblings.insert(last_reader_[value]);
       last_reader_[value] = group;
     }
@@ -118,12 +119,12 @@ class Fuser {
 
     for (const int source : sources | std::views::reverse) try_to_merge(source, group);
     for (const int sibling : siblings | std::views::reverse) {
-      if (!has_product(groups_[graph_.find(sibling)]) && !has_product(groups_[group]))
+      if (!has_matmul(groups_[graph_.find(sibling)]) && !has_matmul(groups_[group]))
         try_to_merge(sibling, group);
     }
   }
 
-  [[nodiscard]] bool has_product(const Group& group) const {
+  [[nodiscard]] bool has_matmul(const Group& group) const {
     return std::ranges::any_of(
         group.roots, [&](int root) { return kind_of(node_at(root).op) == OpKind::kContraction; });
   }
@@ -152,8 +153,8 @@ class Fuser {
     Group both = groups_[from];
     both.roots.insert(groups_[into].roots.begin(), groups_[into].roots.end());
     both.nodes.insert(groups_[into].nodes.begin(), groups_[into].nodes.end());
-    if (auto objection = lower::objection_to(extract(both).program, *target_))
-      return refuse(*std::move(objection));
+    if (auto reason = cost::why_not_fuse(extract(both).program, *target_))
+      return refuse(*std::move(reason));
     groups_[into] = std::move(both);
     groups_[from] = {};
     graph_.merge(from, into);
@@ -203,7 +204,7 @@ class Fuser {
 
   const Program& program_;
   const Target* target_;
-  std::vector<bool> stored_;
+  std::vector<bool> materialized_;
   std::vector<std::vector<int>>
       readers_;  ///< The roots that read each stored value. -1 is the caller.
   std::vector<int> group_of_;

@@ -6,9 +6,9 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "cost/fusion.h"
 #include "graph/rewriter.h"
-#include "lower/kernel.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "passes/group_body.h"
 
 namespace cinter::passes {
@@ -108,8 +108,7 @@ class Former {
         if (position < 0 || group_of_[position] >= 0 || kind_of(reader.op) == OpKind::kOpaque)
           continue;
         const auto* constant = node_at(position).as<op::Constant>();
-        const bool is_free =
-            constant ? constant->value.size() == 1 : lower::is_view(node_at(position));
+        const bool is_free = constant ? constant->value.size() == 1 : is_view(node_at(position));
         if (is_free && group.nodes.insert(position).second) pending.push_back(position);
       }
     }
@@ -155,7 +154,7 @@ class Former {
       if (is_wanted_outside(listed)) outputs.push_back(node_at(listed).results[0]);
     }
     GroupBody body = extract_body(program_, group.nodes, outputs);
-    if (const auto reason = lower::size_objection_to(body.program))
+    if (const auto reason = cost::why_too_large(body.program))
       fail("group {}: it can't be one kernel: {}", number, *reason);
     for (const ValueId input : body.inputs) fetch(input);
     emit_fusion(std::move(body), node_at(*group.listed.begin()).source, rewriter_);

@@ -2,8 +2,8 @@
 
 #include "base/dim_bounds.h"
 #include "base/registry.h"
+#include "fusion/dequantize_on_load.h"
 #include "graph/rewriter.h"
-#include "lower/widening.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -56,10 +56,10 @@ Program call_library(const Program& program) {
     const Value w = rewriter[node.operands[1]];
     const Dim rows = product(std::span(x.shape()).first(x.rank() - 1));
     if (arithmetic_type(x.dtype()) != DType::kF32 || !provably_le(kManyWeights, w.type().size()) ||
-        estimate(rows) < kManyRows || lower::is_widened(program, node.operands[1])) {
+        estimate(rows) < kManyRows || fusion::is_dequantized_on_load(program, node.operands[1])) {
       return {};
     }
-    const op::CustomCall call{std::string(kLibraryProduct), {{DType::kF32, {rows, w.shape()[1]}}}};
+    const op::CustomCall call{std::string(kLibraryGemm), {{DType::kF32, {rows, w.shape()[1]}}}};
     const Value product = x.builder().emit(call, {ops::reshape(x, {rows, w.shape()[0]}), w});
     return ops::reshape(product, program.type(node.results[0]).shape);
   });

@@ -83,7 +83,7 @@ Region product_of(Value a, Value b, const std::string& source) {
 
 class Inserter {
  public:
-  Inserter(const Target& target, const lower::KernelNames& names,
+  Inserter(const Target& target, const fusion::KernelNames& names,
            const std::function<Tolerance(DType)>& tolerance, std::vector<Subject>& subjects)
       : target_(target), names_(names), tolerance_(tolerance), subjects_(subjects) {}
 
@@ -95,7 +95,7 @@ class Inserter {
           *region = std::make_shared<const Program>(run(**region, prepares));
       }
       rewriter.keep(node);
-      if (!lower::is_group(node)) continue;
+      if (!fusion::is_group(node)) continue;
 
       Subject subject = describe(node, rewriter.operands_of(node), prepares);
       std::vector<Value> results;
@@ -130,7 +130,7 @@ class Inserter {
       subject.unfused = std::make_shared<const Program>(unfuse(*fusion->body, subject.sums));
     } else if (const auto* call = node.as<op::CustomCall>()) {
       subject.kernel = call->name;
-      subject.in_library = call->name == kLibraryProduct;
+      subject.in_library = call->name == kLibraryGemm;
       if (subject.in_library) subject.body = product_of(operands[0], operands[1], node.source);
     }
     if (subject.body) {
@@ -182,7 +182,7 @@ class Inserter {
   }
 
   const Target& target_;
-  const lower::KernelNames& names_;
+  const fusion::KernelNames& names_;
   const std::function<Tolerance(DType)>& tolerance_;
   std::vector<Subject>& subjects_;
 };
@@ -208,7 +208,7 @@ std::map<ValueId, std::string> output_names(const Program& program) {
   return names;
 }
 
-Phases insert_checks(const Phases& phases, const Target& target, const lower::KernelNames& names,
+Phases insert_checks(const Phases& phases, const Target& target, const fusion::KernelNames& names,
                      const std::function<Tolerance(DType)>& tolerance,
                      std::vector<Subject>& subjects) {
   Inserter inserter(target, names, tolerance, subjects);

@@ -7,8 +7,8 @@
 
 #include "base/target.h"
 #include "cinter/builder.h"
+#include "fusion/group.h"
 #include "graph/program.h"
-#include "lower/planner.h"
 #include "passes/weights.h"
 
 namespace cinter::passes {
@@ -53,7 +53,7 @@ void emit_assertion(const Subject& subject, std::vector<Value> evidence);
 /// The programs must be fused. The copies have no source, so no loop pass takes them for the group.
 /// A run takes several times as long. Adds to `subjects` in the order of the plan.
 [[nodiscard]] Phases insert_checks(const Phases& phases, const Target& target,
-                                   const lower::KernelNames& names,
+                                   const fusion::KernelNames& names,
                                    const std::function<Tolerance(DType)>& tolerance,
                                    std::vector<Subject>& subjects);
 

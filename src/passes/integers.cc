@@ -6,9 +6,9 @@
 
 #include "base/dim_bounds.h"
 #include "base/tensor.h"
+#include "fusion/contraction.h"
 #include "graph/rewriter.h"
-#include "lower/tile_shape.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/contraction.h"
 
@@ -18,7 +18,7 @@ namespace {
 using namespace ops;
 using enum DType;
 
-bool is_view(Value x) { return x.producer() && lower::is_view(*x.producer()); }
+bool is_view(Value x) { return x.producer() && cinter::is_view(*x.producer()); }
 
 // ---- The values that an integer may take ----
 
@@ -60,7 +60,7 @@ Range bounds(Value x, int steps = 12) {
 
 // ---- Scales ----
 
-/// Both have the shape of their product.
+/// Both have the shape of their matmul.
 struct Scaled {
   Value integers;
   Value scale;
@@ -83,11 +83,11 @@ std::optional<Scaled> factor(Value x) {
 Value once_along(Value scale, const Axes& axes) {
   for (const int64_t axis : axes) {
     const Dim length = scale.shape()[axis];
-    if (!lower::repeats_along(scale.builder().program(), scale.id(), static_cast<int>(axis),
-                              length))
+    if (!cinter::repeats_along(scale.builder().program(), scale.id(), static_cast<int>(axis),
+                               length))
       return {};
   }
-  const Value base(&scale.builder(), lower::behind_views(scale.builder().program(), scale.id()));
+  const Value base(&scale.builder(), cinter::behind_views(scale.builder().program(), scale.id()));
   if (base.type().size() == 1) return reshape(base, Shape(scale.rank(), 1));
   for (const int64_t axis : axes) {
     if (!provably_le(1, scale.shape()[axis])) return {};
@@ -157,49 +157,49 @@ bool has_padding(const Node& node) {
 Program multiply_as_integers(const Program& program) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     if (kind_of(node.op) != OpKind::kContraction || program.type(node.operands[0]).dtype != kF32 ||
-        program.type(node.results[0]).dtype != kF32 || !lower::has_panels(program, node))
+        program.type(node.results[0]).dtype != kF32 || !fusion::is_gemm(program, node))
       return {};
     const std::optional<Scaled> a = factor(rewriter[node.operands[0]]);
     const std::optional<Scaled> b = factor(rewriter[node.operands[1]]);
     if (!a || !b) return {};
-    const Contraction product(program, node);
+    const Contraction matmul(program, node);
     const auto most = [](Value x) {
       const Range range = bounds(x);
       return static_cast<double>(std::max(-range.lo, range.hi));
     };
-    if (!product.terms.is_constant() ||
-        most(a->integers) * most(b->integers) * static_cast<double>(product.terms.value()) >
+    if (!matmul.terms.is_constant() ||
+        most(a->integers) * most(b->integers) * static_cast<double>(matmul.terms.value()) >
             std::numeric_limits<std::int32_t>::max())
       return {};
-    const Value left = once_along(a->scale, product.left_axes);
-    const Value right = once_along(b->scale, product.right_axes);
+    const Value left = once_along(a->scale, matmul.left_axes);
+    const Value right = once_along(b->scale, matmul.right_axes);
     if (!left || !right) return {};
-    const Value sums = product.of(a->integers, b->integers, kI32);
-    return cast(sums, kF32) * product.by_column(right) * left;
+    const Value sums = matmul.of(a->integers, b->integers, kI32);
+    return cast(sums, kF32) * matmul.by_column(right) * left;
   });
 }
 
 Program multiply_words(const Program& program, const Target& target) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     if (target.word_terms == 1 || kind_of(node.op) != OpKind::kContraction ||
-        program.type(node.results[0]).dtype != kI32 || lower::multiply_of(node) != ScalarOp::kMul ||
-        !lower::has_panels(program, node))
+        program.type(node.results[0]).dtype != kI32 ||
+        fusion::multiply_of(node) != ScalarOp::kMul || !fusion::is_gemm(program, node))
       return {};
     const Value a = rewriter[node.operands[0]];
     const Value b = rewriter[node.operands[1]];
     if (!is_short(a.dtype()) || !within(hull(bounds(a), bounds(b)), range_of(kI16))) return {};
-    const Contraction product(program, node);
+    const Contraction matmul(program, node);
     const auto in_words = [&](Value left, ScalarOp multiply) {
       const int terms = terms_in(multiply);
-      const Value words = channels_as_words(left, lower::groups_of(node), terms);
-      return product.of(words, as_words(b, b.rank() - 2, terms), kI32, multiply);
+      const Value words = channels_as_words(left, fusion::groups_of(node), terms);
+      return matmul.of(words, as_words(b, b.rank() - 2, terms), kI32, multiply);
     };
     const bool has_quads =
         target.word_terms == 4 && within(bounds(b), range_of(kI8)) && !has_padding(node);
     const Value offset = has_quads ? offset_to_u8(a) : Value();
     if (!offset) return in_words(a, ScalarOp::kDotPairs);
     // Should the sums wrap on the way, they wrap back here.
-    const Value totals = product.by_column(sum(cast(b, kI32), product.right_axes, kKeepDims));
+    const Value totals = matmul.by_column(sum(cast(b, kI32), matmul.right_axes, kKeepDims));
     return in_words(cast(a, kI32) + offset, ScalarOp::kDotQuads) - totals * offset;
   });
 }

@@ -6,9 +6,9 @@
 #include "base/dim_simplify.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
+#include "fusion/contraction.h"
 #include "graph/rewriter.h"
-#include "lower/tile_shape.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -65,7 +65,7 @@ Axes without(const Axes& permutation, const Axes& dropped) {
 
 Program keep_channels_last(const Program& program) {
   std::set<ValueId> channels_last;
-  const auto is_turned_back = [&](Value x) {
+  const auto is_transposed_back = [&](Value x) {
     return x.from<op::Transpose>() && channels_last.contains(x.operand(0).id());
   };
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
@@ -76,8 +76,8 @@ Program keep_channels_last(const Program& program) {
       channels_last.insert(result.id());
       return result;
     }
-    const auto turned = std::ranges::find_if(operands, is_turned_back);
-    if (turned == operands.end()) {
+    const auto transposed = std::ranges::find_if(operands, is_transposed_back);
+    if (transposed == operands.end()) {
       // A bias or a cast may come between a convolution and its transpose.
       const auto is_marked = [&](Value x) { return channels_last.contains(x.id()); };
       if (kind_of(node.op) != OpKind::kElementwise || std::ranges::none_of(operands, is_marked))
@@ -86,12 +86,12 @@ Program keep_channels_last(const Program& program) {
       channels_last.insert(result.id());
       return result;
     }
-    Axes permutation = turned->from<op::Transpose>()->permutation;
+    Axes permutation = transposed->from<op::Transpose>()->permutation;
     const std::optional<Op> op = op_before(permutation, node.op);
     // Only a list of indices into one axis leaves the rank as it is.
     const bool gathers = node.as<op::Gather>() != nullptr;
-    if (!op || (gathers &&
-                (operands.size() != 2 || operands[1].rank() != 1 || turned != operands.begin())))
+    if (!op || (gathers && (operands.size() != 2 || operands[1].rank() != 1 ||
+                            transposed != operands.begin())))
       return {};
 
     Axes inverse(permutation.size());
@@ -131,8 +131,8 @@ Program pad_before_convolutions(const Program& program) {
     op::Convolution plain = *node.as<op::Convolution>();
     // Along rows, each tap of a wide window would have a test and a mask of its own.
     constexpr int64_t kNarrow = 3;
-    const Node* turn = lower::transpose_to_ignore(program, node);
-    if (!lower::has_panels(program, node) && !(turn && plain.windows.back().size > kNarrow))
+    const Node* permuted = fusion::transpose_to_ignore(program, node);
+    if (!fusion::is_gemm(program, node) && !(permuted && plain.windows.back().size > kNarrow))
       return {};
     const std::size_t rank = plain.windows.size() + 2;
     op::Pad pad{Shape(rank), Shape(rank), std::vector<int64_t>(rank)};
@@ -146,10 +146,10 @@ Program pad_before_convolutions(const Program& program) {
     const Value x = rewriter[node.operands[0]];
     const Value zero = ops::scalar_like(x, 0);
     Value padded;
-    if (turn) {
-      const Axes& order = turn->as<op::Transpose>()->permutation;
+    if (permuted) {
+      const Axes& order = permuted->as<op::Transpose>()->permutation;
       padded = ops::transpose(rewriter.builder().emit(op_before(order, pad).value(),
-                                                      {rewriter[turn->operands[0]], zero}),
+                                                      {rewriter[permuted->operands[0]], zero}),
                               order);
     } else {
       padded = rewriter.builder().emit(pad, {x, zero});

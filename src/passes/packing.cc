@@ -5,10 +5,10 @@
 #include <map>
 
 #include "base/dim_bounds.h"
+#include "fusion/contraction.h"
+#include "fusion/dequantize_on_load.h"
 #include "graph/rewriter.h"
-#include "lower/tile_shape.h"
-#include "lower/views.h"
-#include "lower/widening.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -45,9 +45,9 @@ Value without_repeats(Value weights, const Layout& layout) {
   const Program& program = weights.builder().program();
   int64_t run = depth.value();
   for (int64_t power = std::bit_floor<std::uint64_t>(run);
-       !lower::repeats_along(program, matrix.id(), 0, run); power /= 2)
+       !repeats_along(program, matrix.id(), 0, run); power /= 2)
     run = power;
-  const bool by_row = lower::repeats_along(program, matrix.id(), 1, columns);
+  const bool by_row = repeats_along(program, matrix.id(), 1, columns);
   if (run == 1 && !by_row) return layout(weights);
   const op::Slice once{{0, 0}, {run, 1}, {ceil_div(depth, run), by_row ? 1 : columns}};
   const Value few = (by_row ? in_memory : layout)(weights.builder().emit(once, {matrix}));
@@ -61,9 +61,9 @@ class Packer {
       : program_(program), target_(target), fixed_(find_fixed_values(program)) {
     for (const Node& node : program.nodes) {
       if (target.gpu || !has_weights(node)) continue;
-      const Node* turn = program.producer(node.operands[1]);
-      if (lower::widens(program, *turn)) turn = program.producer(turn->operands[0]);
-      if (turn->op == Op(op::Transpose{{1, 0}})) tied_.emplace(turn->operands[0], &node);
+      const Node* permuted = program.producer(node.operands[1]);
+      if (fusion::widens(program, *permuted)) permuted = program.producer(permuted->operands[0]);
+      if (permuted->op == Op(op::Transpose{{1, 0}})) tied_.emplace(permuted->operands[0], &node);
     }
   }
 
@@ -77,19 +77,21 @@ class Packer {
     if (!gathers && !has_weights(node)) return {};
     const std::size_t place = gathers ? 0 : 1;
     const ValueId weights = node.operands[place];
-    const bool is_widened =
-        lower::can_widen(program_, node, place) && lower::is_widened(program_, weights);
+    const bool is_dequantized_on_load = fusion::can_dequantize_on_load(program_, node, place) &&
+                                        fusion::is_dequantized_on_load(program_, weights);
     const Store store = [&](ValueId leaf, const Layout& view) {
       const Value x = rewriter[leaf];
       if (gathers)
-        return view(tied_.contains(leaf) ? as_tied(leaf, x) : is_widened ? in_memory(x) : x);
-      if (!is_widened) return target_.gpu ? x : layout_for(node)(x);
+        return view(tied_.contains(leaf)     ? as_tied(leaf, x)
+                    : is_dequantized_on_load ? in_memory(x)
+                                             : x);
+      if (!is_dequantized_on_load) return target_.gpu ? x : layout_for(node)(x);
       const auto* dot = node.as<op::Dot>();
       if (dot && dot->batch_rank > 0) return layout_for(node)(view(x));
       return without_repeats(view(x), layout_for(node));
     };
     std::vector<Value> x = rewriter.operands_of(node);
-    x[place] = is_widened
+    x[place] = is_dequantized_on_load
                    ? remake(weights, std::identity(), program_.type(weights).shape, store, rewriter)
                    : store(weights, std::identity());
     return rewriter.builder().emit(node.op, x);
@@ -100,7 +102,7 @@ class Packer {
   using Store = std::function<Value(ValueId, const Layout& view)>;
 
   [[nodiscard]] bool has_weights(const Node& node) const {
-    return kind_of(node.op) == OpKind::kContraction && lower::has_panels(program_, node) &&
+    return kind_of(node.op) == OpKind::kContraction && fusion::is_gemm(program_, node) &&
            fixed_[node.operands[1]] && !fixed_[node.operands[0]] &&
            program_.type(node.operands[1]).size() != 0;
   }
@@ -109,30 +111,30 @@ class Packer {
   [[nodiscard]] bool is_read_by_many_blocks(const Node& node) const {
     constexpr int64_t kManyRows = 1024;
     const auto* dot = node.as<op::Dot>();
-    if (!dot || target_.gpu || fixed_[node.operands[1]] || !lower::has_panels(program_, node))
+    if (!dot || target_.gpu || fixed_[node.operands[1]] || !fusion::is_gemm(program_, node))
       return false;
     const Shape& left = program_.type(node.operands[0]).shape;
     const Type& right = program_.type(node.operands[1]);
     const Dim rows = product(Shape(left.begin() + dot->batch_rank, left.end() - 1));
     return provably_le(kManyRows + 1, rows) && is_static(right.shape) && right.size() != 0 &&
-           ends_a_product(node.operands[1]);
+           is_matmul_epilogue(node.operands[1]);
   }
 
   /// Such a value is stored anyway, so it costs no memory to pack.
-  [[nodiscard]] bool ends_a_product(ValueId value) const {
+  [[nodiscard]] bool is_matmul_epilogue(ValueId value) const {
     const Node* node = program_.producer(value);
-    while (node && (lower::is_view(*node) || node->as<op::Elementwise>()))
+    while (node && (is_view(*node) || node->as<op::Elementwise>()))
       node = program_.producer(
           std::ranges::min(node->operands, {}, [&](ValueId x) { return fixed_[x]; }));
     return node && kind_of(node->op) == OpKind::kContraction;
   }
 
-  [[nodiscard]] Layout layout_for(const Node& product) const {
+  [[nodiscard]] Layout layout_for(const Node& matmul) const {
     if (target_.gpu) return in_memory;
-    const auto* dot = product.as<op::Dot>();
-    return [=, this, &product](Value weights) {
-      return through_panels(weights, dot ? dot->batch_rank : 0, lower::groups_of(product),
-                            lower::panel_width(target_, program_.type(product.results[0]).dtype));
+    const auto* dot = matmul.as<op::Dot>();
+    return [=, this, &matmul](Value weights) {
+      return through_panels(weights, dot ? dot->batch_rank : 0, fusion::groups_of(matmul),
+                            fusion::panel_width(target_, program_.type(matmul.results[0]).dtype));
     };
   }
 
@@ -144,15 +146,15 @@ class Packer {
   Value remake(ValueId part, const Layout& view, const Shape& shape, const Store& store,
                Rewriter& rewriter) const {
     const Node& node = *program_.producer(part);
-    const Value base = rewriter[lower::behind_views(program_, part)];
+    const Value base = rewriter[behind_views(program_, part)];
     if (base.type().size() == 1) return ops::broadcast_to(ops::reshape(base, {}), shape);
     Builder& builder = rewriter.builder();
-    if (lower::is_view(node)) {
+    if (is_view(node)) {
       const Layout both = [&](Value x) { return view(builder.emit(node.op, {x})); };
       return remake(node.operands[0], both, shape, store, rewriter);
     }
-    if (!lower::is_widened_part(program_, part, product(shape).value())) return store(part, view);
-    if (lower::widens(program_, node))
+    if (!fusion::is_widened_part(program_, part, product(shape).value())) return store(part, view);
+    if (fusion::widens(program_, node))
       return builder.emit(node.op, {store(node.operands[0], view)});
     std::vector<Value> operands;
     for (const ValueId operand : node.operands)
@@ -163,7 +165,7 @@ class Packer {
   const Program& program_;
   const Target& target_;
   std::vector<bool> fixed_;
-  std::map<ValueId, const Node*> tied_;  ///< The product that takes each table's transpose.
+  std::map<ValueId, const Node*> tied_;  ///< The matmul that takes each table's transpose.
 };
 
 }  // namespace

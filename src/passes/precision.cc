@@ -5,9 +5,9 @@
 #include <map>
 
 #include "base/error.h"
+#include "fusion/contraction.h"
 #include "graph/rewriter.h"
-#include "lower/tile_shape.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/contraction.h"
 
@@ -18,27 +18,27 @@ using namespace ops;
 using enum DType;
 
 /// `stored * unit`, about.
-struct Rounded {
-  Value stored;
-  Value unit;
+struct Quantized {
+  Value values;
+  Value scale;
 };
 
 // ---- 16-bit floats ----
 
 /// For f16 the unit is a power of two that puts the largest weight just inside its range, so that
 /// none overflows and few underflow.
-Rounded to_half(Value w, DType dtype) {
+Quantized to_half(Value w, DType dtype) {
   // A table that is also a product's weights then stays one value.
-  if (const auto* turn = w.from<op::Transpose>()) {
-    const auto [stored, unit] = to_half(w.operand(0), dtype);
-    return {transpose(stored, turn->permutation), unit};
+  if (const auto* permuted = w.from<op::Transpose>()) {
+    const auto [values, scale] = to_half(w.operand(0), dtype);
+    return {transpose(values, permuted->permutation), scale};
   }
   w = widen(w);
   if (dtype == kBF16) return {cast(w, dtype), scalar_like(w, 1)};
   const Value finite = where(less(abs(w), HUGE_VAL), abs(w), 0);
   const Value bits = bitcast(maximum(reduce_max(finite, axes_from(0, w.rank())), 0x1p-100), kU32);
-  const Value unit = bitcast(bits & scalar_like(bits, 0x7f800000), kF32) * 0x1p-14;
-  return {cast(w * (1 / unit), dtype), unit};
+  const Value scale = bitcast(bits & scalar_like(bits, 0x7f800000), kF32) * 0x1p-14;
+  return {cast(w * (1 / scale), dtype), scale};
 }
 
 // ---- Integers ----
@@ -87,9 +87,9 @@ Spread spread_under(const Spread& pixels, const Windows& windows) {
 }
 
 /// If the Euclidean norms of a row and a column are each under the root of 2^31, then so is every
-/// partial sum of their product under 2^31. Rounding adds at most a half to each term, and so half
+/// partial sum of their matmul under 2^31. Rounding adds at most a half to each term, and so half
 /// the root of their number to a norm. Room is left for that, and for the error of the norm itself.
-Rounded to_integers(Value x, const Spread& spread, int64_t terms, DType dtype) {
+Quantized quantize_symmetric(Value x, const Spread& spread, int64_t terms, DType dtype) {
   const double root = std::sqrt(static_cast<double>(terms));
   const double room = 0.999 * (std::sqrt(0x1p31) - root / 2);
   const double most = Scalar::highest(dtype).to_double();
@@ -110,25 +110,26 @@ Value find_outliers(Value magnitudes, int octaves) {
   return ~is_finite | greater(exponents - usual, octaves);
 }
 
-LoweredLayer multiply_in_integers(const Contraction& product, Value x, const Spread& spread,
-                                  Value w, DType dtype) {
-  const int64_t terms = product.terms.value();
-  const Rounded a = to_integers(x, spread, terms, dtype);
-  const Rounded b = to_integers(w, exact_spread_along(w, product.right_axes, terms), terms, dtype);
-  return {cast(product.of(a.stored, b.stored, kI32), kF32) * product.by_column(b.unit) * a.unit,
-          cast(x.builder().emit(op::Materialize{}, {b.stored}), kF32) * b.unit};
+LoweredLayer quantized_matmul(const Contraction& matmul, Value x, const Spread& spread, Value w,
+                              DType dtype) {
+  const int64_t terms = matmul.terms.value();
+  const Quantized a = quantize_symmetric(x, spread, terms, dtype);
+  const Quantized b =
+      quantize_symmetric(w, exact_spread_along(w, matmul.right_axes, terms), terms, dtype);
+  return {cast(matmul.of(a.values, b.values, kI32), kF32) * matmul.by_column(b.scale) * a.scale,
+          cast(x.builder().emit(op::Materialize{}, {b.values}), kF32) * b.scale};
 }
 
 /// An image has one scale, which leaves out its outliers, such as the markers of missing data. A
 /// window that holds one, or that is too faint for the scale, takes its input in f32.
-LoweredLayer convolve_in_integers(const op::Convolution& o, const Contraction& product, Value x,
-                                  Value w, DType dtype) {
+LoweredLayer quantized_convolution(const op::Convolution& o, const Contraction& matmul, Value x,
+                                   Value w, DType dtype) {
   const auto [octaves, faintest] = dtype == kI8 ? std::pair(4, 0x1p-6) : std::pair(6, 0x1p-10);
   const Spread pixels = spread_along(x, {-1});
   const Value is_outlier = find_outliers(pixels.largest, octaves);
   const Spread image = spread_under(
       {where(is_outlier, 0, pixels.largest), where(is_outlier, 0, pixels.squares)}, o.windows);
-  const auto [y, weights] = multiply_in_integers(product, x, image, w, dtype);
+  const auto [y, weights] = quantized_matmul(matmul, x, image, w, dtype);
 
   const Value largest = over_windows(ScalarOp::kMax, pixels.largest, o.windows);
   const Value fits =
@@ -141,7 +142,7 @@ LoweredLayer convolve_in_integers(const op::Convolution& o, const Contraction& p
 
 /// The axis of space along which a convolution's input is a signal, or several. On each other axis,
 /// every result has one tap that meets the input, in its own place.
-std::optional<int> signal_axis(const Program& program, const Node& node) {
+std::optional<int> conv1d_axis(const Program& program, const Node& node) {
   const auto* o = node.as<op::Convolution>();
   if (!o) return std::nullopt;
   std::vector<int> sliding;
@@ -158,7 +159,7 @@ std::optional<int> signal_axis(const Program& program, const Node& node) {
 
 /// A signal's quiet stretches would lose all their bits to the scale of its loud ones. So each
 /// window becomes a row with a scale of its own, and the convolution a dot.
-LoweredLayer filter_in_integers(const op::Window& window, Value x, Value w, DType dtype) {
+LoweredLayer quantized_conv1d(const op::Window& window, Value x, Value w, DType dtype) {
   Builder& builder = x.builder();
   const Dim places = window.places(x.shape()[1]);
   const Value starts = reshape(arange(builder, places), {places, 1}) * window.stride;
@@ -167,22 +168,23 @@ LoweredLayer filter_in_integers(const op::Window& window, Value x, Value w, DTyp
                            starts + arange(builder, window.size) * window.dilation, 1);
 
   const int64_t terms = window.size * w.shape()[1].value();
-  const Rounded a = to_integers(cells, spread_along(cells, {2, 3}), terms, dtype);
-  const Rounded b = to_integers(w, exact_spread_along(w, {0, 1}, terms), terms, dtype);
+  const Quantized a = quantize_symmetric(cells, spread_along(cells, {2, 3}), terms, dtype);
+  const Quantized b = quantize_symmetric(w, exact_spread_along(w, {0, 1}, terms), terms, dtype);
   const Value sums = builder.emit(
       op::Dot{.accumulator = kI32},
-      {reshape(a.stored, {x.shape()[0], places, terms}), reshape(b.stored, {terms, w.shape()[2]})});
-  return {cast(sums, kF32) * b.unit * squeeze(a.unit, {3}), cast(b.stored, kF32) * b.unit};
+      {reshape(a.values, {x.shape()[0], places, terms}), reshape(b.values, {terms, w.shape()[2]})});
+  return {cast(sums, kF32) * b.scale * squeeze(a.scale, {3}), cast(b.values, kF32) * b.scale};
 }
 
 /// The same for an input that has other axes of space too, which join the batch.
-LoweredLayer filter_along(int axis, const Windows& windows, Value x, Value w, DType dtype) {
+LoweredLayer quantized_conv1d_along(int axis, const Windows& windows, Value x, Value w,
+                                    DType dtype) {
   for (int other = 0; other < std::ssize(windows); ++other) {
     if (other != axis) w = slice(w, other, windows[other].low, 1);
   }
   x = move_axis(x, 1 + axis, -2);
   Shape shape(x.shape().begin(), x.shape().end() - 2);
-  const auto [y, weights] = filter_in_integers(
+  const auto [y, weights] = quantized_conv1d(
       windows[axis], reshape(x, {product(shape), x.shape().end()[-2], x.shape().back()}),
       reshape(w, {windows[axis].size, x.shape().back(), w.shape().back()}), dtype);
   shape.insert(shape.end(), {y.shape()[1], y.shape()[2]});
@@ -219,19 +221,19 @@ std::optional<int> weights_in(const Program& program, const Node& node,
                         node.operands.size() == 2 && table[1].value() >= kLeastWidth;
     return embeds ? std::optional(0) : std::nullopt;
   }
-  if (kind_of(node.op) != OpKind::kContraction || !lower::has_panels(program, node))
+  if (kind_of(node.op) != OpKind::kContraction || !fusion::is_gemm(program, node))
     return std::nullopt;
   if (!is_integer(precision.dtype))
     return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
                                                                    : std::nullopt;
-  if (const std::optional<int> axis = signal_axis(program, node)) {
+  if (const std::optional<int> axis = conv1d_axis(program, node)) {
     constexpr int64_t kMostOverlap = 16;  // How many times over the rows would hold the signal.
     const op::Window& window = node.as<op::Convolution>()->windows[*axis];
     if (node.as<op::Convolution>()->groups > 1 || window.input_dilation > 1 ||
         window.size > kMostOverlap * window.stride)
       return std::nullopt;
   }
-  // With few channels, as in a picture, rounding the input would cost more than the product.
+  // With few channels, as in a picture, rounding the input would cost more than the matmul.
   constexpr int64_t kLeastChannels = 8;
   const Type& weights = program.type(node.operands[1]);
   const bool pays = fixed[node.operands[1]] && weights.shape.end()[-2].value() >= kLeastChannels;
@@ -314,30 +316,30 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
   const Node& node = *layer.node;
   const DType dtype = precision.dtype;
   if (node.as<op::Gather>()) {
-    const auto [stored, unit] = to_half(operands[0], is_integer(dtype) ? kF16 : dtype);
-    operands[0] = widen(stored);
-    return {stored.builder().emit(node.op, operands) * unit, operands[0] * unit};
+    const auto [values, scale] = to_half(operands[0], is_integer(dtype) ? kF16 : dtype);
+    operands[0] = widen(values);
+    return {values.builder().emit(node.op, operands) * scale, operands[0] * scale};
   }
-  const Contraction product(program, node);
+  const Contraction matmul(program, node);
   Value x = widen(operands[0]);
   if (is_integer(dtype)) {
-    if (const std::optional<int> axis = signal_axis(program, node))
-      return filter_along(*axis, node.as<op::Convolution>()->windows, x, widen(operands[1]), dtype);
+    if (const std::optional<int> axis = conv1d_axis(program, node))
+      return quantized_conv1d_along(*axis, node.as<op::Convolution>()->windows, x,
+                                    widen(operands[1]), dtype);
     // Rounding reads each row three times, so a transpose is better done once.
-    if (node.as<op::Dot>() &&
-        !lower::has_contiguous_rows(program, sole_origin(program, node.operands[0])))
+    if (node.as<op::Dot>() && !has_contiguous_rows(program, sole_origin(program, node.operands[0])))
       x = x.builder().emit(op::Materialize{}, {x});
-    if (product.left_axes.size() > 1)
-      return convolve_in_integers(*node.as<op::Convolution>(), product, x, widen(operands[1]),
-                                  dtype);
-    return multiply_in_integers(product, x, spread_along(x, {-1}), widen(operands[1]), dtype);
+    if (matmul.left_axes.size() > 1)
+      return quantized_convolution(*node.as<op::Convolution>(), matmul, x, widen(operands[1]),
+                                   dtype);
+    return quantized_matmul(matmul, x, spread_along(x, {-1}), widen(operands[1]), dtype);
   }
-  const auto [stored, unit] = layer.is_constant
-                                  ? to_half(operands[1], dtype)
-                                  : Rounded{cast(operands[1], dtype), scalar_like(x, 1)};
-  const Value sums = precision.halves_activations ? product.of(cast(x, dtype), stored, kF32)
-                                                  : product.of(x, widen(stored), kF32);
-  return {sums * unit, widen(stored) * unit};
+  const auto [values, scale] = layer.is_constant
+                                   ? to_half(operands[1], dtype)
+                                   : Quantized{cast(operands[1], dtype), scalar_like(x, 1)};
+  const Value sums = precision.halves_activations ? matmul.of(cast(x, dtype), values, kF32)
+                                                  : matmul.of(x, widen(values), kF32);
+  return {sums * scale, widen(values) * scale};
 }
 
 Program lower_precision(const Program& program, const Precision& precision) {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "graph/text.h"
-#include "lower/views.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/fuse.h"
 #include "passes/group_body.h"
@@ -23,7 +23,7 @@ bool stands_alone(const Node& node) {
 /// What lies between a value and the cuts before it.
 struct Past {
   bool is_inexact = false;  ///< A rewrite or a folding may round it otherwise.
-  bool has_product = false;
+  bool has_matmul = false;
   int depth = 0;
 };
 
@@ -31,8 +31,8 @@ struct Past {
 /// other op may magnify its error, as a logarithm does near zero.
 bool is_tame(const Program& program, const Node& node, const std::vector<bool>& fixed) {
   const auto* elementwise = node.as<op::Elementwise>();
-  const auto varies = [&](ValueId x) { return !fixed[lower::behind_views(program, x)]; };
-  return lower::is_view(node) || node.as<op::Cast>() ||
+  const auto varies = [&](ValueId x) { return !fixed[behind_views(program, x)]; };
+  return is_view(node) || node.as<op::Cast>() ||
          (elementwise && info(elementwise->op).cost == 1 &&
           std::ranges::count_if(node.operands, varies) == 1);
 }
@@ -59,11 +59,11 @@ std::vector<bool> choose_cuts(const Program& program) {
     for (const ValueId x : node.operands) {
       const Past& past = pasts[x];
       const bool is_long = past.depth >= kDeepest ||
-                           (past.has_product && (uses[x] > 1 || !is_tame(program, node, fixed)));
+                           (past.has_matmul && (uses[x] > 1 || !is_tame(program, node, fixed)));
       if (stands_alone(node) || (past.is_inexact && is_discontinuous(program, node)) ||
           (is_long && !fixed[x]))
         cut(x);
-      own = {own.is_inexact || past.is_inexact, own.has_product || (past.has_product && !fixed[x]),
+      own = {own.is_inexact || past.is_inexact, own.has_matmul || (past.has_matmul && !fixed[x]),
              std::max(own.depth, past.depth + 1)};
     }
     for (const ValueId result : node.results)

@@ -94,7 +94,7 @@ Program with_sizes(Program program, const Substitution& values) {
   return program;
 }
 
-Program assume_no_stretching(const Program& program) {
+Program assume_no_broadcasting(const Program& program) {
   SymbolClasses classes;
   for (const Program::Named& input : program.inputs) {
     for (const Dim& dim : program.type(input.value).shape) {

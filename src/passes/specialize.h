@@ -17,6 +17,6 @@ namespace cinter::passes {
 
 /// The program for inputs whose dimensions are equal wherever an op compares or broadcasts them.
 /// That is how they nearly always are, and a size that can't stretch lets ops share their loops.
-[[nodiscard]] Program assume_no_stretching(const Program& program);
+[[nodiscard]] Program assume_no_broadcasting(const Program& program);
 
 }  // namespace cinter::passes

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "fusion/dequantize_on_load.h"
 #include "graph/rewriter.h"
-#include "lower/views.h"
-#include "lower/widening.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 
@@ -33,7 +33,7 @@ Phases split_off(const Program& program, const std::vector<bool>& fixed) {
   // What only undoes a layout that was chosen on purpose.
   std::vector<bool> unpacks(program.values.size());
   for (const Node& node : program.nodes) {
-    if (!lower::is_view(node) && kind_of(node.op) != OpKind::kElementwise) continue;
+    if (!is_view(node) && kind_of(node.op) != OpKind::kElementwise) continue;
     unpacks[node.results[0]] = std::ranges::any_of(node.operands, [&](ValueId x) {
       return unpacks[x] || (fixed[x] && program.producer(x)->as<op::Materialize>());
     });
@@ -41,7 +41,7 @@ Phases split_off(const Program& program, const std::vector<bool>& fixed) {
   const auto is_prepared = [&](const Node& node) {
     if (node.results.empty() || !fixed[node.results[0]] || unpacks[node.results[0]]) return false;
     // Reading through a transpose is not free.
-    if (lower::is_view(node)) return node.as<op::Transpose>() != nullptr;
+    if (is_view(node)) return node.as<op::Transpose>() != nullptr;
     return kind_of(node.op) != OpKind::kSource;
   };
   std::vector<bool> needed(program.values.size());
@@ -95,9 +95,7 @@ Program fold_scale_into_convolution(const Program& program) {
     return uses[value] == 1 ? program.producer(value) : nullptr;
   };
   // A per-channel constant has a symbolic shape where the batch does.
-  const auto is_constant = [&](ValueId value) {
-    return fixed[lower::behind_views(program, value)];
-  };
+  const auto is_constant = [&](ValueId value) { return fixed[behind_views(program, value)]; };
 
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     if (!applies(&node, ScalarOp::kMul)) return {};
@@ -109,7 +107,7 @@ Program fold_scale_into_convolution(const Program& program) {
       conv = only_producer(conv->operands[0]);
     }
     if (!conv || !conv->as<op::Convolution>() || !fixed[conv->operands[1]] ||
-        lower::is_widened(program, conv->operands[1]))
+        fusion::is_dequantized_on_load(program, conv->operands[1]))
       return {};
     const Value weights = rewriter[conv->operands[1]];
     const Value scale = channel_scale(rewriter[node.operands[side]]);

@@ -8,9 +8,9 @@
 #include <span>
 
 #include "base/dim_bounds.h"
+#include "fusion/dequantize_on_load.h"
 #include "graph/rewriter.h"
-#include "lower/views.h"
-#include "lower/widening.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -307,12 +307,12 @@ Program use_winograd(const Program& program) {
         x.dtype() != dtype || w.dtype() != dtype)
       return {};
     const bool has_half_weights = w.from<op::Cast>() && is_half(w.operand(0).dtype());
-    if (!has_half_weights && lower::is_widened(program, node.operands[1])) return {};
+    if (!has_half_weights && fusion::is_dequantized_on_load(program, node.operands[1])) return {};
     const Method patch = choose_method(shape, w.shape());
     if (!patch) return {};
 
     // Each element is read several times, so a transpose is better done once.
-    const Value plain = lower::has_contiguous_rows(program, node.operands[0])
+    const Value plain = has_contiguous_rows(program, node.operands[0])
                             ? x
                             : rewriter.builder().emit(op::Materialize{}, {x});
     const Value patches = transform_inputs(plain, *patch, *o, shape);

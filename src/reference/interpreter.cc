@@ -142,7 +142,7 @@ class Evaluator {
   }
 
   Tensors operator()(const op::CustomCall& o) {
-    if (o.name == kLibraryProduct) return (*this)(op::Dot{});
+    if (o.name == kLibraryGemm) return (*this)(op::Dot{});
     if (o.name == kSuppress) {
       Tensors kept;
       for (const auto& result : o.results) kept.emplace_back(result.dtype, sizes(result.shape));

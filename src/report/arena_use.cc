@@ -6,7 +6,7 @@
 
 #include "base/overloaded.h"
 #include "base/tensor.h"
-#include "runtime/frame.h"
+#include "runtime/workspace.h"
 
 namespace cinter::report {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/overloaded.h"
 #include "base/registry.h"
-#include "lower/views.h"
+#include "graph/views.h"
 
 namespace cinter::report {
 namespace {
@@ -36,7 +36,7 @@ double flops_of(const Node& node, const Sizes& sizes) {
   const auto of_product = [&] { return 2 * results * sizes.of(first.shape.back()); };
   return match(
       node.op, [&](const op::Dot& o) { return of_product() * terms_in(o.multiply); },
-      [&](const op::CustomCall& o) { return o.name == kLibraryProduct ? of_product() : 0; },
+      [&](const op::CustomCall& o) { return o.name == kLibraryGemm ? of_product() : 0; },
       [&](const op::Convolution& o) {
         double flops = of_product() * terms_in(o.multiply) / static_cast<double>(o.groups);
         for (const op::Window& window : o.windows) flops *= static_cast<double>(window.size);
@@ -63,7 +63,7 @@ Cost cost_of_body(const Program& body, const Bindings& bindings) {
   }
   for (const Node& node : body.nodes | std::views::reverse) {
     cost.flops += flops_of(node, sizes);
-    const bool selects = lower::is_view(node) || node.as<op::Gather>();
+    const bool selects = is_view(node) || node.as<op::Gather>();
     for (const ValueId operand : node.operands) {
       const double all = sizes.elements(operand);
       read[operand] = selects ? std::min(all, read[operand] + read[node.results[0]]) : all;

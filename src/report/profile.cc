@@ -23,11 +23,15 @@ class HostEvent : public Event {
   Clock::time_point time_ = Clock::now();
 };
 
-/// Stands in front of a frame's executor, and times each piece of work that it is given.
+/// Stands in front of a workspace's executor, and times each piece of work that it is given.
 class Stopwatch : public Executor {
  public:
-  Stopwatch(Frame& frame, const std::vector<GroupInfo>& groups, std::vector<Profile::Row>& rows)
-      : inner_(std::move(frame.executor())), frame_(frame), groups_(groups), rows_(rows) {}
+  Stopwatch(Workspace& workspace, const std::vector<GroupInfo>& groups,
+            std::vector<Profile::Row>& rows)
+      : inner_(std::move(workspace.executor())),
+        workspace_(workspace),
+        groups_(groups),
+        rows_(rows) {}
 
   void begin(Stream* stream) override {
     inner_->begin(stream_ = stream);
@@ -57,7 +61,7 @@ class Stopwatch : public Executor {
     const std::size_t row = row_of(launch.group, group.name);
     // A custom call may take several launches.
     if (runs_ == 1 && launch.kernel == group.kernels.front())
-      count(row, cost_of(group, frame_.bindings()));
+      count(row, cost_of(group, workspace_.bindings()));
     time(row, [&] { inner_->launch(launch, resolved); });
   }
 
@@ -65,7 +69,8 @@ class Stopwatch : public Executor {
             std::span<const Tensor> results) override {
     const bool is_group = call.group >= 0;
     const std::size_t row = row_of(call.group, is_group ? groups_[call.group].name : call.name);
-    if (runs_ == 1) count(row, is_group ? cost_of(groups_[call.group], frame_.bindings()) : Cost());
+    if (runs_ == 1)
+      count(row, is_group ? cost_of(groups_[call.group], workspace_.bindings()) : Cost());
     time(row, [&] { inner_->call(call, operands, results); });
   }
 
@@ -111,7 +116,7 @@ class Stopwatch : public Executor {
   }
 
   std::unique_ptr<Executor> inner_;
-  const Frame& frame_;
+  const Workspace& workspace_;
   const std::vector<GroupInfo>& groups_;
   std::vector<Profile::Row>& rows_;
   std::map<std::pair<int, std::string>, std::size_t> positions_;
@@ -125,19 +130,19 @@ class Stopwatch : public Executor {
 
 Profile profile(const Runner& runner, std::span<const Tensor> inputs,
                 std::chrono::milliseconds duration) {
-  const std::unique_ptr<Frame> frame = runner.executable().new_frame();
+  const std::unique_ptr<Workspace> workspace = runner.executable().new_workspace();
   if (runner.compilation() == nullptr)
     fail("a model that checks itself can't be profiled: give --check false");
   const std::vector<GroupInfo> groups = map_groups(*runner.compilation());
   const std::unique_ptr<Stream> stream = runner.device() ? runner.device()->new_stream() : nullptr;
 
   Profile result;
-  auto owned = std::make_unique<Stopwatch>(*frame, groups, result.rows);
+  auto owned = std::make_unique<Stopwatch>(*workspace, groups, result.rows);
   const Stopwatch& stopwatch = *owned;
-  frame->executor() = std::move(owned);
+  workspace->executor() = std::move(owned);
   const auto run = [&] {
     std::vector<Tensor> outputs(runner.outputs().size());
-    frame->run(inputs, outputs, stream.get());
+    workspace->run(inputs, outputs, stream.get());
     return stopwatch.timeline();
   };
   run();
@@ -162,7 +167,7 @@ Profile profile(const Runner& runner, std::span<const Tensor> inputs,
   }
   for (Profile::Row& row : result.rows) row.share = total > 0 ? row.seconds / total : 0;
   result.by_events = stream != nullptr;
-  result.sizes = frame->bindings();
+  result.sizes = workspace->bindings();
   return result;
 }
 

@@ -36,7 +36,7 @@ struct CopyCommand {
   bool operator==(const CopyCommand&) const = default;
 };
 
-using Commands = std::vector<std::variant<LaunchCommand, CopyCommand, MatrixProduct>>;
+using Commands = std::vector<std::variant<LaunchCommand, CopyCommand, GemmCall>>;
 
 void issue(const Commands& commands, Stream& stream) {
   for (const auto& command : commands) {
@@ -46,7 +46,7 @@ void issue(const Commands& commands, Stream& stream) {
           stream.launch({c.kernel, c.blocks, c.threads, c.buffers, c.sizes});
         },
         [&](const CopyCommand& c) { stream.copy(c.to, c.from, c.bytes, CopyDirection::kOnDevice); },
-        [&](const MatrixProduct& c) { stream.multiply(c); });
+        [&](const GemmCall& c) { stream.multiply(c); });
   }
 }
 
@@ -135,7 +135,7 @@ class DeviceExecutor : public Executor {
 
   void call(const plan::HostCall& call, std::span<const Tensor> operands,
             std::span<const Tensor> results) override {
-    if (call.name == kLibraryProduct) return multiply(operands[0], operands[1], results[0]);
+    if (call.name == kLibraryGemm) return multiply(operands[0], operands[1], results[0]);
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
     for (const auto tensors : {operands, results}) {
@@ -161,9 +161,8 @@ class DeviceExecutor : public Executor {
     // What cuBLAS recommends for Hopper.
     constexpr int64_t kWorkspaceBytes = 32 << 20;
     void* workspace = reserve_scratch(kWorkspaceBytes);
-    pending_.emplace_back(MatrixProduct{a.dtype(), a.shape()[0], b.shape()[1], a.shape()[1],
-                                        a.data(), b.data(), c.data(), linkage_.tf32, workspace,
-                                        kWorkspaceBytes});
+    pending_.emplace_back(GemmCall{a.dtype(), a.shape()[0], b.shape()[1], a.shape()[1], a.data(),
+                                   b.data(), c.data(), linkage_.tf32, workspace, kWorkspaceBytes});
   }
 
   void* reserve_scratch(int64_t bytes) {

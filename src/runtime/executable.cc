@@ -44,7 +44,7 @@ void Executable::link_host_calls(const plan::Block& block, const Judges& judges)
     match(
         instruction.form,
         [&](const plan::HostCall& call) {
-          if (call.name == kLibraryProduct && linkage_.device) return;
+          if (call.name == kLibraryGemm && linkage_.device) return;
           const HostFunction judge = judges ? judges(call) : nullptr;
           linkage_.host_functions.emplace(&call, judge ? judge : host_function(call));
         },
@@ -63,9 +63,9 @@ void Executable::upload_constants(const plan::Procedure& procedure) {
     if (home != plan::Buffer::Home::kConstant) continue;
     Tensor& constant = linkage_.constants[index] = plan_.constants[index].to(linkage_.device);
     // Runs then go on if the file is overwritten. A vast table is better read as it is needed.
-    constexpr int64_t kVast = int64_t{1} << 30;
+    constexpr int64_t kTooLargeToCopy = int64_t{1} << 30;
     if (&procedure != &plan_.main) continue;
-    if (constant.bytes() < kVast) constant = apart_from_its_file(constant);
+    if (constant.bytes() < kTooLargeToCopy) constant = apart_from_its_file(constant);
     if (Mapping::of(constant) != nullptr) linkage_.mapped.push_back(constant);
   }
   drop_file_pages();
@@ -93,11 +93,11 @@ void Executable::prepare() {
     prepared.emplace_back(type.dtype, evaluate(type.shape, {}), std::shared_ptr<void>(block, data),
                           device);
   }
-  Frame frame(plan_.prepare, linkage_);
-  frame.start({}, prepared);
+  Workspace workspace(plan_.prepare, linkage_);
+  workspace.start({}, prepared);
   // So that no more than a few weights are resident both as they were and packed.
   constexpr std::size_t kStepsAtOnce = 2;
-  while (frame.advance(device ? SIZE_MAX : kStepsAtOnce, nullptr)) drop_file_pages();
+  while (workspace.advance(device ? SIZE_MAX : kStepsAtOnce, nullptr)) drop_file_pages();
   if (!device) std::ranges::transform(prepared, prepared.begin(), pooled);
   linkage_.prepared = std::move(prepared);
 }
@@ -105,31 +105,32 @@ void Executable::prepare() {
 Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                       Stream* stream) const {
   ensure(outputs.size() == plan_.main.outputs.size(), "one tensor is needed for each output");
-  std::unique_ptr<Frame> frame;
-  if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
-    frame = std::move(idle_frames_.back().frame);
-    idle_frames_.pop_back();
+  std::unique_ptr<Workspace> workspace;
+  if (const std::lock_guard lock(mutex_); !idle_workspaces_.empty()) {
+    workspace = std::move(idle_workspaces_.back().workspace);
+    idle_workspaces_.pop_back();
   }
-  if (!frame) frame = new_frame();
-  // A run that fails takes its frame with it.
-  frame->run(inputs, outputs, stream);
-  const Usage usage = frame->usage();
+  if (!workspace) workspace = new_workspace();
+  // A run that fails takes its workspace with it.
+  workspace->run(inputs, outputs, stream);
+  const Usage usage = workspace->usage();
   const std::lock_guard lock(mutex_);
-  idle_frames_.push_back({std::move(frame), ++runs_});
-  // A burst of concurrent runs leaves frames that later ones never reach.
-  if (runs_ - idle_frames_.front().since >= kIdleRuns) idle_frames_.erase(idle_frames_.begin());
+  idle_workspaces_.push_back({std::move(workspace), ++runs_});
+  // A burst of concurrent runs leaves workspaces that later ones never reach.
+  if (runs_ - idle_workspaces_.front().since >= kIdleRuns)
+    idle_workspaces_.erase(idle_workspaces_.begin());
   return usage;
 }
 
 void Executable::release_memory() const {
   linkage_.recycler->clear();
   const std::lock_guard lock(mutex_);
-  idle_frames_.clear();
+  idle_workspaces_.clear();
   malloc_trim(0);
 }
 
-std::unique_ptr<Frame> Executable::new_frame() const {
-  return std::make_unique<Frame>(plan_.main, linkage_);
+std::unique_ptr<Workspace> Executable::new_workspace() const {
+  return std::make_unique<Workspace>(plan_.main, linkage_);
 }
 
 Usage Executable::expected_usage() const {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/frame.h"
 #include "runtime/plan.h"
 #include "runtime/thread_pool.h"
+#include "runtime/workspace.h"
 
 namespace cinter {
 
@@ -31,13 +31,13 @@ class Executable {
   /// Frees what no run is using.
   void release_memory() const;
 
-  /// As `Frame::run`.
+  /// As `Workspace::run`.
   Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
             Stream* stream = nullptr) const;
   [[nodiscard]] std::vector<Tensor> run(std::span<const Tensor> inputs) const;
 
   /// It must not outlive this.
-  [[nodiscard]] std::unique_ptr<Frame> new_frame() const;
+  [[nodiscard]] std::unique_ptr<Workspace> new_workspace() const;
 
   /// What a run will use, as far as that does not depend on its inputs.
   [[nodiscard]] Usage expected_usage() const;
@@ -50,8 +50,8 @@ class Executable {
   void drop_file_pages() const;
   void prepare();
 
-  struct IdleFrame {
-    std::unique_ptr<Frame> frame;
+  struct IdleWorkspace {
+    std::unique_ptr<Workspace> workspace;
     int64_t since;  ///< The count of runs when it was last used.
   };
 
@@ -60,7 +60,7 @@ class Executable {
   Kernels kernels_;
   Linkage linkage_;
   mutable std::mutex mutex_;
-  mutable std::vector<IdleFrame> idle_frames_;  ///< The latest used last.
+  mutable std::vector<IdleWorkspace> idle_workspaces_;  ///< The latest used last.
   mutable int64_t runs_ = 0;
 };
 

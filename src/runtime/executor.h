@@ -17,7 +17,7 @@
 
 namespace cinter {
 
-/// What the frames of one plan share, and never change.
+/// What the workspaces of one plan share, and never change.
 struct Linkage {
   std::shared_ptr<Device> device;  ///< Null for the CPU. The tensors below lie on it.
   std::vector<void*> kernels;      ///< `KernelFunction`s, or the device's handles.
@@ -43,7 +43,7 @@ struct Resolved {
   std::uint64_t epoch = 0;
 };
 
-/// Does the work of one frame, on the CPU's threads or in a device's stream.
+/// Does the work of one workspace, on the CPU's threads or in a device's stream.
 class Executor {
  public:
   virtual ~Executor() = default;

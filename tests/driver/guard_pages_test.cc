@@ -29,8 +29,11 @@ std::shared_ptr<void> guarded(int64_t bytes, Side side) {
 /// Moves each buffer of a launch, and its scratch, to a guarded place.
 class GuardingExecutor : public Executor {
  public:
-  GuardingExecutor(Frame& frame, const plan::Procedure& procedure, Side side)
-      : inner_(std::move(frame.executor())), frame_(frame), procedure_(procedure), side_(side) {}
+  GuardingExecutor(Workspace& workspace, const plan::Procedure& procedure, Side side)
+      : inner_(std::move(workspace.executor())),
+        workspace_(workspace),
+        procedure_(procedure),
+        side_(side) {}
 
   void begin(Stream* stream) override { inner_->begin(stream); }
   void end(bool wait) override { inner_->end(wait); }
@@ -46,7 +49,7 @@ class GuardingExecutor : public Executor {
     std::vector<std::pair<Tensor, Tensor>> copies;
     for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
       const int64_t bytes =
-          evaluate(procedure_.buffers[launch.buffers[i]].type.bytes(), frame_.bindings());
+          evaluate(procedure_.buffers[launch.buffers[i]].type.bytes(), workspace_.bindings());
       const auto& [own, copy] = copies.emplace_back(
           Tensor::view(DType::kU8, {bytes}, std::bit_cast<void*>(resolved.arguments[i])),
           Tensor(DType::kU8, {bytes}, guarded(bytes, side_)));
@@ -62,7 +65,7 @@ class GuardingExecutor : public Executor {
 
  private:
   std::unique_ptr<Executor> inner_;
-  const Frame& frame_;
+  const Workspace& workspace_;
   const plan::Procedure& procedure_;
   Side side_;
 };
@@ -70,10 +73,11 @@ class GuardingExecutor : public Executor {
 void expect_no_stray_access(const Runner& runner, const std::vector<Tensor>& inputs) {
   const Executable& executable = runner.executable();
   for (const Side side : {Side::kStart, Side::kEnd}) {
-    const std::unique_ptr<Frame> frame = executable.new_frame();
-    frame->executor() = std::make_unique<GuardingExecutor>(*frame, executable.plan().main, side);
+    const std::unique_ptr<Workspace> workspace = executable.new_workspace();
+    workspace->executor() =
+        std::make_unique<GuardingExecutor>(*workspace, executable.plan().main, side);
     std::vector<Tensor> outputs(runner.outputs().size());
-    frame->run(inputs, outputs);
+    workspace->run(inputs, outputs);
     EXPECT_TRUE(outputs == executable.run(inputs));
   }
 }

@@ -101,7 +101,7 @@ OTHERS = {
         "f.conv2d(x, w, r, (2, 1), 1, (1, 2), 2)"
     ),
     "conv(x, w, padding=[2, (0, 1)], groups=2)": "f.conv2d(f.pad(x, (0, 1, 2, 2)), w, groups=2)",
-    "max_pool(x, 4, overhang=True)": "f.max_pool2d(x, 4, ceil_mode=True)",
+    "max_pool(x, 4, ceil_mode=True)": "f.max_pool2d(x, 4, ceil_mode=True)",
     "average_pool(x, 3, stride=2, padding=1, count_padding=True)": "f.avg_pool2d(x, 3, 2, 1)",
     "resize(x, {2: 9, 3: 4}, filter='linear')": "f.interpolate(x, (9, 4), mode='bilinear')",
 }

@@ -83,13 +83,13 @@ def _batched(x: Value, count: int) -> Value:
 
 def _max_pool(count: int) -> Rule:
     def translate(
-        at: Site, x: Value, size: Ints, stride: Ints, padding: Ints, dilation: Ints, overhang: bool
+        at: Site, x: Value, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
     ) -> tuple[Value, Value]:
         x, windows = _batched(x, count), _windows(count, size, stride, padding, dilation)
-        places = composites.max_pool_indices(x, windows, overhang)
+        places = composites.max_pool_indices(x, windows, ceil_mode)
         # PyTorch counts within each channel.
         area = ops.flatten(x, 2).shape[1]
-        return composites.max_pool(x, windows, overhang), ops.rem(places, area)
+        return composites.max_pool(x, windows, ceil_mode), ops.rem(places, area)
 
     return translate
 
@@ -107,10 +107,10 @@ def _max_pool_backward(count: int) -> Rule:
 
 def _average(count: int, size: Ints, stride: Ints, padding: Ints, *settings: Any) -> list[Any]:
     """The last arguments of `average_pool`."""
-    overhang, count_padding, divisor = settings
+    ceil_mode, count_padding, divisor = settings
     if divisor is not None:
         raise UnsupportedError("with a divisor")
-    return [_windows(count, size, stride, padding, [1]), overhang, count_padding]
+    return [_windows(count, size, stride, padding, [1]), ceil_mode, count_padding]
 
 
 def _average_pool(count: int) -> Rule:

@@ -1,0 +1,493 @@
+#include "fusion/compute_dag.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <ranges>
+#include <span>
+#include <utility>
+
+#include "base/dim_bounds.h"
+#include "base/error.h"
+#include "base/overloaded.h"
+#include "base/tensor.h"
+#include "fusion/contraction.h"
+#include "fusion/dequantize_on_load.h"
+#include "fusion/iteration_space.h"
+#include "fusion/materialization.h"
+#include "loop/function.h"
+
+namespace cinter::fusion {
+namespace {
+
+using loop::Expr;
+
+struct IndicesOrder {
+  bool operator()(const Indices& a, const Indices& b) const {
+    return std::ranges::lexicographical_compare(a, b, DimOrder());
+  }
+};
+
+/// One axis of a padded operand: `low` cells, then its elements `spacing` apart.
+struct Padding {
+  Dim low;
+  Dim high;
+  int64_t spacing = 1;
+};
+
+/// Adds an axis over `extent` to `axes`, unless there is just one index.
+Dim axis_over(const Dim& extent, std::vector<Symbol>& axes, std::string name) {
+  return extent == 1 ? Dim(0) : axes.emplace_back(Symbol::index(std::move(name), extent));
+}
+
+/// Whether flushing subnormals could change `root`, but for the terms that allow it.
+bool needs_subnormals(const Expr& root) {
+  bool needs = false;
+  visit(root, [&](const Expr& expr) {
+    const auto* op = expr.as<loop::Apply>();
+    if (op ? op->op == ScalarOp::kSelect || op->op == ScalarOp::kFmaFtz : !expr.as<loop::Cast>())
+      return;
+    // Widening 16 bits or fewer only moves them.
+    const DType from = expr.operands().back().dtype();
+    needs |= is_float(from) && (op || size_of(from) > 2);
+  });
+  return needs;
+}
+
+/// Whether `root` is a sum of terms that allow it, and nothing else.
+bool may_flush(const Expr& root) {
+  const auto* op = root.as<loop::Apply>();
+  return op && op->op == ScalarOp::kFmaFtz && !needs_subnormals(root);
+}
+
+class DagBuilder {
+ public:
+  DagBuilder(const Program& group, const Target& target)
+      : group_(group),
+        target_(target),
+        readers_(group.values.size()),
+        elements_(group.values.size()),
+        spaces_(group.values.size()) {}
+
+  ComputeDag run() {
+    for (const Program::Named& input : group_.inputs) {
+      const loop::Buffer buffer = argument("in", input.value);
+      readers_[input.value] = [buffer](const Indices& at) { return loop::load(buffer, at); };
+    }
+    const std::vector<bool> stored = choose_materialized(group_, Level::kKernel);
+    for (const Node& node : group_.nodes) {
+      if (kind_of(node.op) == OpKind::kOpaque)
+        fail("{} can't share a fusion with other ops", name_of(node.op));
+      if (node.as<op::Constant>() && group_.type(node.results[0]).size() != 1) {
+        fail("a fusion must take a constant of several elements as an operand");
+      }
+      inherit_space(node);
+      if (stored[node.results[0]]) materialize(node);
+    }
+    for (const Program::Named& output : group_.outputs) write_out(output.value);
+    return std::move(dag_);
+  }
+
+ private:
+  [[nodiscard]] const Shape& shape(ValueId value) const { return group_.type(value).shape; }
+
+  loop::Buffer argument(std::string_view role, ValueId value) {
+    const std::string name = fmt::format("{}{}", role, dag_.arguments.size());
+    return dag_.arguments.emplace_back(te::placeholder(name, group_.type(value)));
+  }
+
+  // ---- One element ----
+
+  Expr element(ValueId value, const Indices& at) {
+    if (readers_[value]) return readers_[value](at);
+    Expr& known = elements_[value][at];
+    if (!known) known = compute(*group_.producer(value), at);
+    return known;
+  }
+
+  Expr compute(const Node& node, const Indices& at) {
+    const std::vector<ValueId>& x = node.operands;
+    if (is_view(node)) return viewed(x[0], operand_indices(group_, node, at));
+    return match(
+        node.op, [&](const op::Constant& o) { return loop::constant(cinter::element(o.value, 0)); },
+        [&](const op::Full& o) { return loop::constant(cinter::element(o.value, 0)); },
+        [&](const op::Iota&) { return loop::index_value(at[0]); },
+        [&](const op::Size& o) { return loop::index_value(o.value); },
+        [&](const op::Cast& o) { return loop::cast(element(x[0], at), o.dtype); },
+        [&](const op::Bitcast& o) { return loop::bitcast(element(x[0], at), o.dtype); },
+        [&](const op::Elementwise& o) {
+          std::vector<Expr> operands;
+          for (const ValueId operand : x) operands.push_back(element(operand, at));
+          return loop::apply(o.op, std::move(operands));
+        },
+        [&](const op::Pad& o) {
+          std::vector<Padding> padding;
+          for (std::size_t i = 0; i < at.size(); ++i)
+            padding.push_back({o.low[i], o.high[i], o.interior[i] + 1});
+          return padded(x[0], at, padding, element(x[1], {}));
+        },
+        [&](const op::Concat& o) { return joined(x, o.axis, at); },
+        [&](const op::Gather& o) { return gathered(node, o.axis, at); },
+        [&](const auto&) -> Expr { internal_error("a reduction is not stored"); });
+  }
+
+  /// An index that divides a remainder cancels with nothing, and would grow with each further
+  /// reshape. So it is computed, and goes on under a name.
+  Expr viewed(ValueId value, Indices at) {
+    const auto tangled = std::ranges::find_if(at, divides_a_remainder);
+    if (tangled == at.end()) return element(value, at);
+    const Symbol name = Symbol::index("at", shape(value)[tangled - at.begin()]);
+    const Expr index = loop::index_value(std::exchange(*tangled, name));
+    return loop::let(name, index, viewed(value, std::move(at)));
+  }
+
+  /// Takes `at` from the padded operand to `value` itself, and gives whether it then lies inside.
+  Expr unpad(ValueId value, Indices& at, const std::vector<Padding>& padding) const {
+    Expr inside = loop::constant(DType::kBool, 1);
+    for (std::size_t axis = 0; axis < at.size(); ++axis) {
+      const auto& [low, high, spacing] = padding[axis];
+      const Dim shifted = at[axis] - low;
+      at[axis] = floor_div(shifted, spacing);
+      if (low != 0) inside = inside & loop::less_equal(0, shifted);
+      if (high != 0) inside = inside & loop::less_equal(at[axis] + 1, shape(value)[axis]);
+      if (spacing != 1) inside = inside & loop::less_equal(mod(shifted, spacing), 0);
+    }
+    return inside;
+  }
+
+  Expr padded(ValueId value, Indices at, const std::vector<Padding>& padding, const Expr& fill) {
+    const Expr inside = unpad(value, at, padding);
+    return loop::choose(inside, loop::cast(element(value, at), fill.dtype()), fill);
+  }
+
+  /// A binary search among the parts.
+  Expr joined(std::span<const ValueId> parts, int axis, const Indices& at) {
+    if (parts.size() == 1) return element(parts[0], at);
+    const auto left = parts.first(parts.size() / 2);
+    Indices later = at;
+    for (const ValueId part : left) later[axis] = later[axis] - shape(part)[axis];
+    return loop::choose(loop::less_equal(0, later[axis]),
+                        joined(parts.subspan(left.size()), axis, later), joined(left, axis, at));
+  }
+
+  Expr gathered(const Node& node, int axis, const Indices& at) {
+    const ValueId data = node.operands[0];
+    const auto after = at.begin() + axis + group_.type(node.operands[1]).rank();
+    const Indices place(at.begin() + axis, after);
+    Indices source(at.begin(), at.begin() + axis);
+    std::vector<std::pair<Symbol, Expr>> lets;
+    for (const ValueId operand : std::span(node.operands).subspan(1)) {
+      const Dim& extent = shape(data)[source.size()];
+      const Expr index = element(operand, place);
+      const auto* known = index.as<loop::IndexValue>();
+      if (known && provably_le(0, known->index) && provably_le(known->index + 1, extent)) {
+        source.push_back(known->index);
+        continue;
+      }
+      const loop::CheckedIndex check{extent, group_.values[node.results[0]].node};
+      lets.emplace_back(Symbol::index("at", extent), Expr(DType::kI64, check, {index}));
+      source.emplace_back(lets.back().first);
+    }
+    source.insert(source.end(), after, at.end());
+    Expr result = element(data, source);
+    for (const auto& [symbol, index] : lets) result = loop::let(symbol, index, result);
+    return result;
+  }
+
+  // ---- Stored values ----
+
+  void inherit_space(const Node& node) {
+    const bool moves = node.as<op::Reshape>() || node.as<op::Transpose>();
+    if (!moves && kind_of(node.op) != OpKind::kElementwise) return;
+    const auto source =
+        std::ranges::find_if(node.operands, [&](ValueId x) { return spaces_[x].has_value(); });
+    if (source == node.operands.end()) return;
+    const IterationSpace& space = spaces_[*source].value();
+    IterationSpace own = moves ? space_after(group_, node, space) : space;
+    if (std::ranges::none_of(own.indices, divides_a_remainder))
+      spaces_[node.results[0]] = std::move(own);
+  }
+
+  [[nodiscard]] IterationSpace space_of(ValueId value) const {
+    return spaces_[value] ? spaces_[value].value() : identity_space(shape(value));
+  }
+
+  void materialize(const Node& node) {
+    match(
+        node.op, [&](const op::Reduce& o) { reduce(node, o); },
+        [&](const op::ReduceWindow& o) { pool(node, o); },
+        [&](const op::Dot& o) { multiply(node, o); },
+        [&](const op::Convolution& o) { convolve(node, o); },
+        [&](const op::MaskedConvolution& o) { convolve_where_masked(node, o); },
+        [&](const auto&) {
+          const IterationSpace space = space_of(node.results[0]);
+          const Expr body = compute(node, space.indices);
+          add_stage(node, space, body).may_flush = may_flush(body);
+        });
+  }
+
+  Stage& add_stage(const Node& node, const IterationSpace& space, const Expr& body,
+                   std::optional<te::Reduction> reduction = std::nullopt) {
+    const ValueId value = node.results[0];
+    spaces_[value] = space;
+    const te::Tensor tensor =
+        te::formula(std::string(name_of(node.op)), space.axes, body, std::move(reduction));
+    readers_[value] = [tensor, locate = space.locate,
+                       dtype = group_.type(value).dtype](const Indices& at) {
+      return loop::cast(loop::load(tensor, locate(at)), dtype);
+    };
+    stage_of_value_.emplace(value, std::pair(dag_.stages.size(), space));
+    return dag_.stages.emplace_back(Stage{tensor});
+  }
+
+  void write_out(ValueId value) {
+    const loop::Buffer buffer = argument("out", value);
+    const auto found = stage_of_value_.find(value);
+    const IterationSpace space =
+        found == stage_of_value_.end() ? space_of(value) : found->second.second;
+    Stage* stage = found == stage_of_value_.end() ? nullptr : &dag_.stages[found->second.first];
+    if (!stage || stage->output || stage->tensor->type.dtype != buffer->type.dtype ||
+        is_streamed_and_reread(*stage)) {
+      stage = &dag_.stages.emplace_back(
+          Stage{te::formula("copy", space.axes, element(value, space.indices))});
+    }
+    stage->output = {buffer, flatten(space.indices, shape(value))};
+  }
+
+  /// Such an output is better read from scratch, so that it can be written past the caches.
+  [[nodiscard]] bool is_streamed_and_reread(const Stage& stage) const {
+    const auto reduces = [](const Stage& other) { return other.tensor->reduction.has_value(); };
+    const auto reads = [&](const Stage& other) {
+      return std::ranges::count(loop::loads_in(other.tensor->body), stage.tensor,
+                                &loop::Load::buffer) > 0;
+    };
+    return !target_.gpu &&
+           provably_le(loop::least_streamed(target_.l3_bytes), stage.tensor->type.bytes()) &&
+           std::ranges::none_of(dag_.stages, reduces) && std::ranges::any_of(dag_.stages, reads);
+  }
+
+  void reduce(const Node& node, const op::Reduce& o) {
+    const ValueId x = node.operands[0];
+    IterationSpace space = space_of(x);
+    if (!split_for_reduction(space, o.axes)) space = identity_space(shape(x));
+    auto [kept, reduced] = split_for_reduction(space, o.axes).value();
+    const Expr term = element(x, space.indices);
+    add_stage(node, kept, loop::cast(term, arithmetic_type(term.dtype())),
+              te::Reduction{o.combiner, std::move(reduced)});
+  }
+
+  /// Moves `at` to a tap of each window, which are on the axes from `first` on, and gives the
+  /// padding that it then counts.
+  static std::vector<Padding> move_to_taps(Indices& at, std::size_t first,
+                                           const std::vector<op::Window>& windows,
+                                           const Indices& taps) {
+    std::vector<Padding> padding(at.size());
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+      const op::Window& window = windows[i];
+      at[first + i] = at[first + i] * window.stride + taps[i] * window.dilation;
+      padding[first + i] = {window.low, window.high, window.input_dilation};
+    }
+    return padding;
+  }
+
+  /// The element of `value` under those taps.
+  Expr under_windows(ValueId value, Indices at, std::size_t first,
+                     const std::vector<op::Window>& windows, const Indices& taps,
+                     const Scalar& fill) {
+    const std::vector<Padding> padding = move_to_taps(at, first, windows, taps);
+    return padded(value, std::move(at), padding, loop::constant(fill));
+  }
+
+  static Indices taps_of(const std::vector<op::Window>& windows, std::vector<Symbol>& axes) {
+    Indices taps;
+    for (const op::Window& window : windows) taps.push_back(axis_over(window.size, axes, "tap"));
+    return taps;
+  }
+
+  void pool(const Node& node, const op::ReduceWindow& o) {
+    const IterationSpace space = identity_space(shape(node.results[0]));
+    te::Reduction reduction{o.combiner, {}};
+    const Indices taps = taps_of(o.windows, reduction.axes);
+    const DType dtype = arithmetic_type(group_.type(node.results[0]).dtype);
+    const Scalar identity = identity_of(o.combiner, dtype).value();
+    add_stage(node, space,
+              under_windows(node.operands[0], space.indices, 0, o.windows, taps, identity),
+              reduction);
+  }
+
+  /// The sums are loops inside one element's formula, so that those which are not wanted cost a
+  /// test.
+  void convolve_where_masked(const Node& node, const op::MaskedConvolution& o) {
+    const std::vector<ValueId>& x = node.operands;
+    const IterationSpace space = space_of(x[3]);
+    const Shape& weights = shape(x[1]);
+    const Dim& channels = weights[o.windows.size()];
+    const Symbol channel = Symbol::index("k", channels);
+    std::vector<Symbol> over_taps;
+    Indices right = taps_of(o.windows, over_taps);
+    Indices left = space.indices;
+    const Expr inside = unpad(x[0], left, move_to_taps(left, 1, o.windows, right));
+    right.insert(right.end(), {channel, left.back()});
+    const Dim group =
+        o.groups == 1 ? 0 : floor_div(left.back(), floor_div(weights.back(), o.groups));
+    left.back() = group * channels + channel;
+
+    const Expr otherwise = element(x[3], space.indices);
+    const Expr zero = loop::constant(otherwise.dtype(), 0);
+    Expr sum =
+        loop::choose(inside, loop::sum(channel, element(x[0], left) * element(x[1], right)), zero);
+    for (const Symbol& tap : std::views::reverse(over_taps)) sum = loop::sum(tap, sum);
+    const Expr mask = element(x[2], space.indices);
+    const Expr body = select(mask, loop::choose(mask, sum, zero, /*rarely=*/true), otherwise);
+    add_stage(node, space, body).may_flush = may_flush(otherwise) && !needs_subnormals(mask);
+  }
+
+  // ---- Matmuls ----
+
+  /// The result as [batch..., rows, columns], where the groups of a convolution are a batch axis.
+  struct Matrix {
+    IterationSpace space;
+    Dim rows;
+    Dim columns;
+    Dim group;
+  };
+
+  [[nodiscard]] Matrix matrix_of(const Node& node, int batch_rank) const {
+    const Shape& result = shape(node.results[0]);
+    const Shape row_shape(result.begin() + batch_rank, result.end() - 1);
+    const int64_t groups = is_gemm(group_, node) ? groups_of(node) : 1;
+    const Dim width = floor_div(result.back(), groups);
+    Shape extents(result.begin(), result.begin() + batch_rank);
+    extents.insert(extents.end(), {groups, product(row_shape), width});
+
+    const IterationSpace plain = identity_space(extents);
+    Matrix matrix{plain, plain.indices[batch_rank + 1], plain.indices.back(),
+                  plain.indices[batch_rank]};
+    Indices& indices = matrix.space.indices;
+    indices.resize(batch_rank);
+    for (Dim& index : unflatten(matrix.rows, row_shape)) indices.push_back(std::move(index));
+    indices.push_back(matrix.group * width + matrix.columns);
+    matrix.space.locate = [=](const Indices& at) {
+      Indices point(at.begin(), at.begin() + batch_rank);
+      const Indices column = unflatten(at.back(), Shape{groups, width});
+      const Dim row = flatten(std::span(at).subspan(batch_rank, row_shape.size()), row_shape);
+      point.insert(point.end(), {column[0], row, column[1]});
+      return plain.locate(point);
+    };
+    return matrix;
+  }
+
+  void multiply(const Node& node, const op::Dot& o) {
+    const Matrix matrix = matrix_of(node, o.batch_rank);
+    std::vector<Symbol> depth;
+    Indices left = matrix.space.indices;
+    left.back() = axis_over(shape(node.operands[0]).back(), depth, "k");
+    Indices right(left.begin(), left.begin() + o.batch_rank);
+    right.insert(right.end(), {left.back(), matrix.columns});
+    contract(node, matrix, depth, element(node.operands[0], left),
+             element(node.operands[1], right));
+  }
+
+  /// The space of a `result` whose axes are in the order that they would have without `turn`.
+  [[nodiscard]] IterationSpace space_before(const Node& transpose, const Shape& result) const {
+    Shape before(result.size());
+    for (std::size_t axis = 0; axis < result.size(); ++axis)
+      before[transpose.as<op::Transpose>()->permutation[axis]] = result[axis];
+    return space_after(group_, transpose, identity_space(before));
+  }
+
+  void convolve(const Node& node, const op::Convolution& o) {
+    Matrix matrix = matrix_of(node, 0);
+    const Shape& weights = shape(node.operands[1]);
+    if (!is_gemm(group_, node)) {
+      const Node* transpose = transpose_to_ignore(group_, node);
+      matrix.space = transpose ? space_before(*transpose, shape(node.results[0]))
+                               : identity_space(shape(node.results[0]));
+      matrix.group = floor_div(matrix.space.indices.back(), floor_div(weights.back(), o.groups));
+    }
+    std::vector<Symbol> depth;
+    const Indices taps = taps_of(o.windows, depth);
+    const Dim& channels = weights[o.windows.size()];
+    const Dim channel = axis_over(channels, depth, "k");
+    Indices left = matrix.space.indices;
+    Indices right = taps;
+    right.insert(right.end(), {channel, left.back()});
+    left.back() = matrix.group * channels + channel;
+    const Scalar zero = Scalar::from_int(o.accumulator, 0);
+    contract(node, matrix, depth, under_windows(node.operands[0], left, 1, o.windows, taps, zero),
+             element(node.operands[1], right));
+  }
+
+  void contract(const Node& node, const Matrix& matrix, const std::vector<Symbol>& depth,
+                const Expr& left, Expr right) {
+    const DType dtype = group_.type(node.results[0]).dtype;
+    std::optional<Matmul> matmul;
+    if (is_gemm(group_, node) && !depth.empty()) {
+      const Symbol columns = as_symbol(matrix.columns).value();
+      const std::optional<Symbol> rows = as_symbol(matrix.rows);
+      const int64_t width = panel_width(target_, dtype);
+      // Narrow weights are widened in the tile's registers.
+      const Expr& stored = right.as<loop::Cast>() ? right.operand(0) : right;
+      if (target_.gpu) {
+        constexpr int64_t kBlockColumns = 64;
+        matmul = {rows, columns, {}, kBlockColumns, true};
+      } else if (is_packed(stored, columns, depth.back(), width)) {
+        matmul = {rows, columns, *stored.as<loop::Load>(), width, true};
+      } else if (rows) {
+        std::vector<Symbol> axes = matrix.space.axes;
+        std::erase(axes, *rows);
+        axes.insert(axes.end() - 1, depth.begin(), depth.end());
+        const te::Tensor panel = te::formula("panel", axes, loop::cast(right, dtype));
+        dag_.stages.push_back({.tensor = panel, .is_panel = true});
+        right = loop::load(panel, as_indices(axes));
+        matmul = {rows, columns, *right.as<loop::Load>(), width, false};
+      }
+    }
+    const Expr term =
+        loop::apply(multiply_of(node), {loop::cast(left, dtype), loop::cast(right, dtype)});
+    Stage& stage = add_stage(node, matrix.space, term, te::Reduction{ScalarOp::kAdd, depth, true});
+    stage.matmul = matmul;
+    // Dequantising weights is a part of the matmul, and any other op that is inlined is not.
+    stage.may_flush =
+        is_float(dtype) && !needs_subnormals(left) &&
+        (!needs_subnormals(right) || is_dequantized_on_load(group_, node.operands[1]));
+  }
+
+  /// Whether `right` is an argument in which `width` columns for each `k` lie end to end.
+  [[nodiscard]] bool is_packed(const Expr& right, const Symbol& columns, const Symbol& k,
+                               int64_t width) const {
+    const auto* read = right.as<loop::Load>();
+    if (!read || dag_.stage_of(read->buffer)) return false;
+    const Symbol panel = Symbol::index("panel", floor_div(columns.extent(), width));
+    const Symbol lane = Symbol::index("lane", min(columns.extent(), width));
+    const Dim position = substitute(flatten(read->indices, read->buffer->type.shape),
+                                    {{columns, panel * width + lane}});
+    return stride_in(position, lane) == Dim(1) && stride_in(position, k) == Dim(width);
+  }
+
+  const Program& group_;
+  const Target& target_;
+  ComputeDag dag_;
+  /// For each value that is in memory, how to read it.
+  std::vector<std::function<Expr(const Indices&)>> readers_;
+  /// For each that is not, the elements built so far, so that they are shared.
+  std::vector<std::map<Indices, Expr, IndicesOrder>> elements_;
+  /// For each that is stored, or follows one that is.
+  std::vector<std::optional<IterationSpace>> spaces_;
+  std::map<ValueId, std::pair<std::size_t, IterationSpace>>
+      stage_of_value_;  ///< The stage and its space.
+};
+
+}  // namespace
+
+const Stage* ComputeDag::stage_of(const loop::Buffer& buffer) const {
+  const auto found =
+      std::ranges::find_if(stages, [&](const Stage& stage) { return stage.tensor == buffer; });
+  return found == stages.end() ? nullptr : &*found;
+}
+
+ComputeDag build_compute_dag(const Program& group, const Target& target) {
+  return DagBuilder(group, target).run();
+}
+
+}  // namespace cinter::fusion

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "graph/program.h"
+
+namespace cinter::fusion {
+
+/// Whether a node of a fused program has an id. Those of `main` are numbered in order, with nested
+/// regions in place, and then those of `prepare`.
+[[nodiscard]] inline bool is_group(const Node& node) {
+  return node.as<op::Fusion>() || node.as<op::CustomCall>() || node.as<op::Sort>();
+}
+
+/// The name of a group's kernel.
+using KernelNames = std::function<std::string(const Program& group, bool prepares)>;
+
+}  // namespace cinter::fusion

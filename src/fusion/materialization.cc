@@ -1,0 +1,172 @@
+#include "fusion/materialization.h"
+
+#include <algorithm>
+
+#include "fusion/contraction.h"
+#include "fusion/dequantize_on_load.h"
+#include "graph/views.h"
+
+namespace cinter::fusion {
+namespace {
+
+/// The instructions that are worth repeating to save a store.
+constexpr int kCheap = 5;
+/// Bounds the recursion over a formula, and the size of a kernel.
+constexpr int kMaxDepth = 96;
+
+/// Who evaluates a value, if it is not stored.
+struct Demand {
+  static constexpr int kNobody = -1;
+
+  int reader = kNobody;  ///< The nearest node that is stored or that moves elements.
+  bool repeated = false;
+
+  void add(const Demand& other) {
+    repeated |= other.repeated || (reader != kNobody && reader != other.reader);
+    reader = other.reader;
+  }
+};
+
+/// What evaluating a value takes.
+struct Effort {
+  int cost = 1;
+  int loads = 1;
+  int depth = 0;
+};
+
+int own_cost(const Program& program, const Node& node) {
+  if (const auto* elementwise = node.as<op::Elementwise>()) return info(elementwise->op).cost;
+  if (const auto* cast = node.as<op::Cast>()) {
+    // A cast to integers saturates, and most CPUs convert 64-bit ones a lane at a time.
+    const bool slow = size_of(program.type(node.operands[0]).dtype) == 8 || is_integer(cast->dtype);
+    return slow ? kCheap : 1;
+  }
+  if (node.as<op::Iota>()) return 2;
+  return is_view(node) || kind_of(node.op) == OpKind::kSource ? 0 : kCheap;
+}
+
+class Materializer {
+ public:
+  Materializer(const Program& program, Level level)
+      : program_(program),
+        level_(level),
+        required_(program.values.size()),
+        materialized_(program.values.size()),
+        demands_(program.values.size()),
+        next_part_(static_cast<int>(program.nodes.size())) {}
+
+  std::vector<bool> run() {
+    for (const Program::Named& input : program_.inputs) materialized_[input.value] = true;
+    for (const Program::Named& output : program_.outputs) require(output.value);
+    for (const Node& node : program_.nodes) note_requirements(node);
+    for (int i = static_cast<int>(program_.nodes.size()) - 1; i >= 0; --i) spread_demand(i);
+    std::vector<Effort> efforts(program_.values.size());
+    for (const Node& node : program_.nodes) weigh(node, efforts);
+    return materialized_;
+  }
+
+ private:
+  void require(ValueId value) {
+    for (const Node* node = program_.producer(value);
+         level_ != Level::kKernel && node && node->as<op::Reshape>();
+         node = program_.producer(value)) {
+      value = node->operands[0];
+    }
+    required_[value] = true;
+  }
+
+  void note_requirements(const Node& node) {
+    const OpKind kind = kind_of(node.op);
+    const auto* constant = node.as<op::Constant>();
+    if (kind == OpKind::kReduction || kind == OpKind::kContraction || kind == OpKind::kOpaque ||
+        (constant ? constant->value.size() != 1 : level_ == Level::kOp && !is_view(node))) {
+      for (const ValueId result : node.results) required_[result] = true;
+    }
+    if (kind == OpKind::kOpaque) {
+      for (const ValueId operand : node.operands) require(operand);
+    } else if (kind == OpKind::kContraction) {
+      // The left operand is read in the innermost loop, again for each panel of the right.
+      const ValueId left = node.operands[0];
+      const bool is_read_well =
+          has_contiguous_rows(program_, left) || transpose_to_ignore(program_, node);
+      require(is_read_well ? behind_views(program_, left) : left);
+    } else if (node.as<op::MaskedConvolution>()) {
+      // Its operands are seldom read, and so are padded or dequantised only then.
+      ValueId x = behind_views(program_, node.operands[0]);
+      while (program_.producer(x) && program_.producer(x)->as<op::Pad>())
+        x = behind_views(program_, program_.producer(x)->operands[0]);
+      require(x);
+    } else if (const auto* pool = node.as<op::ReduceWindow>()) {
+      const auto overlaps = [](const op::Window& w) { return w.stride < w.size; };
+      if (std::ranges::any_of(pool->windows, overlaps))
+        require(behind_views(program_, node.operands[0]));
+    }
+  }
+
+  /// Readers come later, so a node's own demand is complete by now.
+  void spread_demand(int position) {
+    const Node& node = program_.nodes[position];
+    const OpKind kind = kind_of(node.op);
+    Demand demand{position, false};
+    if (kind != OpKind::kOpaque) {
+      const ValueId result = node.results[0];
+      const bool is_free = is_view(node) || kind == OpKind::kSource;
+      materialized_[result] = required_[result] || (demands_[result].repeated && !is_free);
+      if (!materialized_[result]) demand.repeated = demands_[result].repeated;
+      if (!materialized_[result] && kind == OpKind::kElementwise)
+        demand.reader = demands_[result].reader;
+    } else {
+      for (const ValueId result : node.results) materialized_[result] = true;
+    }
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      Demand own = demand;
+      own.repeated |= rereads(node, i);
+      // Each part of a concat is read at indices of its own.
+      if (node.as<op::Concat>()) own.reader = next_part_++;
+      demands_[node.operands[i]].add(own);
+    }
+  }
+
+  /// Whether `node` may read one element of an operand so often that it is better stored.
+  [[nodiscard]] bool rereads(const Node& node, std::size_t operand) const {
+    const OpKind kind = kind_of(node.op);
+    if (kind == OpKind::kElementwise || kind == OpKind::kReduction || kind == OpKind::kOpaque)
+      return false;
+    if (node.as<op::Pad>()) return operand == 1;
+    if (can_dequantize_on_load(program_, node, operand) &&
+        is_dequantized_on_load(program_, node.operands[operand]))
+      return false;
+    return kind != OpKind::kInjective || node.as<op::Gather>();
+  }
+
+  /// Operands come earlier, so what they take is settled by now.
+  void weigh(const Node& node, std::vector<Effort>& efforts) {
+    if (kind_of(node.op) == OpKind::kOpaque) return;
+    const ValueId result = node.results[0];
+    Effort effort{own_cost(program_, node), 0, 1};
+    for (const ValueId operand : node.operands) {
+      effort.cost = std::min(effort.cost + efforts[operand].cost, kCheap + 1);
+      effort.loads = std::min(effort.loads + efforts[operand].loads, 2);
+      effort.depth = std::max(effort.depth, efforts[operand].depth + 1);
+    }
+    const bool cheap = effort.cost <= kCheap && (level_ == Level::kKernel || effort.loads <= 1);
+    if (cheap && !required_[result]) materialized_[result] = false;
+    if (effort.depth >= kMaxDepth) materialized_[result] = true;
+    if (!materialized_[result]) efforts[result] = effort;
+  }
+
+  const Program& program_;
+  Level level_;
+  std::vector<bool> required_;
+  std::vector<bool> materialized_;
+  std::vector<Demand> demands_;
+  int next_part_;
+};
+
+}  // namespace
+
+std::vector<bool> choose_materialized(const Program& program, Level level) {
+  return Materializer(program, level).run();
+}
+
+}  // namespace cinter::fusion

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "base/indices.h"
+#include "graph/program.h"
+
+/// A view is an op that only says where its one operand's elements are: a broadcast, reshape,
+/// transpose or slice. It costs nothing inside a kernel.
+namespace cinter {
+
+[[nodiscard]] bool is_view(const Node& node);
+
+/// Where the element at `indices` of a view lies in its operand.
+[[nodiscard]] Indices operand_indices(const Program& program, const Node& view,
+                                      const Indices& indices);
+
+/// The element at `indices` of shape `from`, in shape `to`.
+[[nodiscard]] Indices reshape_indices(const Indices& indices, const Shape& from, const Shape& to);
+
+/// The first value behind `value` that is no view.
+[[nodiscard]] ValueId behind_views(const Program& program, ValueId value);
+
+/// Where the element at `indices` of `value` lies in the value behind its views.
+[[nodiscard]] Dim position_behind_views(const Program& program, ValueId value, Indices indices);
+
+/// Whether the views of `value` repeat one element in each stretch of `run` places along `axis`.
+[[nodiscard]] bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run);
+
+/// Whether the last axis of `value` is contiguous in the value behind its views.
+[[nodiscard]] bool has_contiguous_rows(const Program& program, ValueId value);
+
+}  // namespace cinter

@@ -1,0 +1,265 @@
+#include "lower/cpu/matmul_tiling.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/dim_bounds.h"
+#include "base/memory.h"
+#include "lower/cpu/matmul_schedule.h"
+#include "lower/cpu/tiling.h"
+#include "lower/tile_grid.h"
+
+namespace cinter::lower {
+namespace {
+
+using namespace fusion;
+
+class MatmulTiler : TileGrid {
+ public:
+  MatmulTiler(te::Schedule& schedule, const ComputeDag& dag, const std::vector<SharedAxis>& shared,
+              const Target& target, const Choices& choices)
+      : TileGrid(schedule, dag, shared, target), choices_(choices) {}
+
+  void run(const std::vector<const Stage*>& matmuls) {
+    if (!tile_by_registers(matmuls)) tile_by_rows(matmuls);
+    for (const Stage& stage : dag_.stages) {
+      if (stage.matmul || !is_used(stage) || scheduled_.contains(&stage)) continue;
+      schedule_stage(loops_of(stage), tile_for(stage), target_);
+    }
+  }
+
+ private:
+  /// Whether no stage but `readers` reads `stage`.
+  [[nodiscard]] bool serves_only(const Stage& stage, const std::vector<const Stage*>& readers) {
+    return std::ranges::none_of(dag_.stages, [&](const Stage& other) {
+      return is_used(other) && std::ranges::count(readers, &other) == 0 &&
+             loops_of(other).nest().reads_from(stage.tensor);
+    });
+  }
+
+  /// Whether some output is contiguous along `axis`.
+  [[nodiscard]] bool writes_along(const SharedAxis& axis) const {
+    return std::ranges::any_of(dag_.stages, [&](const Stage& stage) {
+      return stage.output && stride_in(stage.output->position, axis.in.at(&stage)) == Dim(1);
+    });
+  }
+
+  [[nodiscard]] Tile tile_for(const Stage& stage) const {
+    return tile_of(stage, narrowed_.contains(&stage) ? narrowed_.at(&stage) : Tile());
+  }
+
+  /// Where all stages share the matmuls' rows and columns, the others follow each register tile
+  /// while it is hot. A task is a few panels by one block of rows.
+  bool tile_by_registers(const std::vector<const Stage*>& matmuls) {
+    const Stage& first = *matmuls.front();
+    const int rows = shared_as(first, first.matmul->rows);
+    const int columns = shared_as(first, first.matmul->columns);
+    const auto fits = [&](const Stage* stage) {
+      return shared_as(*stage, stage->matmul->columns) == columns &&
+             shared_as(*stage, stage->matmul->rows) == rows &&
+             stage->matmul->rows.has_value() == (rows >= 0);
+    };
+    if (columns < 0 || !std::ranges::all_of(matmuls, fits)) return false;
+
+    MatmulConfig config = configure_matmul(first, target_, choices_, 0, 1);
+    // An output that runs down the rows waits for enough tiles to fill whole lines of the cache.
+    constexpr int64_t kTilesToTranspose = 8;
+    const bool is_transposed = rows >= 0 && writes_along(shared_[rows]);
+    const int64_t pass_rows = config.rows * (is_transposed ? kTilesToTranspose : 1);
+    config.block_rows = std::max(config.block_rows, pass_rows);
+    sizes_[columns] = config.panels_in_n_block * config.panels * config.columns;
+    if (rows >= 0) sizes_[rows] = config.block_rows;
+    std::vector<int> order = {rows, columns};
+    for (int i = 0; config.rows_first && i < std::ssize(shared_); ++i) {
+      if (i != rows && i != columns) order.insert(order.end() - 1, i);
+    }
+    const Symbol task = cut(order).value();
+    attach_all(task);
+    if (rows >= 0) {
+      sizes_[rows] = pass_rows;
+      sizes_[columns] = config.panels * config.columns;
+      const auto [down, across] =
+          tiles_->tile(inner_.at(rows), inner_.at(columns), sizes_[rows], sizes_[columns]);
+      if (!is_transposed) prefetch_epilogue(down.inner, rows, columns, config.rows);
+      move_rows_into(across.outer, shared_[rows], /*matmuls_too=*/!config.k_blocks_outermost);
+    }
+    for (const Stage* stage : matmuls) {
+      MatmulConfig own = configure_matmul(*stage, target_, choices_, 0, 1);
+      own.block_rows = config.block_rows;
+      own.panels = std::min(own.panels, config.panels);
+      own.k_blocks_outermost &= config.k_blocks_outermost;
+      own.panels_in_n_block = config.panels_in_n_block;
+      if (own.panels_in_n_block > 1) copy_panels_together(*stage->matmul);
+      schedule_matmul(loops_of(*stage), *stage->matmul, own, target_);
+    }
+    return true;
+  }
+
+  /// Computes the stages that have `rows` in a `loop` over parts of a task.
+  void move_rows_into(const Symbol& loop, const SharedAxis& rows, bool matmuls_too) {
+    std::vector<const Stage*> inside;
+    for (const Stage& stage : std::views::reverse(dag_.stages)) {
+      if (!is_used(stage) || !rows.in.contains(&stage) || !serves_only(stage, inside)) continue;
+      if (stage.matmul && !matmuls_too) continue;
+      loops_of(stage).compute_at(*tiles_, loop);
+      inside.push_back(&stage);
+    }
+  }
+
+  /// Copies all the panels that a task reads in one pass, in the order of their source.
+  void copy_panels_together(const Matmul& matmul) {
+    const Stage* copy = dag_.stage_of(matmul.panels.buffer);
+    if (copy == nullptr) return;
+    te::Stage& copier = loops_of(*copy);
+    narrowed_[copy].emplace(matmul.columns, matmul.width);
+    const te::Split columns = copier.split(matmul.columns, matmul.width);
+    if (access_pattern_of(copier, tile_for(*copy), target_).across >= 0) {
+      std::vector<Symbol> order = copier.loops();
+      std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+      copier.reorder(order);
+    }
+    schedule_stage(copier, tile_for(*copy), target_, {{matmul.columns, columns.inner}});
+    copier.nest().panel_width = matmul.width;
+    scheduled_.insert(copy);
+  }
+
+  /// The rows of a tile lie far apart in a result or a residual, where the hardware does not
+  /// foresee them. So those of the next tile are fetched while its matmul runs.
+  void prefetch_epilogue(const Symbol& each_row, int rows, int columns, int64_t ahead) {
+    for (const Stage& stage : dag_.stages) {
+      Substitution next;
+      for (const Symbol& axis : stage.tensor->axes) {
+        const int i = shared_as(stage, axis);
+        if (i >= 0) next.emplace(axis, tiles_->nest().axes[i] + (i == rows ? ahead : 0));
+      }
+      if (!is_used(stage) || stage.is_panel || next.size() < stage.tensor->axes.size()) continue;
+      const auto fetch = [&](const loop::Buffer& buffer, const Dim& own) {
+        const Dim position = substitute(own, next);
+        const auto is_known = [&](const Symbol& x) {
+          return !x.is_index() || std::ranges::count(tiles_->nest().axes, x) > 0;
+        };
+        if (depends_on(position, tiles_->nest().axes[rows]) &&
+            depends_on(position, tiles_->nest().axes[columns]) &&
+            std::ranges::all_of(symbols_in(position), is_known)) {
+          const int64_t line = kAlignment / size_of(buffer->type.dtype);
+          const bool is_contiguous = stride_in(position, tiles_->nest().axes[columns]) == Dim(1);
+          for (int64_t at = 0; at < (is_contiguous ? sizes_[columns] : 1); at += line)
+            tiles_->prefetch(each_row, buffer, position + at);
+        }
+      };
+      if (stage.output) fetch(stage.output->buffer, stage.output->position);
+      for (const auto& [buffer, indices] : loops_of(stage).nest().reads) {
+        if (!dag_.stage_of(buffer)) fetch(buffer, flatten(indices, buffer->type.shape));
+      }
+    }
+  }
+
+  /// Otherwise a task is a block of whole rows, as in attention, and matmuls walk their own
+  /// panels.
+  void tile_by_rows(const std::vector<const Stage*>& matmuls) {
+    const Stage& first = *matmuls.front();
+    const int rows = shared_as(first, first.matmul->rows);
+    int64_t longest = 1;
+    for (const Stage* stage : matmuls)
+      longest = std::max(longest, estimate(stage->matmul->columns.extent()));
+    int64_t batches = 1;
+    for (int i = 0; i < std::ssize(shared_); ++i)
+      batches *= i == rows ? 1 : estimate(shared_[i].extent);
+    const int64_t row_bytes = 2 * longest * size_of(first.tensor->type.dtype);
+
+    const MatmulConfig config = configure_matmul(first, target_, choices_, row_bytes, batches);
+    const std::optional<TallTask> tall = rows < 0 || choices_.block_rows > 0
+                                             ? std::nullopt
+                                             : choose_tall_task(matmuls, config, target_, batches);
+    if (rows >= 0) sizes_[rows] = tall ? tall->rows : config.block_rows;
+    for (const Stage* stage : matmuls) {
+      const int columns = shared_as(*stage, stage->matmul->columns);
+      if (columns >= 0 && columns != rows) sizes_[columns] = kMaxDim + 1;
+    }
+    attach_all(cut({rows}));
+    if (tall) {
+      sizes_[rows] = tall->pass_rows;
+      const Symbol pass = tiles_->split(inner_.at(rows), sizes_[rows]).outer;
+      move_rows_into(pass, shared_[rows], /*matmuls_too=*/true);
+    }
+    for (const Stage* stage : matmuls) {
+      const MatmulConfig own = configure_matmul(*stage, target_, choices_, row_bytes, batches);
+      const auto [panels, tiles] = schedule_matmul(loops_of(*stage), *stage->matmul, own, target_);
+      if (tiles && stage == matmuls.back()) prefetch_outputs(*stage, *tiles, own);
+      if (tall) {
+        copy_panels_together(*stage->matmul);
+      } else if (const Stage* panel = dag_.stage_of(stage->matmul->panels.buffer)) {
+        loops_of(*panel).compute_at(loops_of(*stage), panels);
+        narrowed_[panel].emplace(stage->matmul->columns, own.columns);
+      }
+    }
+    if (rows < 0) return;
+    const int64_t few =
+        std::clamp<int64_t>(tile_size(choices_) / longest, 1, target_.lanes(DType::kF32));
+    for (const Stage& stage : std::views::reverse(dag_.stages))
+      nest_rows(stage, shared_[rows], few);
+  }
+
+  /// A block's outputs are written all at once, after its last matmul. So each register tile of
+  /// that fetches the places where its own elements will go.
+  void prefetch_outputs(const Stage& last, const Symbol& tiles, const MatmulConfig& tile) {
+    for (const Stage& stage : dag_.stages) {
+      if (&stage <= &last || !stage.output || stage.tensor->type.shape != last.tensor->type.shape)
+        continue;
+      Substitution same;
+      for (std::size_t i = 0; i < stage.tensor->axes.size(); ++i)
+        same.emplace(stage.tensor->axes[i], last.tensor->axes[i]);
+      const Dim position = substitute(stage.output->position, same);
+      const std::optional<Dim> pitch = stride_in(position, *last.matmul->rows);
+      if (!pitch || stride_in(position, last.matmul->columns) != Dim(1)) continue;
+      const int64_t line = kAlignment / size_of(stage.tensor->type.dtype);
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        for (int64_t at = 0; at < tile.columns; at += line)
+          loops_of(last).prefetch(tiles, stage.output->buffer, position + row * *pitch + at);
+      }
+    }
+  }
+
+  /// Has the stages that only serve `host` run a few rows at a time, inside it. A block of rows
+  /// outgrows the first-level cache, and a few do not.
+  void nest_rows(const Stage& host, const SharedAxis& rows, int64_t few) {
+    if (host.tensor->reduction || !rows.in.contains(&host) || !is_used(host) ||
+        narrowed_.contains(&host))
+      return;
+    std::vector<const Stage*> family = {&host};
+    for (const Stage& stage : std::views::reverse(dag_.stages)) {
+      if (&stage >= &host || stage.matmul || stage.output || !rows.in.contains(&stage) ||
+          !is_used(stage))
+        continue;
+      if (serves_only(stage, family)) family.push_back(&stage);
+    }
+    if (family.size() == 1) return;
+
+    const Symbol& axis = rows.in.at(&host);
+    const te::Split split = loops_of(host).split(axis, few);
+    std::vector<Symbol> order = {split.outer};
+    for (const Symbol& own : host.tensor->axes) order.push_back(own == axis ? split.inner : own);
+    loops_of(host).reorder(order);
+    for (const Stage* stage : family) {
+      narrowed_[stage].emplace(rows.in.at(stage), few);
+      if (stage != &host) loops_of(*stage).compute_at(loops_of(host), split.outer);
+    }
+    schedule_stage(loops_of(host), tile_for(host), target_, {{axis, split.inner}});
+    scheduled_.insert(&host);
+  }
+
+  const Choices& choices_;
+  std::map<const Stage*, Tile> narrowed_;  ///< For stages that are computed further in.
+  std::set<const Stage*> scheduled_;
+};
+
+}  // namespace
+
+void schedule_around_matmuls(const std::vector<const Stage*>& matmuls, te::Schedule& schedule,
+                             const ComputeDag& dag, const std::vector<SharedAxis>& shared,
+                             const Target& target, const Choices& choices) {
+  MatmulTiler(schedule, dag, shared, target, choices).run(matmuls);
+}
+
+}  // namespace cinter::lower

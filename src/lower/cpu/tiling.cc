@@ -1,0 +1,94 @@
+#include "lower/cpu/tiling.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/dim_bounds.h"
+#include "base/memory.h"
+#include "lower/cpu/matmul_tiling.h"
+#include "lower/tile_grid.h"
+
+namespace cinter::lower {
+namespace {
+
+using namespace fusion;
+
+/// For a group without matmuls.
+class Tiler : TileGrid {
+ public:
+  Tiler(te::Schedule& schedule, const ComputeDag& dag, const std::vector<SharedAxis>& shared,
+        const Target& target, const Choices& choices)
+      : TileGrid(schedule, dag, shared, target), tile_size_(tile_size(choices)) {}
+
+  void run() {
+    size_tiles_by_access_pattern();
+    attach_all(cut({}));
+    for (const Stage& stage : dag_.stages) {
+      if (is_used(stage)) schedule_stage(loops_of(stage), tile_of(stage), target_);
+    }
+  }
+
+ private:
+  /// Tiles are long along the grain of the heaviest stage, or of the operand that it transposes.
+  void size_tiles_by_access_pattern() {
+    constexpr int64_t kTransposedRows = 64;
+    constexpr int64_t kColumns = 256;
+    const auto weight = [&](const Stage& stage) {
+      return is_used(stage) ? estimate(evaluations(stage)) : -1;
+    };
+    const Stage& heaviest = *std::ranges::max_element(dag_.stages, {}, weight);
+    const AccessPattern pattern = access_pattern_of(loops_of(heaviest), {}, target_);
+
+    int64_t room =
+        std::max<int64_t>(tile_size_ * points() / std::max(weight(heaviest), points()), 1);
+    // A row of unknown length may be very long, and must then have a tile to itself.
+    Dim all_points = 1;
+    for (const SharedAxis& axis : shared_) all_points *= axis.extent;
+    if (!divide_exactly(evaluations(heaviest), all_points).value_or(0).is_constant()) room = 1;
+    int64_t spanned = 1;
+    if (pattern.across >= 0) {
+      spanned = spend(heaviest, pattern.runs[pattern.lanes], kColumns);
+      spanned *= spend(heaviest, pattern.runs[pattern.across], kTransposedRows);
+    } else if (pattern.lanes >= 0) {
+      spanned = spend(heaviest, pattern.runs[pattern.lanes],
+                      std::max(room, std::clamp<int64_t>(points() / 4, 16, kColumns)));
+    }
+    for (const Stage& stage : dag_.stages) {
+      if (spanned > 1 && stage.output && &stage != &heaviest) spanned *= spend_on_lines(stage);
+    }
+    spend(heaviest, heaviest.tensor->axes, room / spanned);
+  }
+
+  /// A result that lies across the grain still gets whole lines of the cache from each tile.
+  int64_t spend_on_lines(const Stage& stage) {
+    const int64_t wanted = 2 * kAlignment / size_of(stage.tensor->type.dtype);
+    int64_t spanned = 1;
+    for (const Symbol& axis : std::views::reverse(stage.tensor->axes)) {
+      if (spanned < wanted && stride_in(stage.output->position, axis) == Dim(spanned))
+        spanned *= spend(stage, {axis}, wanted);
+    }
+    return spanned;
+  }
+
+  int64_t tile_size_;
+};
+
+}  // namespace
+
+void schedule_tiles(te::Schedule& schedule, const ComputeDag& dag,
+                    const std::vector<SharedAxis>& shared, const Target& target,
+                    const Choices& choices) {
+  std::vector<const Stage*> matmuls;
+  for (const Stage& stage : dag.stages) {
+    if (!computes(schedule, stage)) continue;
+    schedule[stage.tensor].nest().flushes_subnormals = stage.may_flush;
+    if (stage.matmul) matmuls.push_back(&stage);
+  }
+  if (matmuls.empty()) {
+    Tiler(schedule, dag, shared, target, choices).run();
+  } else {
+    schedule_around_matmuls(matmuls, schedule, dag, shared, target, choices);
+  }
+}
+
+}  // namespace cinter::lower

@@ -1,0 +1,319 @@
+#include "lower/stage_schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <ranges>
+#include <span>
+
+#include "base/dim_bounds.h"
+#include "base/overloaded.h"
+
+namespace cinter::lower {
+namespace {
+
+/// A float sum takes at most this many terms in a row, before it starts on a fresh partial sum.
+constexpr int64_t kSumBlock = 256;
+
+/// Where the formula touches memory, or tests or uses an index.
+struct Touches {
+  std::vector<Dim> loads;
+  std::vector<Dim> indices;
+  Dim store;
+};
+
+Touches touches_of(const te::Stage& stage) {
+  Touches touches;
+  visit(loop::usual_path(stage.nest().body), [&](const loop::Expr& expr) {
+    match(
+        expr.form(),
+        [&](const loop::Load& e) {
+          touches.loads.push_back(flatten(e.indices, e.buffer->type.shape));
+        },
+        [&](const loop::IndexValue& e) { touches.indices.push_back(e.index); },
+        [&](const loop::NonNegative& e) { touches.indices.push_back(e.index); },
+        [](const auto&) {});
+  });
+  const auto& binding = stage.nest().binding;
+  touches.store = binding ? binding->position
+                          : flatten(as_indices(stage.nest().axes), extents_of(stage.nest().axes));
+  return touches;
+}
+
+/// Whether each position carries on from the end of `inner` into the next step of `outer`.
+bool continues(const Touches& touches, const Symbol& outer, const Symbol& inner) {
+  const auto in = [&](const Dim& position) {
+    const std::optional<Dim> step = stride_in(position, inner);
+    return step && stride_in(position, outer) == *step * inner.extent();
+  };
+  return in(touches.store) && std::ranges::all_of(touches.loads, in) &&
+         std::ranges::all_of(touches.indices, in);
+}
+
+Dim extent_of(const Run& run, const Tile& tile) {
+  Dim extent = 1;
+  for (const Symbol& axis : run)
+    extent *= tile.contains(axis) ? min(axis.extent(), tile.at(axis)) : axis.extent();
+  return extent;
+}
+
+/// The stride of `position` along `axis`, taken as 1 where it only jumps between vectors, as it
+/// does from one panel of packed weights to the next.
+std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lanes) {
+  if (std::optional<Dim> stride = stride_in(position, axis)) return stride;
+  const Symbol vector = Symbol::index("vector", floor_div(axis.extent(), lanes));
+  const Symbol lane = Symbol::index("lane", lanes);
+  return stride_in(substitute(position, {{axis, vector * lanes + lane}}), lane);
+}
+
+/// Lanes in a register, for the widest dtype that the formula loads or stores.
+int natural_lanes(const te::Stage& stage, const Target& target) {
+  int lanes = std::min(target.lanes(stage.nest().tensor->type.dtype), target.lanes(DType::kF32));
+  for (const loop::Load& read : stage.nest().reads) {
+    if (is_float(read.buffer->type.dtype))
+      lanes = std::min(lanes, target.lanes(read.buffer->type.dtype));
+  }
+  return lanes;
+}
+
+class StageScheduler {
+ public:
+  StageScheduler(te::Stage& stage, const Tile& tile, const Target& target,
+                 const std::map<Symbol, Symbol>& loops)
+      : stage_(stage),
+        tile_(tile),
+        target_(target),
+        pattern_(access_pattern_of(stage, tile, target)) {
+    for (Run run : pattern_.runs) {
+      const bool reduces = std::ranges::count(stage.nest().reduction.axes, run.front()) > 0;
+      for (Symbol& axis : run) axis = loops.contains(axis) ? loops.at(axis) : axis;
+      loops_.push_back(fuse_run(stage, run));
+      (reduces ? reducing_ : spatial_).push_back(loops_.back());
+    }
+  }
+
+  void run() {
+    if (pattern_.lanes < 0) {
+      if (!reducing_.empty()) accumulate(1);
+    } else if (reducing_.empty()) {
+      map();
+    } else if (std::ranges::count(reducing_, loops_[pattern_.lanes]) > 0) {
+      reduce_along_lanes();
+    } else {
+      reduce_across_lanes();
+    }
+  }
+
+ private:
+  /// Several registers at once hide latency, unless the formula needs them.
+  [[nodiscard]] int64_t widest() const {
+    constexpr int64_t kHeavy = 128;
+    const int64_t lanes = natural_lanes(stage_, target_);
+    if (loop::cost_of(stage_.nest().body) > kHeavy) return lanes;
+    const bool is_plain = run_extent().is_constant() && pattern_.across < 0;
+    return lanes * (is_plain ? 4 : 2);
+  }
+
+  [[nodiscard]] Dim run_extent() const { return extent_of(pattern_.runs[pattern_.lanes], tile_); }
+
+  /// Fewer, where that spares a short run its tail.
+  [[nodiscard]] int64_t width() const {
+    const int64_t lanes = natural_lanes(stage_, target_);
+    const Dim extent = run_extent();
+    int64_t width = widest();
+    while (width > lanes && extent.is_constant() && extent.value() % width != 0 &&
+           extent.value() < 8 * width) {
+      width /= 2;
+    }
+    return width;
+  }
+
+  /// Moves the vector run to the back of `loops`, and gives it.
+  Symbol take_lanes(std::vector<Symbol>& loops) const {
+    std::erase(loops, loops_[pattern_.lanes]);
+    return loops.emplace_back(loops_[pattern_.lanes]);
+  }
+
+  void map() {
+    const te::Split lanes = stage_.split(take_lanes(spatial_), width());
+    spatial_.back() = lanes.outer;
+    if (pattern_.across >= 0) {
+      // Unrolling 16 bytes' worth lets the back end load whole blocks and transpose them.
+      std::erase(spatial_, loops_[pattern_.across]);
+      const int64_t bytes = size_of(stage_.nest().tensor->type.dtype);
+      // Whole lines of that operand are used up at once, since its other rows may evict them.
+      const te::Split lines = stage_.split(loops_[pattern_.across], 128 / bytes);
+      const te::Split rows = stage_.split(lines.inner, 16 / bytes);
+      spatial_.insert(spatial_.end() - 1, lines.outer);
+      spatial_.insert(spatial_.end(), {rows.outer, rows.inner});
+      stage_.unroll(rows.inner);
+    }
+    spatial_.push_back(lanes.inner);
+    stage_.reorder(spatial_).vectorize(lanes.inner);
+  }
+
+  /// Each lane sums its own share of a row.
+  void reduce_along_lanes() {
+    take_lanes(reducing_);
+    stage_.reorder(reducing_);
+    const int64_t lanes = width();
+    std::vector<Symbol> caches = block_sums(stage_, reducing_, lanes);
+    const te::Split split = stage_.split(reducing_.back(), lanes);
+    std::ranges::replace(caches, split.whole, split.outer);
+    stage_.vectorize(split.inner);
+    for (const Symbol& loop : caches) stage_.cache_write(loop);
+  }
+
+  /// Each lane sums for an element of its own. Long columns are walked a few rows at a time, across
+  /// the whole tile, so that memory is read in order.
+  void reduce_across_lanes() {
+    constexpr int64_t kRowsAtOnce = 8;
+    constexpr int64_t kFewTerms = 64;
+    // Each term waits for the one before, so several registers are worth a tail.
+    const te::Split lanes = stage_.split(take_lanes(spatial_), widest());
+    spatial_.pop_back();
+    const Dim terms = product(extents_of(reducing_));
+    // Where one axis is empty, another may be long.
+    const bool is_short = terms != 0 && terms.is_constant() && terms.value() <= kFewTerms;
+    std::vector<Symbol> inner = reducing_;
+    if (is_short) {
+      reducing_.clear();
+    } else {
+      const te::Split rows = stage_.split(reducing_.back(), kRowsAtOnce);
+      reducing_.back() = rows.outer;
+      inner = {rows.inner};
+    }
+    std::vector<Symbol> order = spatial_;
+    order.insert(order.end(), reducing_.begin(), reducing_.end());
+    order.push_back(lanes.outer);
+    order.insert(order.end(), inner.begin(), inner.end());
+    order.push_back(lanes.inner);
+    stage_.reorder(order).vectorize(lanes.inner);
+    if (!is_short) accumulate(1);
+    stage_.cache_write(inner.front());
+    int64_t cost = loop::cost_of(stage_.nest().body);
+    for (const Symbol& loop : std::views::reverse(inner)) {
+      if (!is_short) break;
+      cost *= loop.extent().value();
+      if (cost <= 2 * kFewTerms) stage_.unroll(loop);
+    }
+    if (is_short && has_edges_in_a_short_run()) stage_.unroll(lanes.outer);
+  }
+
+  /// Whether the formula tests places along the lanes, which unrolling turns into constant masks.
+  [[nodiscard]] bool has_edges_in_a_short_run() const {
+    constexpr int64_t kFewVectors = 8;
+    const Run& run = pattern_.runs[pattern_.lanes];
+    const auto tests = [&](const Dim& index) { return depends_on(index, run.back()); };
+    const Dim extent = extent_of(run, {});
+    return extent.is_constant() && extent.value() <= kFewVectors * width() &&
+           extent_of(run, tile_) == extent &&
+           std::ranges::any_of(touches_of(stage_).indices, tests);
+  }
+
+  void accumulate(int64_t lanes) {
+    for (const Symbol& loop : block_sums(stage_, reducing_, lanes)) stage_.cache_write(loop);
+  }
+
+  te::Stage& stage_;
+  const Tile& tile_;
+  const Target& target_;
+  AccessPattern pattern_;
+  std::vector<Symbol> loops_;  ///< One for each run.
+  std::vector<Symbol> spatial_;
+  std::vector<Symbol> reducing_;
+};
+
+}  // namespace
+
+AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const Target& target) {
+  const Touches touches = touches_of(stage);
+  AccessPattern pattern;
+  int spatial_runs = 0;
+  for (const std::vector<Symbol>* axes : {&stage.nest().axes, &stage.nest().reduction.axes}) {
+    spatial_runs = static_cast<int>(pattern.runs.size());
+    for (std::size_t i = 0; i < axes->size(); ++i) {
+      const Symbol& axis = (*axes)[i];
+      const bool joins = i > 0 && !tile.contains(axis) && extent_of({(*axes)[i - 1]}, tile) != 1 &&
+                         continues(touches, (*axes)[i - 1], axis);
+      (joins ? pattern.runs.back() : pattern.runs.emplace_back()).push_back(axis);
+    }
+  }
+
+  const int lanes = natural_lanes(stage, target);
+  const auto cost = static_cast<double>(loop::cost_of(stage.nest().body) + 1);
+  const auto depth =
+      static_cast<double>(estimate(product(extents_of(stage.nest().reduction.axes))));
+  // The run along which a load is contiguous, if lanes along another would have it transposed.
+  const auto run_across = [&](const Dim& position, int along) {
+    const std::optional<Dim> stride = lane_stride(position, pattern.runs[along].back(), lanes);
+    if (!stage.nest().reduction.axes.empty() || stride == Dim(0) || stride == Dim(1)) return -1;
+    for (int i = 0; i < spatial_runs; ++i) {
+      if (estimate(extent_of(pattern.runs[i], tile)) > 1 &&
+          stride_in(position, pattern.runs[i].back()) == Dim(1))
+        return i;
+    }
+    return -1;
+  };
+  double least = cost + 1;  // For each evaluation, with no vectors.
+  for (int i = 0; i < std::ssize(pattern.runs); ++i) {
+    const auto extent = static_cast<double>(estimate(extent_of(pattern.runs[i], tile)));
+    if (extent <= 1) continue;
+    const auto penalty = [&](const Dim& position) {
+      const std::optional<Dim> stride = lane_stride(position, pattern.runs[i].back(), lanes);
+      return !stride ? 4.0 * lanes : *stride == 0 || *stride == 1 ? 0.0 : lanes;
+    };
+    double total =
+        cost + (i < spatial_runs ? 2 * penalty(touches.store) / std::max(depth, 1.0) : 0);
+    for (const Dim& position : touches.loads) {
+      const double strided = penalty(position);
+      if (strided > lanes && loop::repeats_in(position, pattern.runs[i].back(), lanes)) continue;
+      total += run_across(position, i) >= 0 ? lanes : strided;
+    }
+    total /= std::min<double>(extent, lanes);
+    if (i >= spatial_runs) total += lanes / std::max(depth, 1.0);  // To combine the lanes.
+    if (total <= least) std::tie(least, pattern.lanes) = std::pair(total, i);
+  }
+
+  for (const Dim& position : touches.loads) {
+    if (pattern.lanes >= 0)
+      pattern.across = std::max(pattern.across, run_across(position, pattern.lanes));
+  }
+  return pattern;
+}
+
+std::vector<Symbol> block_sums(te::Stage& stage, std::vector<Symbol>& reducing, int64_t lanes) {
+  const bool rounds = stage.nest().reduction.combiner == ScalarOp::kAdd &&
+                      is_float(stage.nest().tensor->type.dtype);
+  std::vector<Symbol> caches;
+  int64_t room = kSumBlock * lanes;
+  for (auto i = std::ssize(reducing) - 1; rounds && i >= 0 && caches.size() < 2;) {
+    const int64_t extent = range_of(reducing[i].extent()).hi;
+    if (extent <= room) {
+      room /=
+          std::max<int64_t>(i + 1 == std::ssize(reducing) ? std::max(extent, lanes) : extent, 1);
+      --i;
+      continue;
+    }
+    const te::Split split = stage.split(reducing[i], room);
+    reducing[i] = split.outer;
+    reducing.insert(reducing.begin() + i + 1, split.inner);
+    caches.push_back(split.inner);
+    room = kSumBlock;
+  }
+  caches.push_back(reducing.front());
+  return caches;
+}
+
+Symbol fuse_run(te::Stage& stage, const Run& run) {
+  Symbol loop = run.back();
+  for (auto axis = run.rbegin() + 1; axis != run.rend(); ++axis) loop = stage.fuse(*axis, loop);
+  return loop;
+}
+
+void schedule_stage(te::Stage& stage, const Tile& tile, const Target& target,
+                    const std::map<Symbol, Symbol>& loops) {
+  StageScheduler(stage, tile, target, loops).run();
+}
+
+}  // namespace cinter::lower

@@ -1,0 +1,407 @@
+#include "runtime/workspace.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "base/mapping.h"
+#include "base/memory.h"
+#include "base/memory_budget.h"
+#include "base/tensor.h"
+#include "base/watch.h"
+
+namespace cinter {
+namespace {
+
+using Home = plan::Buffer::Home;
+
+bool same_type(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape();
+}
+
+}  // namespace
+
+std::vector<int64_t> arena_offsets(const plan::Procedure& procedure, const Bindings& bindings) {
+  std::vector<int64_t> offsets(1);
+  for (const auto& [type, home, place] : procedure.buffers) {
+    if (home != Home::kArena) continue;
+    if (place + 2 > std::ssize(offsets)) offsets.resize(place + 2);
+    // A branch that is not taken may have sizes that its own guards would refuse.
+    std::vector<int64_t> shape = evaluate(type.shape, bindings);
+    for (int64_t& size : shape) size = std::max<int64_t>(size, 0);
+    const int64_t bytes = in_whole_lines(checked_bytes(type.dtype, shape));
+    offsets[place + 1] = std::max(offsets[place + 1], bytes);
+  }
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return offsets;
+}
+
+std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
+                                                std::span<const Tensor> inputs) {
+  Bindings sizes = bind_inputs(procedure.inputs, inputs);
+  for (const plan::Cache& cache : procedure.caches) sizes[cache.spare] = 0;
+  for (const plan::Instruction& instruction : procedure.body) {
+    const auto* guard = std::get_if<Guard>(&instruction.form);
+    if (guard && is_decided(*guard, sizes)) enforce(*guard, sizes, procedure.inputs);
+  }
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Port& output : procedure.outputs) {
+    std::vector<int64_t>& shape = shapes.emplace_back();
+    for (const Dim& size : output.type.shape)
+      shape.push_back(is_decided(size, sizes) ? evaluate(size, sizes) : kUnknownSize);
+  }
+  return shapes;
+}
+
+Workspace::Workspace(const plan::Procedure& procedure, const Linkage& linkage)
+    : procedure_(procedure),
+      linkage_(linkage),
+      staged_(linkage.device ? procedure.inputs.size() : 0),
+      addresses_(procedure.buffers.size()),
+      heap_(procedure.buffers.size()),
+      executor_(linkage.device ? make_device_executor(linkage) : make_host_executor(linkage)) {
+  for (std::size_t id = 0; id < addresses_.size(); ++id) {
+    const plan::Buffer& buffer = procedure.buffers[id];
+    if (buffer.home == Home::kConstant) addresses_[id] = linkage.constants[buffer.index].data();
+    if (buffer.home == Home::kPrepared) addresses_[id] = linkage.prepared[buffer.index].data();
+    if (buffer.home == Home::kLate && buffer.index >= std::ssize(late_))
+      late_.resize(buffer.index + 1);
+  }
+}
+
+void Workspace::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream) {
+  start(inputs, outputs);
+  advance(SIZE_MAX, stream);
+}
+
+void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  inputs_ = inputs;
+  outputs_ = outputs;
+  // A run that was left unfinished may still hold its outputs.
+  for (const plan::BufferId id : procedure_.output_buffers) heap_[id] = {};
+  next_ = 0;
+  usage_.launches = 0;
+  port_bytes_ = linkage_.memory_limit > 0 ? MemoryBudget::balance() : 0;
+  release_idle_memory();
+  const bool in_place =
+      std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
+  if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
+  // What data decides must be counted afresh in each run.
+  is_bound_ = !in_place && late_.empty();
+  if (linkage_.memory_limit > 0) expect_room(foreseen_bytes());
+}
+
+bool Workspace::advance(std::size_t count, Stream* stream) {
+  const StandardFloatMode mode;
+  const plan::Block& body = procedure_.body;
+  executor_->begin(stream);
+  if (linkage_.device) acquire_ports();
+  if (next_ == 0) admit_inputs();
+  for (; next_ < body.size() && count > 0; ++next_) {
+    execute(body[next_]);
+    if (is_step(body[next_])) --count;
+  }
+  const bool is_over = std::none_of(body.begin() + next_, body.end(), plan::is_step);
+  for (; is_over && next_ < body.size(); ++next_) execute(body[next_]);
+  for (const Tensor& table : linkage_.mapped) expect_unchanged(table);
+  deliver_outputs();
+  executor_->end(/*wait=*/!is_over);
+  outgrown_.clear();
+  for (const plan::BufferId id : procedure_.output_buffers) {
+    if (is_over) heap_[id] = {};
+  }
+  return !is_over;
+}
+
+void Workspace::validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+  const std::vector<std::vector<int64_t>> shapes = output_shapes(procedure_, inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [name, type] = procedure_.outputs[i];
+    if (outputs[i].data() != nullptr && std::ranges::count(shapes[i], kUnknownSize) == 0)
+      expect_output_buffer(name, type.dtype, shapes[i], outputs[i]);
+  }
+}
+
+int64_t Workspace::foreseen_bytes() const {
+  int64_t bytes = 0;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const Type& type = procedure_.outputs[i].type;
+    const auto is_known = [&](const Dim& size) { return is_decided(size, input_sizes_); };
+    if (outputs_[i].data() == nullptr && std::ranges::all_of(type.shape, is_known))
+      bytes += checked_bytes(type.dtype, evaluate(type.shape, input_sizes_));
+  }
+  return bytes;
+}
+
+int64_t Workspace::held_bytes() const {
+  int64_t bytes = usage().arena_bytes + port_bytes_;
+  for (const Memory& old : outgrown_) bytes += old.used;
+  return bytes;
+}
+
+void Workspace::expect_room(int64_t more) const {
+  if (linkage_.memory_limit > 0) expect_within_limit(held_bytes() + more, linkage_.memory_limit);
+}
+
+Usage Workspace::usage() const {
+  int64_t bytes = arena_.used + executor_->scratch.used;
+  for (const Memory& place : late_) bytes += place.used;
+  return {usage_.launches, bytes, usage_.scratch_bytes};
+}
+
+void Workspace::release_idle_memory() {
+  linkage_.recycler->age();
+  bool has_freed = false;
+  for (Memory* memory : {&arena_, &executor_->scratch}) has_freed |= memory->age();
+  for (Memory& place : late_) has_freed |= place.age();
+  for (Memory& copy : staged_) has_freed |= copy.age();
+  if (has_freed) is_bound_ = false;
+}
+
+void Workspace::bind() {
+  is_bound_ = false;
+  bindings_ = bind_inputs(procedure_.inputs, inputs_);
+  find_room();
+  if (linkage_.memory_limit > 0) input_sizes_ = bindings_;
+  ++epoch_;
+  // Sizes only make sense once the guards at the start hold.
+  for (const plan::Instruction& instruction : procedure_.body) {
+    const auto* guard = std::get_if<Guard>(&instruction.form);
+    if (guard == nullptr) break;
+    execute(*guard);
+  }
+  const std::vector<int64_t> offsets = arena_offsets(procedure_, bindings_);
+  arena_.used = executor_->scratch.used = usage_.scratch_bytes = 0;
+  for (Memory& place : late_) place.used = 0;
+  if (linkage_.memory_limit > 0) expect_room(offsets.back() + foreseen_bytes());
+  std::byte* arena = arena_.resize(offsets.back(), linkage_.device.get());
+  for (std::size_t id = 0; id < addresses_.size(); ++id) {
+    const plan::Buffer& buffer = procedure_.buffers[id];
+    if (buffer.home == Home::kArena) addresses_[id] = arena + offsets[buffer.index];
+  }
+  bound_.clear();
+  for (const Tensor& input : inputs_)
+    bound_.push_back(Tensor::view(input.dtype(), input.shape(), nullptr));
+}
+
+bool Workspace::resumes(const plan::Cache& cache) const {
+  const std::byte* room = outputs_[cache.output].data();
+  return room != nullptr && room == inputs_[cache.input].data();
+}
+
+void Workspace::find_room() {
+  for (const plan::Cache& cache : procedure_.caches) {
+    bindings_[cache.held] = bindings_[cache.spare] = 0;
+    if (!resumes(cache) || outputs_[cache.output].rank() <= cache.axis) continue;
+    const Dim& needed = procedure_.outputs[cache.output].type.shape[cache.axis];
+    const int64_t room = outputs_[cache.output].shape()[cache.axis];
+    bindings_[cache.spare] = std::max<int64_t>(room - evaluate(needed, bindings_), 0);
+    bindings_[cache.held] = inputs_[cache.input].shape()[cache.axis];
+  }
+}
+
+void Workspace::set(const Symbol& symbol, int64_t size) {
+  if (const auto [lo, hi] = symbol.range(); size < lo || size > hi) {
+    fail("the size '{}' is {}, but must be from {} to {}", symbol.name(), size, lo, hi);
+  }
+  const auto [entry, added] = bindings_.try_emplace(symbol, size);
+  if (added || std::exchange(entry->second, size) != size) ++epoch_;
+}
+
+void Workspace::reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes) {
+  Memory& place = late_[procedure_.buffers[buffer].index];
+  const int64_t used = std::max(bytes, place.used);
+  expect_room(used - place.used);
+  if (bytes > place.capacity) grow(place, bytes, kept_bytes);
+  addresses_[buffer] = place.resize(used, linkage_.device.get());
+}
+
+void Workspace::grow(Memory& place, int64_t bytes, int64_t kept_bytes) {
+  // By a factor, so that what grows a little in each turn of a loop seldom moves.
+  const int64_t capacity = std::max(bytes, place.capacity + place.capacity / 2);
+  const Memory old = std::exchange(place, {});
+  auto* const from = static_cast<std::byte*>(old.block.get());
+  const auto move = [&](std::byte* to, int64_t start, int64_t count) {
+    executor_->copy(tensor_at(to + start, DType::kU8, {count}),
+                    tensor_at(from + start, DType::kU8, {count}));
+  };
+  if (linkage_.device) {
+    outgrown_.push_back(old);
+    expect_room(bytes);
+    return move(place.resize(capacity, linkage_.device.get()), 0, kept_bytes);
+  }
+  // The old pages go as the new ones are touched, so the contents are never resident twice.
+  constexpr int64_t kPiece = 2 << 20;
+  std::byte* const to = place.resize(capacity, nullptr);
+  for (int64_t start = 0; start < old.capacity; start += kPiece) {
+    checkpoint();
+    if (start < kept_bytes) move(to, start, std::min(kPiece, kept_bytes - start));
+    release_pages(from + start, std::min(kPiece, old.capacity - start));
+  }
+}
+
+void Workspace::acquire_ports() {
+  using enum Hazards::Access;
+  for (const Tensor& input : inputs_) executor_->acquire(input, kRead);
+  for (const Tensor& output : outputs_) executor_->acquire(output, kWrite);
+  for (const plan::BufferId id : procedure_.output_buffers) executor_->acquire(heap_[id], kWrite);
+}
+
+void Workspace::admit_inputs() {
+  for (std::size_t id = 0; id < addresses_.size(); ++id) {
+    const auto& [type, home, index] = procedure_.buffers[id];
+    if (home != Home::kInput) continue;
+    const Tensor& input = inputs_[index];
+    addresses_[id] = input.data();
+    if (!linkage_.device) continue;
+    staged_[index].used = 0;
+    if (executor_->can_reach(input)) continue;
+    expect_room(input.bytes());
+    port_bytes_ += input.bytes();
+    addresses_[id] = staged_[index].resize(input.bytes(), linkage_.device.get());
+    executor_->copy(tensor_of(static_cast<plan::BufferId>(id), type), input);
+  }
+}
+
+void Workspace::deliver_outputs() {
+  const bool to_host = linkage_.device && std::ranges::none_of(inputs_, [](const Tensor& input) {
+                         return input.device() != nullptr;
+                       });
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor& made = heap_[procedure_.output_buffers[i]];
+    Tensor& output = outputs_[i];
+    if (made.data() == nullptr || made.data() == output.data()) continue;
+    if (output.data() == nullptr) output = to_host ? Tensor(made.dtype(), made.shape()) : made;
+    if (made.data() != output.data()) executor_->copy(output, made);
+  }
+}
+
+Tensor Workspace::tensor_of(plan::BufferId buffer, const Type& type) const {
+  return tensor_at(addresses_[buffer], type.dtype, evaluate(type.shape, bindings_));
+}
+
+Tensor Workspace::tensor_at(std::byte* address, DType dtype, std::vector<int64_t> shape) const {
+  return {dtype, std::move(shape), {std::shared_ptr<void>(), address}, linkage_.device};
+}
+
+Scalar Workspace::read(plan::BufferId buffer, DType dtype) const {
+  int64_t bits = 0;
+  executor_->copy(Tensor::view(dtype, {}, &bits), tensor_of(buffer, {dtype, {}}));
+  return Scalar::load(dtype, &bits);
+}
+
+void Workspace::poison(plan::BufferId buffer) {
+  const Tensor target = tensor_of(buffer, procedure_.buffers[buffer].type);
+  const Tensor junk(target.dtype(), target.shape());
+  // Every float is then NaN.
+  std::fill_n(junk.data(), junk.bytes(), std::byte{0xff});
+  executor_->copy(target, junk);
+}
+
+void Workspace::execute(const plan::Block& block) {
+  for (const plan::Instruction& instruction : block) execute(instruction);
+}
+
+void Workspace::execute(const plan::Instruction& instruction) {
+  if (is_step(instruction)) checkpoint();
+  std::visit([this](const auto& form) { execute(form); }, instruction.form);
+}
+
+void Workspace::execute(const plan::Launch& launch) {
+  Resolved& resolved = launches_[&launch];
+  if (resolved.epoch != epoch_) {
+    resolved = {std::vector<int64_t>(launch.buffers.size()), evaluate(launch.tasks, bindings_),
+                evaluate(launch.work, bindings_),
+                in_whole_lines(evaluate(launch.scratch_bytes, bindings_)), epoch_};
+    for (const Dim& size : launch.sizes) resolved.arguments.push_back(evaluate(size, bindings_));
+    usage_.scratch_bytes = std::max(usage_.scratch_bytes, resolved.scratch_bytes);
+    const int64_t scratch = resolved.scratch_bytes * linkage_.threads;
+    expect_room(std::max<int64_t>(scratch - executor_->scratch.used, 0));
+  }
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    resolved.arguments[i] = reinterpret_cast<int64_t>(addresses_[launch.buffers[i]]);
+  }
+  if (linkage_.poisons) {
+    for (const plan::BufferId id : std::span(launch.buffers).last(launch.results)) poison(id);
+  }
+  ++usage_.launches;
+  executor_->launch(launch, resolved);
+}
+
+void Workspace::execute(const plan::HostCall& call) {
+  std::vector<Tensor> operands;
+  std::vector<Tensor> results;
+  for (const auto& [buffer, type] : call.operands)
+    operands.push_back(aligned(tensor_of(buffer, type)));
+  for (const auto& [buffer, type] : call.results) results.push_back(tensor_of(buffer, type));
+  const MemoryBudget budget(linkage_.memory_limit, held_bytes());
+  executor_->call(call, operands, results);
+}
+
+void Workspace::execute(const plan::Copy& copy) {
+  const Type& type = procedure_.buffers[copy.to].type;
+  executor_->copy(tensor_of(copy.to, type), tensor_of(copy.from, type));
+}
+
+void Workspace::execute(const plan::Allocate& allocation) {
+  const plan::BufferId id = allocation.buffer;
+  if (const auto& [type, home, place] = procedure_.buffers[id]; home == Home::kLate)
+    return reserve(id, checked_bytes(type.dtype, evaluate(type.shape, bindings_)));
+  const std::size_t output =
+      std::ranges::find(procedure_.output_buffers, id) - procedure_.output_buffers.begin();
+  const auto& [name, type] = procedure_.outputs[output];
+  std::vector<int64_t> shape = evaluate(type.shape, bindings_);
+  const bool is_given = outputs_[output].data() != nullptr;
+  if (is_given) expect_output_buffer(name, type.dtype, shape, outputs_[output]);
+  if (is_given && executor_->can_reach(outputs_[output])) {
+    heap_[id] = outputs_[output];
+  } else {
+    const int64_t bytes = checked_bytes(type.dtype, shape);
+    expect_room(bytes);
+    port_bytes_ += bytes;
+    heap_[id] =
+        Tensor(type.dtype, std::move(shape), linkage_.recycler->allocate(bytes), linkage_.device);
+    executor_->acquire(heap_[id], Hazards::Access::kWrite);
+  }
+  addresses_[id] = heap_[id].data();
+}
+
+void Workspace::execute(const Guard& guard) {
+  std::uint64_t& held = guards_[&guard];
+  if (held != epoch_) enforce(guard, bindings_, procedure_.inputs);
+  held = epoch_;
+}
+
+void Workspace::execute(const plan::BindSize& bind) {
+  set(bind.symbol, read(bind.buffer, DType::kI64).to_int());
+}
+
+void Workspace::execute(const plan::SetSizes& settings) {
+  const std::vector<int64_t> sizes = evaluate(settings.sizes, bindings_);
+  for (std::size_t i = 0; i < sizes.size(); ++i) set(settings.symbols[i], sizes[i]);
+}
+
+void Workspace::execute(const plan::If& choice) {
+  execute(is_true(choice.condition) ? choice.then : choice.otherwise);
+}
+
+void Workspace::execute(const plan::While& loop) {
+  int64_t turns = 0;
+  for (; is_true(loop.condition); ++turns) {
+    checkpoint();
+    // To give the condition, a device has done all its work.
+    outgrown_.clear();
+    execute(loop.body);
+    for (const plan::Stack& stack : loop.stacks) {
+      const Tensor row = tensor_of(stack.row, procedure_.buffers[stack.row].type);
+      reserve(stack.rows, (turns + 1) * row.bytes(), turns * row.bytes());
+      executor_->copy(
+          tensor_at(addresses_[stack.rows] + turns * row.bytes(), row.dtype(), row.shape()), row);
+    }
+  }
+  for (const plan::Stack& stack : loop.stacks) set(stack.turns, turns);
+}
+
+}  // namespace cinter

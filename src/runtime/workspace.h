@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/executor.h"
+#include "runtime/plan.h"
+
+namespace cinter {
+
+/// What a run used.
+struct Usage {
+  int64_t launches = 0;
+  int64_t arena_bytes = 0;    ///< Intermediates, and the scratch of all threads.
+  int64_t scratch_bytes = 0;  ///< One thread's, or one block's.
+};
+
+/// Where each place of the arena starts, and then where the arena ends.
+[[nodiscard]] std::vector<int64_t> arena_offsets(const plan::Procedure& procedure,
+                                                 const Bindings& bindings);
+
+inline constexpr int64_t kUnknownSize = -1;
+
+/// What a run would give, but `kUnknownSize` where data decides. It throws what a run would of
+/// these dtypes and shapes.
+[[nodiscard]] std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
+                                                              std::span<const Tensor> inputs);
+
+/// The state of one run of a procedure. It remembers all that follows from the inputs' shapes, so a
+/// run with the same shapes as the last evaluates no size and allocates nothing but its outputs.
+/// A workspace that has thrown must not run again.
+class Workspace {
+ public:
+  Workspace(const plan::Procedure& procedure, const Linkage& linkage);
+
+  /// Each of `outputs` that has elements is written in place, and the others are allocated. They
+  /// are allocated on the device if any input lies there.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream = nullptr);
+
+  /// The same, in parts. Both spans must last until the run is over.
+  void start(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+  /// Runs up to `count` steps, and tells whether any is left. It sets the outputs written so far.
+  bool advance(std::size_t count, Stream* stream);
+
+  /// Throws what a run would of these dtypes and shapes, as far as that does not depend on data.
+  void validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+
+  /// Of a run that is under way.
+  [[nodiscard]] bool has_written(std::size_t output) const {
+    return heap_[procedure_.output_buffers[output]].data() != nullptr;
+  }
+  [[nodiscard]] Usage usage() const;
+  [[nodiscard]] const Bindings& bindings() const { return bindings_; }
+
+  /// What does its work. A profiler puts its own in front of this, so other runs pay nothing.
+  [[nodiscard]] std::unique_ptr<Executor>& executor() { return executor_; }
+
+ private:
+  void release_idle_memory();
+  void bind();
+  [[nodiscard]] bool resumes(const plan::Cache& cache) const;
+  void find_room();
+  /// Of the outputs that the run will allocate, as far as the inputs' shapes tell.
+  [[nodiscard]] int64_t foreseen_bytes() const;
+  /// What counts against the memory limit so far.
+  [[nodiscard]] int64_t held_bytes() const;
+  /// Refuses to hold this many more bytes, if that would pass the memory limit.
+  void expect_room(int64_t more) const;
+  void set(const Symbol& symbol, int64_t size);
+  void reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes = 0);
+  void grow(Memory& place, int64_t bytes, int64_t kept_bytes);
+  void acquire_ports();
+  void admit_inputs();
+  void deliver_outputs();
+  void poison(plan::BufferId buffer);
+  [[nodiscard]] Tensor tensor_of(plan::BufferId buffer, const Type& type) const;
+  [[nodiscard]] Tensor tensor_at(std::byte* address, DType dtype, std::vector<int64_t> shape) const;
+  [[nodiscard]] Scalar read(plan::BufferId buffer, DType dtype) const;
+  [[nodiscard]] bool is_true(plan::BufferId buffer) const {
+    return read(buffer, DType::kBool).bits() != 0;
+  }
+
+  void execute(const plan::Block& block);
+  void execute(const plan::Instruction& instruction);
+  void execute(const plan::Launch& launch);
+  void execute(const plan::HostCall& call);
+  void execute(const plan::Copy& copy);
+  void execute(const plan::Allocate& allocation);
+  void execute(const Guard& guard);
+  void execute(const plan::BindSize& bind);
+  void execute(const plan::SetSizes& settings);
+  void execute(const plan::If& choice);
+  void execute(const plan::While& loop);
+
+  const plan::Procedure& procedure_;
+  const Linkage& linkage_;
+
+  std::vector<Tensor> bound_;  ///< The dtypes and shapes that `bindings_` came from.
+  bool is_bound_ = false;      ///< Whether the next run may keep its sizes.
+  Bindings bindings_;
+  Bindings input_sizes_;  ///< Those of them that no data decides. Only kept under a memory limit.
+  std::uint64_t epoch_ = 0;  ///< Changes whenever `bindings_` does.
+  std::unordered_map<const plan::Launch*, Resolved> launches_;
+  std::unordered_map<const Guard*, std::uint64_t> guards_;  ///< When each last held.
+
+  Memory arena_;
+  std::vector<Memory> late_;
+  std::vector<Memory> outgrown_;  ///< Work that a device has yet to be given may still use these.
+  std::vector<Memory> staged_;    ///< For each input, a copy where kernels can reach it.
+  std::vector<std::byte*> addresses_;
+  std::vector<Tensor> heap_;
+  std::unique_ptr<Executor> executor_;
+
+  std::span<const Tensor> inputs_;
+  std::span<Tensor> outputs_;
+  std::size_t next_ = 0;  ///< A position in the procedure's body.
+  Usage usage_;
+  int64_t port_bytes_ = 0;  ///< The outputs and the copies of inputs that this run has allocated.
+};
+
+}  // namespace cinter
