@@ -98,7 +98,8 @@ Value attention(const Layer& layer, Value x, Value memory, Value hidden, const D
   return attend(layer, scores_of(q, k), hidden, v);
 }
 
-/// Each query has a second score, against the positions of the keys.
+/// Relative positional attention: each query has a second score, against the keys' positional
+/// encodings.
 Value positional_attention(const Layer& layer, Value x, Value places, Value hidden) {
   const Value for_keys = unsqueeze(layer.parameter("pos_bias_u", 2), {1});
   const Value for_places = unsqueeze(layer.parameter("pos_bias_v", 2), {1});

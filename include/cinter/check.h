@@ -11,7 +11,7 @@ namespace cinter {
 struct CheckFailure {
   enum class Kind : std::uint8_t {
     kFusion,     ///< A kernel differs from its own ops, run one by one.
-    kOp,         ///< The kernel of one op, such as a product, differs from the interpreter.
+    kOp,         ///< The kernel of one op, such as a matmul, differs from the interpreter.
     kNotFinite,  ///< An op makes the first NaN or infinity.
     kPass,       ///< A graph pass changes the results.
   };
@@ -59,7 +59,8 @@ struct CheckReport {
   std::string target;
   std::vector<CheckedGroup> groups;
   std::vector<CheckFailure> failures;
-  /// In a lower precision: what each layer adds to inputs that are exact, the worst first.
+  /// In a lower precision: the error that each layer adds when its inputs are exact, the worst
+  /// first.
   std::vector<PrecisionLoss> layers = {};
   /// And what all of them together do to each output that is a float.
   std::vector<PrecisionLoss> outputs = {};

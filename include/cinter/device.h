@@ -21,7 +21,7 @@ struct DeviceInfo {
   Dialect dialect = Dialect::kCuda;      ///< The source text that `Device::load` takes.
   int processors = 1;                    ///< Each runs a few blocks at once.
   std::int64_t shared_bytes = 32 << 10;  ///< The shared memory that one block may have.
-  bool has_library = false;              ///< Its streams can `multiply`.
+  bool has_library = false;              ///< Its streams implement `multiply`, a library GEMM.
 };
 
 /// A point in a stream's work.
@@ -91,8 +91,8 @@ class Stream {
 
   /// Adds some work to a stream, without touching host memory.
   using Work = std::function<void(Stream&)>;
-  /// Gives what does the same as `work`, for a device that can repeat a recording more cheaply.
-  /// Nothing runs yet.
+  /// Returns work that does the same as `work`. A device may record it, as a CUDA graph, to repeat
+  /// it more cheaply. Nothing runs yet.
   [[nodiscard]] virtual Work capture(Work work) { return work; }
 };
 

@@ -48,9 +48,10 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// As `Model::run`, but it gives only the outputs that are not state. An input that is state
-  /// replaces it. At first it is zeros, with size 0 on each axis that no given input settles. A run
-  /// that fails leaves it as it was, but for the rows of a cache that the run said were unused.
+  /// As `Model::run`, but returns only the outputs that are not state. Feeding a state input
+  /// replaces that state. State starts as zeros, with size 0 on each axis that no given input
+  /// determines. A failed run leaves it unchanged, except for rows of a cache that the run said
+  /// were unused.
   [[nodiscard]] NamedTensors run(const NamedTensors& inputs, const NamedTensors& out = {},
                                  const RunLimits& limits = {});
 
@@ -122,7 +123,8 @@ class Model {
 
   [[nodiscard]] Stats stats() const;
 
-  /// Frees the arenas and spare outputs that no run is using. Later runs allocate them again.
+  /// Frees the arenas and recycled output buffers that no run is using. Later runs allocate them
+  /// again.
   void release_memory() const;
 
  private:

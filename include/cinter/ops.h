@@ -130,7 +130,7 @@ Value softplus(Value x);
 Value softsign(Value x);
 Value mish(Value x);
 
-// ---- Moving elements to places that sizes decide ----
+// ---- Data movement that depends only on shapes ----
 
 using Axes = std::vector<int64_t>;
 
@@ -159,7 +159,7 @@ Value flip(Value x, int64_t axis);
 Value concat(const std::vector<Value>& parts, int64_t axis);
 Value tile(Value x, const std::vector<Dim>& repeats);
 
-/// Cells to add at the two ends of one axis. A negative count removes cells.
+/// Elements to add at the two ends of one axis. A negative count removes elements.
 struct Padding {
   Dim low = {};
   Dim high = {};
@@ -186,7 +186,7 @@ enum class BlockOrder : std::uint8_t { kBlockMajor, kChannelMajor };
 Value depth_to_space(Value x, int64_t block, BlockOrder order);
 Value space_to_depth(Value x, int64_t block, BlockOrder order);
 
-// ---- Moving elements to places that data decides ----
+// ---- Gathers and scatters ----
 //
 // Indices are of any integer dtype. A negative one counts from the end, and one out of range is an
 // error.
@@ -280,7 +280,7 @@ Value batch_norm(Value x, Value gain, Value bias, Value mean, Value variance, do
 Value instance_norm(Value x, Value gain, Value bias, double epsilon);
 Value group_norm(Value x, int64_t groups, Value gain, Value bias, double epsilon);
 
-/// One window for each axis of space.
+/// One window for each spatial axis.
 using Windows = std::vector<op::Window>;
 
 /// The weights are [outputs, channels / groups, window...].
@@ -288,7 +288,8 @@ Value conv(Value x, Value weights, Value bias, const Windows& windows, int64_t g
 
 struct Pool {
   Windows windows;
-  /// A last window may hang over the padding's end, as long as it starts before the input's.
+  /// Rounds the output size up: the last window may extend past the padding, as long as it starts
+  /// before the input's end.
   bool ceil_mode = false;
 };
 
@@ -296,16 +297,16 @@ Value max_pool(Value x, const Pool& pool);
 /// The padding that `ceil_mode` adds never counts towards the divisor.
 Value average_pool(Value x, const Pool& pool, bool count_padding);
 
-/// How `resize` reads its input.
+/// How `resize` samples its input. A *cell* is one pixel position along an axis.
 struct Resampling {
   enum class Filter : std::uint8_t { kNearest, kLinear, kCubic };
   /// Which points of the two grids coincide.
   enum class Alignment : std::uint8_t {
-    kEdges,         ///< The outer edges of the first cells.
-    kEdgesOrFirst,  ///< Likewise, but a single cell samples the first one.
-    kMiddles,       ///< The middles of the axes.
-    kEndCells,      ///< The centres of the first cells, and those of the last.
-    kFirstCells,    ///< The centres of the first cells.
+    kEdges,         ///< The outer edges of the first cells: ONNX's half_pixel.
+    kEdgesOrFirst,  ///< Likewise, but a single cell samples the first one: pytorch_half_pixel.
+    kMiddles,       ///< The middles of the axes: half_pixel_symmetric.
+    kEndCells,      ///< The centres of the first cells, and those of the last: align_corners.
+    kFirstCells,    ///< The centres of the first cells: asymmetric.
   };
   /// Which cell is the nearest.
   enum class Rounding : std::uint8_t { kHalfDown, kHalfUp, kDown, kUp };

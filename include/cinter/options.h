@@ -42,16 +42,16 @@ struct Options {
   std::shared_ptr<Device> device = {};
   /// 0 means as many as there are CPUs that the process may use. Results don't depend on it.
   int threads = 0;
-  /// What the layers of an f32 model, its products with weights, compute in: "f32", "f16", "bf16",
-  /// "i16" or "i8". Inputs and outputs keep their dtypes.
+  /// What the layers of an f32 model, its matmuls and convolutions with weights, compute in: "f32",
+  /// "f16", "bf16", "i16" or "i8". Inputs and outputs keep their dtypes.
   std::string precision = "f32";
   /// Layers that stay in f32, by their source nodes or their weights. A last `*` matches any end.
   std::vector<std::string> keep_f32 = {};
   /// Loading prints a summary of each weight, before and after `precision`, to standard error.
   bool verbose = false;
-  /// Lets a GPU's library round the f32 operands of large products to 11 bits.
+  /// Lets a GPU's library round the f32 operands of large matmuls to 11 bits.
   bool tf32 = false;
-  /// Has each run prove its kernels: "true", "false", or settings as for `Model::check`. A failure
+  /// Has each run check its kernels: "true", "false", or settings as for `Model::check`. A failure
   /// is an error. Empty leaves it to the environment variable CINTER_CHECK.
   std::string check = {};
   /// The most bytes that one run may take for its intermediates, scratch and outputs. A run that
@@ -88,7 +88,7 @@ struct Options {
   std::set<std::string> skip = {};
   std::vector<GraphPass> passes = {};
   std::vector<LoopPass> loop_passes = {};
-  /// Is shown the program after each graph pass.
+  /// Called with the program after each graph pass.
   std::function<void(std::string_view pass, const Program&)> dump = {};
 };
 

@@ -71,7 +71,7 @@ class Plan {
   /// output that is not bound gets fresh memory. A run that is under way ends.
   void bind(std::string_view name, const Tensor& tensor);
 
-  /// A dry run: it throws what a run would of the bound dtypes and shapes, and launches nothing.
+  /// A dry run: throws what a run on the bound dtypes and shapes would throw, and launches nothing.
   void validate();
   /// Runs all the instructions that are left. Given a stream of the model's device, with every
   /// tensor on that device, it may return before they are done.

@@ -51,7 +51,8 @@ struct SymbolObject : DimObject {
   Symbol symbol;
 };
 
-/// Of two sizes or indices. To a kernel it compares their values, and to Python their forms.
+/// `==` or `!=` of two sizes or indices. In a kernel it compares their values, and as a Python bool
+/// their canonical forms.
 struct Comparison : loop::Expr {
   bool of_forms;
 };
@@ -64,7 +65,7 @@ struct Comparison : loop::Expr {
 /// What a rule gave in place of `old`, which None keeps.
 [[nodiscard]] loop::Expr replacement(const loop::Expr& old, nb::handle given);
 
-/// Refuses a function that a loop pass was given, which has none.
+/// Refuses a function without parameters, as the kernel that a loop pass is given is.
 [[nodiscard]] loop::Function with_parameters(loop::Function function);
 
 /// The enumerator whose place `given` has among `names`.

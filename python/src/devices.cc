@@ -35,7 +35,7 @@ nb::object capsule_of(nb::handle array, std::uintptr_t consumer) {
   try {
     return get("stream"_a = consumer, "max_version"_a = nb::make_tuple(1, 0));
   } catch (const nb::python_error& error) {
-    // This is how the standard has an older producer found.
+    // By the DLPack standard, a TypeError means an older producer without `max_version`.
     if (!error.matches(PyExc_TypeError)) throw;
     return get("stream"_a = consumer);
   }
@@ -52,7 +52,7 @@ Tensor import_cuda(nb::handle capsule, std::string_view wanted) {
       fail("a CUDA tensor must be dense and row-major: make it contiguous first");
   }
   const std::shared_ptr<Device> device = open_numbered(fmt::format("cuda:{}", foreign.device_id()));
-  // Its library hands the memory out again as soon as we let go, whatever our streams are doing.
+  // The producer may reuse the memory as soon as we release it, whatever our streams are doing.
   // nanobind takes the GIL to drop it.
   const auto release = [device, bytes = foreign.nbytes(),
                         owner = std::make_shared<decltype(foreign)>(foreign)](void* data) {

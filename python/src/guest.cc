@@ -1,4 +1,4 @@
-// A model that runs as the guest of another framework: on its tensors, and on its threads.
+// Runs a model inside another framework, PyTorch: on its tensors, and on its OpenMP threads.
 
 #include <bit>
 

@@ -14,7 +14,7 @@
 #include "base/watch.h"
 #include "exit.h"
 
-/// Small dealings with the Python interpreter.
+/// Helpers for the GIL, signals and conversions.
 namespace cinter::python {
 
 /// Owns the result of a C function that gives null when it raises.
@@ -111,8 +111,9 @@ T expect(nanobind::handle given, std::string_view role, std::string_view expecte
   return value;
 }
 
-/// Guards what one thread at a time may use. It refuses a second user where a mutex would wait,
-/// since that user may be a callback of the first. Both its ends need the GIL.
+/// Guards an object that one thread at a time may use. It refuses a second user where a mutex would
+/// wait, since that user may be a callback of the first. Its constructor and destructor need the
+/// GIL.
 class Claim {
  public:
   Claim(bool& in_use, std::string_view what) : in_use_(in_use) {

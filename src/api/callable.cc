@@ -123,7 +123,7 @@ void register_op(const std::string& name, const loop::Function& kernel) {
     }
     return results;
   };
-  // The interpreter has no other way to the kernel's meaning, and seldom needs this one.
+  // Only the interpreter uses this. It has no other way to run the kernel, and seldom needs to.
   op.host = [function = op.kernel](std::span<const Tensor> operands,
                                    std::span<const Tensor> results) {
     std::vector<Argument> arguments;

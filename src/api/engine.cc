@@ -78,7 +78,7 @@ define void @{}(ptr %arguments, i32 %count) {{
     linker_.add(object);
   }
 
-  /// As the back end would, but that the kernels also see the engine's own symbols.
+  /// Like `Backend::build`, except that the kernels can also call the engine's own symbols.
   Kernels build(const lower::Lowered& lowered) {
     std::vector<loop::Function> kernels = lowered.functions();
     if (backend_.kind == Backend::Kind::kDevice) return backend_.build(lowered);
@@ -88,7 +88,8 @@ define void @{}(ptr %arguments, i32 %count) {{
       }));
       return [library](const std::string& name) { return library.find(name); };
     }
-    // No name of C's has a point, and a link that failed may have left its kernels behind.
+    // A C name has no dot, so the suffix can't clash. It is unique, since a failed link may have
+    // left its kernels behind.
     const std::string suffix = fmt::format(".{}", builds_++);
     for (loop::Function& kernel : kernels) kernel.name += suffix;
     for (const std::string& object : native::compile(kernels, host_, optimization_))

@@ -81,7 +81,7 @@ bool FirstState::mend(const GuardError& error) {
   const bool is_bound = guard.relation == Guard::Relation::kAtMost;
   std::vector<Symbol> symbols = symbols_in(guard.lhs - guard.rhs);
   const bool is_alone = symbols.size() == 1;
-  // A history is only as long as the graph itself demands.
+  // A history is only made non-empty where the graph itself demands that.
   const bool may_grow = (is_alone || is_bound) && !importing::Assumptions().revised(guard);
   std::erase_if(symbols, [&](const Symbol& symbol) {
     return !open_.contains(symbol.name()) || (growing_.contains(symbol.name()) && !may_grow);

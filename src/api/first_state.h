@@ -10,17 +10,17 @@
 
 namespace cinter {
 
-/// The zeros that a session starts from.
+/// The zero-filled initial state of a session, such as an empty KV cache.
 ///
-/// A file often names sizes of its state that no feed settles, as in `[batch, 3, past, head_size]`.
-/// Each of those starts as 0. Where that breaks a guard, such as `head_size == 64`, the size takes
-/// the least value that meets it, and the run starts again.
+/// A model often has state dimensions that no feed determines, as in `[batch, 3, past, head_size]`.
+/// Each of those starts as 0. If that breaks a guard, such as `head_size == 64`, the dimension
+/// takes the smallest value that satisfies it, and the run is retried.
 class FirstState {
  public:
   struct Part {
     TensorInfo input;
-    /// The axes along which each run appends. Such a size is a history, which a feed that is too
-    /// long must not make up.
+    /// The axes along which each run appends. Such a size is the length of the history, so it must
+    /// not be raised just to fit a feed that is too long.
     std::set<std::size_t> growing;
   };
 
@@ -29,7 +29,7 @@ class FirstState {
              const NamedTensors& feeds);
 
   [[nodiscard]] NamedTensors zeros() const;
-  /// False if no size of the state is at fault.
+  /// Changes a size to satisfy the failed guard. Returns false if no size of the state is at fault.
   bool mend(const GuardError& error);
 
  private:

@@ -48,7 +48,7 @@ std::vector<Tensor> in_order(const auto& ports, const NamedTensors& feeds) {
   return tensors;
 }
 
-/// The program for equal sizes wherever they broadcast, unless those of `feeds` are not.
+/// The program that assumes no broadcasting between dynamic sizes, unless `feeds` contradict that.
 Program tightest(const Program& program, const NamedTensors& feeds) {
   const Program tight = passes::assume_no_broadcasting(program);
   const std::vector<Port> ports = tight.ports(tight.inputs);

@@ -17,8 +17,9 @@
 
 namespace cinter {
 
-/// A source, and its compilations: the usual one, and those that runs have asked for since. A
-/// source that needs a run has no usual one.
+/// A source and its compilations: the default (*usual*) one, made at load time, and the
+/// specialisations that runs have needed since. A source that can't be imported without a run's
+/// inputs has no default one.
 class Model::Impl {
  public:
   /// A run's tensors, in the order of the runner that suits them.
@@ -31,21 +32,21 @@ class Model::Impl {
   Impl(Source source, Options options, Clock::time_point start);
 
   /// Refuses unknown and missing names, buffers that overlap, and tensors on another device.
-  /// The runner is null only for a probe of a question that is never asked.
+  /// The runner is null only when probing a question that this import never asks.
   [[nodiscard]] Call arrange(const NamedTensors& feeds, const NamedTensors& out,
                              const Assumptions& assumed);
 
-  /// Arranges a call under these assumptions, and makes it.
+  /// Prepares a call under these assumptions, and runs it.
   using Attempt = std::function<void(const Assumptions&)>;
-  /// Repeats `attempt` until its assumptions hold for the data, and gives those. `feeds` gives the
-  /// inputs that it runs on, should they be needed.
+  /// Repeats `attempt` until its assumptions hold for the data, and returns those. `feeds` supplies
+  /// its inputs, in case probes are needed.
   Assumptions retry(const Attempt& attempt, Assumptions assumed,
                     const std::function<NamedTensors()>& feeds);
   void retry(const Attempt& attempt, const NamedTensors& feeds) {
     retry(attempt, first_guess(), [&] { return feeds; });
   }
   [[nodiscard]] Assumptions first_guess() const;
-  /// Those of the latest attempt that went through.
+  /// The assumptions of the latest attempt that succeeded.
   [[nodiscard]] Assumptions latest_assumptions() const;
 
   [[nodiscard]] bool has_input(std::string_view name) const;
@@ -57,7 +58,7 @@ class Model::Impl {
   [[nodiscard]] std::shared_ptr<const Runner> runner() const;
   [[nodiscard]] bool has_usual_runner() const { return usual_ != nullptr; }
   [[nodiscard]] Program program() const;
-  /// Just as it is compiled for these inputs.
+  /// The program exactly as it is compiled for these inputs.
   [[nodiscard]] Program program_for(const NamedTensors& feeds, const Assumptions& assumed);
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return options_.device; }
   [[nodiscard]] int64_t memory_limit() const { return options_.memory_limit; }
@@ -72,12 +73,12 @@ class Model::Impl {
   std::vector<TensorInfo> outputs;
 
  private:
-  /// The places, as (input, axis), of two dimensions that share a symbol.
+  /// Two dimensions that share a symbol, each as (input, axis).
   struct AliasedDims {
     std::size_t input, axis, other_input, other_axis;
   };
 
-  /// A compilation that a run asked for.
+  /// A compilation specialised for a run's inputs, or for other assumptions.
   struct Special {
     Imported imported;
     std::shared_ptr<const Runner> runner;
@@ -97,12 +98,12 @@ class Model::Impl {
                                               const Assumptions& assumed);
   std::shared_ptr<const Special> special_for(const NamedTensors& feeds, const Assumptions& assumed);
   std::shared_ptr<const Special> add_special(const NamedTensors& feeds, const Assumptions& assumed);
-  /// Notes a call of `runner`, and frees the memory of the compilations that have long had none.
+  /// Records a call of `runner`, and frees the memory of compilations that have long been idle.
   void release_idle_runners(const std::shared_ptr<const Runner>& runner);
-  /// Null if there is none but probes.
+  /// Null if there are none, or only probes.
   [[nodiscard]] std::shared_ptr<const Special> latest_special() const;
-  /// Finds the true answer to each question in turn, by running the model only as far as that.
-  /// `seed` is that of the run's random numbers.
+  /// Answers each of the importer's questions about the data in order, by running the model only as
+  /// far as that question. `seed` is that of the run's random numbers.
   [[nodiscard]] Assumptions probe(const NamedTensors& feeds, Assumptions assumed,
                                   std::optional<std::uint64_t>& seed);
 
@@ -111,15 +112,16 @@ class Model::Impl {
   std::optional<check::Settings> check_;
   std::shared_ptr<const Runner> usual_;
   std::vector<AliasedDims> equals_;  ///< The dimensions that `usual_` takes to be equal.
-  bool assumes_more_ = false;        ///< Whether those are more than the model's own names say.
+  /// Whether that goes beyond the dimensions that the model names alike.
+  bool assumes_more_ = false;
   Assumptions usual_assumed_;
-  bool asks_questions_ = false;  ///< Whether an import may have any about the data.
-  /// Runs that need a new compilation take turns, and the others don't wait for them.
+  bool asks_questions_ = false;  ///< Whether an import may make assumptions about the data.
+  /// Serialises the runs that need a new compilation. Other runs don't wait for it.
   std::timed_mutex compiling_;
   mutable std::mutex specials_mutex_;
   std::list<std::shared_ptr<const Special>> specials_;  ///< The latest used first.
   std::atomic<bool> has_specials_ = false;
-  int64_t calls_ = 0;  ///< Since there have been any.
+  int64_t calls_ = 0;  ///< Counted from the first specialisation.
   /// For each compilation that may hold memory, the count of calls at its latest one.
   std::map<std::weak_ptr<const Runner>, int64_t, std::owner_less<>> latest_calls_;
   Assumptions latest_assumed_;

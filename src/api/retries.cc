@@ -1,5 +1,6 @@
-// Finds the compilation whose assumptions about the data hold for a run, by trying.
-// `importing::Assumptions` says what those are.
+// Finds the compilation whose assumptions about the data hold for a run, by trial. For example, a
+// program that was imported for the likely rank of a value fails a guard on other data, and the run
+// is repeated on one imported for the other rank. `importing::Assumptions` has the details.
 
 #include <utility>
 
@@ -15,7 +16,8 @@ Assumptions Model::Impl::latest_assumptions() const {
 }
 
 Assumptions Model::Impl::first_guess() const {
-  // Programs with plain reshapes are faster, so one odd run must not put an end to them.
+  // Programs with plain reshapes are faster, so one unusual run must not disable them for later
+  // runs.
   return {asks_questions_ ? latest_assumptions().unlikely : std::set<int>()};
 }
 

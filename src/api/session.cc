@@ -1,3 +1,8 @@
+// A session keeps state, such as a KV cache, between runs: each state output becomes an input of
+// the next run. Where the plan can append in place, the state lives in a buffer with extra
+// capacity, which is passed as both input and output. It grows by half when it is full, so decoding
+// a token usually writes only that token's keys and values.
+
 #include <algorithm>
 #include <utility>
 
@@ -19,13 +24,14 @@ Tensor allocate_on(const std::shared_ptr<Device>& device, DType dtype, Sizes sha
   return {dtype, std::move(shape), device->allocate(std::max<int64_t>(bytes, 1)), device};
 }
 
-/// A tensor at the start of a buffer that may be longer along one axis.
+/// A state tensor, at the start of a buffer that may have extra capacity along one axis.
 struct Held {
   Tensor room;
   Sizes shape;
-  bool is_ours = false;  ///< Or else the caller's, and not to be written.
+  bool is_ours = false;  ///< Otherwise it is the caller's, and must not be written.
 
-  /// What a runner takes it for. Its elements only lie so if there is no room to spare.
+  /// The tensor as a runner sees it. Its elements are only contiguous if there is no extra
+  /// capacity.
   [[nodiscard]] Tensor nominal() const {
     return {room.dtype(), shape, {std::shared_ptr<void>(), room.data()}, room.device()};
   }
@@ -34,7 +40,7 @@ struct Held {
   [[nodiscard]] Held moved(const std::shared_ptr<Device>& device, Sizes sizes) const {
     const Tensor from = room.to(device);
     const Tensor to = allocate_on(device, room.dtype(), std::move(sizes));
-    // The axes before the one that has room make rows.
+    // Each index of the axes before the one with extra capacity is one contiguous row.
     int64_t rows = 1;
     for (int axis = 0;
          axis < to.rank() && to.shape()[axis] == shape[axis] && from.shape()[axis] == shape[axis];
@@ -168,8 +174,8 @@ class Session::Impl {
     return results;
   }
 
-  /// Gives the run `held` as this input. If it can append in place, that is also the output, and
-  /// `held` takes the shape that it will have.
+  /// Passes `held` as this input. If the plan can append in place, the same buffer is also the
+  /// output, and `held` takes the shape that it will have after the run.
   void lend(Held& held, Model::Impl::Call& call, int input, std::size_t output,
             const Bindings& sizes) const {
     const auto caches = call.runner->caches();

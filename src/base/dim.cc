@@ -1,4 +1,5 @@
-// The polynomial ring: sums, products, division, substitution and evaluation.
+// The polynomial ring: sums, products, division, substitution and evaluation. Terms are kept sorted
+// and merged, so equal polynomials have equal forms: (n + 1) * 2 - n is stored as n + 2.
 
 #include "base/dim.h"
 

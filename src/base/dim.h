@@ -21,7 +21,7 @@ namespace cinter {
 
 using AtomPtr = std::shared_ptr<const Atom>;
 
-/// How deep atoms nest. All that walks a size recurses.
+/// The limit on how deep atoms nest, since everything that walks a size is recursive.
 inline constexpr int kMaxDimDepth = 200;
 
 /// A coefficient times a sorted, non-empty product.
@@ -30,6 +30,7 @@ struct Term {
   std::vector<AtomPtr> factors;
 };
 
+/// A factor of a term: a symbol, or a non-polynomial function of two `Dim`s.
 struct Atom {
   enum class Kind : std::uint8_t { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
 
@@ -39,7 +40,7 @@ struct Atom {
   std::uint64_t newest = 0;  ///< The id of this symbol, or of the newest symbol inside.
   Dim a, b;                  ///< The operands of anything but a symbol.
   std::string name;
-  std::optional<Dim> extent;  ///< What an index stays below.
+  std::optional<Dim> extent;  ///< For a loop index, its exclusive upper bound.
 };
 
 inline std::span<const Term> Dim::terms() const {
@@ -74,7 +75,7 @@ using Bindings = std::map<Symbol, int64_t>;
 
 [[nodiscard]] std::optional<Symbol> as_symbol(const Dim& dim);
 [[nodiscard]] bool depends_on(const Dim& dim, const Symbol& symbol);
-/// Whether a division in `dim` takes apart something that was put together from a remainder.
+/// Whether `dim` has a floor division whose numerator contains a remainder.
 [[nodiscard]] bool divides_a_remainder(const Dim& dim);
 [[nodiscard]] int64_t evaluate(const Dim& dim, const std::function<int64_t(const Symbol&)>& value);
 /// Every symbol must be bound.
@@ -87,7 +88,7 @@ struct Linear {
 };
 /// Nothing if `atom` is raised to a power. It may still occur inside other atoms.
 [[nodiscard]] std::optional<Linear> linear_in(const Dim& dim, const AtomPtr& atom);
-/// What `dim` grows by when `symbol` grows by one, if that is the same everywhere.
+/// The coefficient of `symbol` in `dim`, if `dim` is linear in it.
 [[nodiscard]] std::optional<Dim> stride_in(const Dim& dim, const Symbol& symbol);
 
 }  // namespace cinter

@@ -1,4 +1,6 @@
-// The non-polynomial operations. Each becomes an atom only where bounds can't remove it.
+// The non-polynomial operations: floor division, minimum, maximum and broadcast. Each becomes an
+// atom only where algebra and bounds can't remove it. With j < 4, floor_div(4 * i + j, 4) is just
+// i, and min(j, 4) is j.
 
 #include <algorithm>
 #include <numeric>
@@ -70,7 +72,7 @@ bool provably_below(const Dim& a, const Dim& b) {
   return provably_le(a + 1, b) && provably_le(0, a);
 }
 
-/// Whether `dim` takes away a quotient, as a remainder does.
+/// Whether `dim` subtracts a quotient, as a remainder does.
 bool has_remainder(const Dim& dim) {
   return std::ranges::any_of(dim.terms(), [](const Term& term) {
     return term.coefficient < 0 &&
@@ -78,7 +80,7 @@ bool has_remainder(const Dim& dim) {
   });
 }
 
-/// Whether `whole` is a broadcast that already takes `part` in.
+/// Whether `whole` is `part`, or a broadcast that already includes it.
 bool absorbs(const Dim& whole, const Dim& part) {
   if (whole == part) return true;
   const AtomPtr atom = whole.as_atom();

@@ -35,8 +35,9 @@ Range operator+(Range a, Range b) {
   return {add(a.lo, b.lo, INT64_MIN), add(a.hi, b.hi, INT64_MAX)};
 }
 
-/// Proves `dim >= 0` by putting one atom after another at its worst. The newest goes first, since
-/// the extent of an index can only mention symbols older than itself.
+/// Proves `dim >= 0` by replacing one atom after another with its worst-case bound. The newest goes
+/// first, since the extent of an index can only mention older symbols. For i < n, it proves n - i -
+/// 1 >= 0 by substituting n - 1 for i, which leaves 0.
 class Prover {
  public:
   bool non_negative(const Dim& dim) {
@@ -64,7 +65,7 @@ class Prover {
         if (range_of(atom->b).lo < 1 && !divides_an_index(*atom)) return false;
         if (near_overflow(atom->a) || near_overflow(atom->b)) return false;
         const Dim worst = rising ? atom->a - atom->b + 1 : atom->a;
-        // The sum is whole, so it is enough that it exceeds -1.
+        // The sum is an integer, so it is enough that it exceeds -1.
         return non_negative(parts->coefficient * worst + (parts->rest + 1) * atom->b - 1) ||
                non_negative(parts->coefficient * worst + parts->rest * atom->b);
       }
@@ -183,8 +184,8 @@ Interval interval_of(const Dim& dim, const std::map<Symbol, Interval>& moving) {
 }
 
 int64_t estimate(const Dim& dim) {
-  // A signal that is cut down to a three-hundredth, or by a long window, is long enough for some of
-  // it to be left.
+  // Guess large enough that something is left of a size that is divided heavily (an audio input
+  // downsampled 300 times, say) or shortened by a long window.
   constexpr int64_t kUsualQuotient = 16;
   if (dim.is_constant()) return dim.value();
   for (const int64_t usual_size : {64, 512, 4096}) {

@@ -25,11 +25,11 @@ struct Interval {
   [[nodiscard]] Dim extent() const { return hi - lo + 1; }
 };
 
-/// Bounds on `dim` while each given symbol moves over its interval and the others stay still.
-/// They are exact where `dim` is linear in the moving symbols.
+/// Bounds on `dim` while each given symbol ranges over its interval and the others are fixed. They
+/// are exact where `dim` is linear in the given symbols.
 [[nodiscard]] Interval interval_of(const Dim& dim, const std::map<Symbol, Interval>& moving);
 
-/// A guess at the size that `dim` has in use. It steers choices, and nothing relies on it.
+/// A guess at the typical value of `dim`. It only guides heuristics, and no result relies on it.
 [[nodiscard]] int64_t estimate(const Dim& dim);
 
 }  // namespace cinter

@@ -51,7 +51,8 @@ Dim variable_of(const Atom& atom) {
       .value();
 }
 
-/// A function of the integers in a range, by its values at both ends and at each corner between.
+/// A piecewise-linear function on a range of integers, stored as its values at both ends and at
+/// each breakpoint (corner) between.
 class Polyline {
  public:
   Polyline(Range domain, int64_t slope, int64_t offset) {
@@ -147,7 +148,7 @@ class Polyline {
   Points points_;
 };
 
-/// A size, as a polynomial with no extremes plus a function of one variable.
+/// A size as a polynomial without min or max, plus a piecewise-linear function of one variable.
 struct Piecewise {
   Dim straight;
   Polyline bent;

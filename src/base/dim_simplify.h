@@ -9,9 +9,10 @@ namespace cinter {
 
 /// An equal size with fewer minima and maxima, or else `dim` itself.
 ///
-/// Slices clamp their bounds, so the parts of a split axis join to `min(n, 1) + max(n - 1, 0)`, and
-/// each further layer would double that. Such a formula is piecewise linear in one quantity, here
-/// `n`. Its corners are found by evaluating it, and it is written again from those: here, as `n`.
+/// Slices clamp their bounds, so the parts of a split axis add up to `min(n, 1) + max(n - 1, 0)`,
+/// and each further layer would double that expression. It is piecewise linear in one quantity,
+/// here `n`. Its breakpoints are found by evaluating it, and it is rebuilt from those: here, as
+/// `n`.
 [[nodiscard]] Dim simplified(const Dim& dim);
 
 }  // namespace cinter

@@ -6,9 +6,9 @@
 
 namespace cinter {
 
-/// While it lives, this thread's fresh random keys follow from `seed`, which the first draw sets if
-/// it is empty. So a run that starts again draws the same numbers. With new ones, the outcomes that
-/// need no second start would come up too often.
+/// While it lives, this thread's fresh random keys are derived from `seed`, which the first draw
+/// sets if it is empty. So a run that is retried draws the same numbers. New numbers would bias the
+/// results towards outcomes that need no retry.
 class EntropyReplay {
  public:
   explicit EntropyReplay(std::optional<std::uint64_t>& seed);

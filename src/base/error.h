@@ -12,13 +12,13 @@
 
 namespace cinter {
 
-/// Reports something that the user can mend: give the place, the values and a way forward.
+/// Reports an error that the user can fix. Give the place, the values and a way forward.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Reports a fault of ours.
+/// Reports a bug in Cinter.
 [[noreturn]] void internal_error(std::string_view what,
                                  std::source_location where = std::source_location::current());
 

@@ -8,7 +8,7 @@
 
 namespace cinter {
 
-/// A run broke `guard`, at these `sizes`. A caller that chose one of them may choose again.
+/// `guard` failed at these `sizes`. A caller that chose one of the sizes may retry with another.
 struct GuardError : Error {
   GuardError(const std::string& message, Guard guard, Bindings sizes)
       : Error(message), guard(std::move(guard)), sizes(std::move(sizes)) {}

@@ -16,16 +16,15 @@ namespace cinter {
 
 /// Orders the work of different streams that touch the same memory of one device.
 ///
-/// A run on a caller's stream returns before it is done, and leaves here the bytes that it reads
-/// and writes, with the event at its end. Later work waits for that event if it reads what the run
-/// writes, or writes what the run touches. It all goes by address, so it covers the memory of a
-/// dropped output that serves again:
+/// A run on a caller's stream returns before it is done, and records here the bytes that it reads
+/// and writes, with an event for its end. Later work waits for that event if it reads what the run
+/// writes, or writes what the run touches. Tracking is by address, so it also covers the memory of
+/// a dropped output that is reused:
 ///
 ///     y = first.run(x, stream_1)
 ///     z = second.run(y, stream_2)  // Waits for stream 1, which writes y.
 ///     drop(y)
-///     first.run(x, stream_1)       // Gets the memory of y, and waits for stream 2, which reads
-///     it.
+///     first.run(x, stream_1)       // Reuses the memory of y, so waits for stream 2.
 ///
 /// Only streams wait for this, and the host goes on. Many threads may use it at once.
 class Hazards {
@@ -49,7 +48,7 @@ class Hazards {
   /// Has `stream` wait for whatever `use` must follow. After a write, the caller must `record` it
   /// or wait for the stream, since the write now stands for all earlier work on those bytes.
   void await(Stream& stream, const Use& use);
-  /// Notes that the work up to `end` makes these `uses`.
+  /// Records that the work up to `end` makes these `uses`.
   void record(std::span<const Use> uses, const std::shared_ptr<Event>& end);
 
   /// Lends `bytes` to another library while the result lives. That may read them on any stream,

@@ -11,8 +11,8 @@ namespace cinter {
 /// Refuses a run that needs more bytes than `limit`, where 0 stands for none.
 void expect_within_limit(std::int64_t needed, std::int64_t limit);
 
-/// Holds what a run allocates outside its plan to its memory limit: the copies of its inputs, and
-/// the workspace of a host call. While it lives, it takes this thread's charges.
+/// Counts what a run allocates outside its plan against its memory limit: the copies of its inputs,
+/// and the temporaries of a host call. While it lives, it receives this thread's charges.
 class MemoryBudget {
  public:
   /// The run holds `held` bytes already.

@@ -11,7 +11,7 @@ using enum NarrowFormat::Kind;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-/// What the code of a float would stand for, were there no special ones.
+/// The magnitude that a float's code would have if the format had no NaN or infinity.
 double magnitude(const NarrowFormat& format, int code) {
   const int steps = std::max((code >> format.fraction_bits) - 1, 0);
   return std::ldexp(code - (steps << format.fraction_bits),

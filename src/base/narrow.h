@@ -12,9 +12,9 @@ struct NarrowFormat {
   enum class Kind : std::uint8_t {
     kSigned,
     kUnsigned,
-    kFinite,    ///< Every code is a number. Too much saturates, and NaN becomes -0.
-    kTopIsNan,  ///< The greatest code of each sign is NaN, which too much becomes.
-    kOneZero,   ///< The code of -0 is NaN, which too much becomes.
+    kFinite,    ///< Every code is a number. Overflow saturates, and NaN becomes -0.
+    kTopIsNan,  ///< The greatest code of each sign is NaN. Overflow gives NaN.
+    kOneZero,   ///< The code of -0 is NaN. Overflow gives NaN.
     kIeee,
     kPower,  ///< An f32's exponent alone, with 255 for NaN. A cast drops the sign and rounds down.
   };
@@ -34,7 +34,7 @@ struct NarrowFormat {
     if (kind == Kind::kPower) return mask() - 1;
     return sign_bit() - 1 - (kind == Kind::kIeee ? 1 << fraction_bits : kind == Kind::kTopIsNan);
   }
-  // Of a float, before its sign is added.
+  // The codes that overflow and NaN give in a float format, before the sign is added.
   [[nodiscard]] constexpr int overflow() const { return greatest() + (kind != Kind::kFinite); }
   [[nodiscard]] constexpr int nan() const {
     if (kind == Kind::kIeee) return overflow() | 1 << (fraction_bits - 1);

@@ -1,3 +1,6 @@
+// Symmetric quantisation of host tensors, per tensor or per slice along an axis. For i8, q =
+// round(127 * x / largest), where `largest` is the slice's largest magnitude.
+
 #include <algorithm>
 #include <cmath>
 #include <functional>

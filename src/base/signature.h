@@ -21,9 +21,9 @@ namespace cinter {
 /// Whether that would succeed, where each size is a constant or a symbol.
 [[nodiscard]] bool fits(std::span<const Port> inputs, std::span<const Tensor> tensors);
 
-/// As `bind_inputs`, for a function whose `parameters` have sizes of their own, before a run: gives
-/// each of their symbols its size among `arguments`. What only a run can settle is added to
-/// `guards`.
+/// As `bind_inputs`, but at compile time, for a function whose `parameters` have their own symbols:
+/// maps each of those to the matching size in `arguments`. Conditions that only a run can check are
+/// added to `guards`.
 [[nodiscard]] Substitution match_sizes(std::span<const Port> parameters,
                                        std::span<const Type> arguments, std::vector<Guard>& guards,
                                        Substitution known = {});

@@ -1,3 +1,8 @@
+// Sort and top-k on the host. Each key becomes an unsigned integer with the same order, and ties
+// keep their input order. A long, whole row is radix-sorted. For the top k, candidates collect in a
+// buffer of 2k, which is cut back to the best k whenever it fills. The k-th best key so far is then
+// a threshold, and most f32 keys are rejected by a vectorised comparison with it.
+
 #include "base/sorting.h"
 
 #include <algorithm>
@@ -68,7 +73,7 @@ void with_comparison(const Order& order, Pacer& pacer, const auto& algorithm) {
   });
 }
 
-/// The first position from `at` on whose key may come before that at `bar`, or else `end`.
+/// The first position from `at` on whose key may sort before the one at `threshold`, or else `end`.
 int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t at, int64_t end) {
   if (keys.dtype() != DType::kF32) return at;
   constexpr int64_t kStretch = 32;
@@ -84,7 +89,7 @@ int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t
   return at;
 }
 
-/// Stably, by one byte of the keys after another. A byte that they all share takes no pass.
+/// A stable LSD radix sort, a byte at a time. Bits that all keys share are skipped.
 void radix_sort(Order& order, Pacer& pacer) {
   const int64_t count = std::ssize(order);
   std::uint64_t varying = 0;
@@ -114,7 +119,7 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
   };
   order.clear();
   order.reserve(std::min(2 * count, length));
-  // Once `count` keys are known to come no later than the bar, those after it can be passed over.
+  // Once `count` keys are known to sort no later than the threshold, later ones can be skipped.
   for (int64_t first = row, bar = -1; first < row + length; first += Pacer::kSteps) {
     const int64_t end = std::min(first + Pacer::kSteps, row + length);
     for (int64_t at = first; at < end; ++at) {

@@ -48,7 +48,8 @@ struct Contest {
   int64_t candidates;
   float overlap;
 
-  /// Chooses for one class of one image. It puts only as many boxes in order as that seems to take.
+  /// Selects the boxes for one class of one image. It sorts lazily: first a few boxes, then more if
+  /// those were not enough.
   void choose(int64_t row, std::span<int64_t> winners, Pacer& pacer) const {
     constexpr int64_t kGrowth = 4;
     const int64_t n = scores.shape()[2];

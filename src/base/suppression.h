@@ -14,9 +14,9 @@ inline constexpr std::string_view kSuppress = "suppress";
 /// i64[images, classes, limit], the boxes that are kept and then -1.
 ///
 /// `boxes` is floats of [images, n, 4], the low corner and then the high one. `scores` is floats of
-/// [images, classes, n], and `passes` as many bools. Of the boxes that pass in a class, the best
-/// `candidates` take their turns. One is kept if its intersection over union with each that was
-/// kept before is at most `overlap`.
+/// [images, classes, n], and `passes` is as many bools. Of the boxes that pass in a class, the best
+/// `candidates` are visited by falling score. One is kept if its IoU with every box kept before it
+/// is at most `overlap`.
 void suppress(std::span<const Tensor> operands, std::span<const Tensor> results);
 
 }  // namespace cinter

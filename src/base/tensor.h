@@ -13,7 +13,7 @@ namespace cinter {
 
 /// The most bytes in one tensor.
 inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 46;
-/// The most that a few bytes of a file may stand for while it loads.
+/// The most memory that a few bytes of a file (a splat constant, say) may expand to while it loads.
 inline constexpr int64_t kMaxConjuredBytes = int64_t{256} << 20;
 
 /// The elements in a tensor of this shape. A negative size, or too many bytes, is an error.
@@ -31,8 +31,8 @@ inline constexpr int64_t kMaxConjuredBytes = int64_t{256} << 20;
 /// `tensor`, or a copy of it if its elements are not aligned, as those in a file need not be.
 [[nodiscard]] Tensor aligned(Tensor tensor);
 
-/// `tensor`, but a copy where it holds bools. To other programs any byte but 0 is true, and kernels
-/// count on 1.
+/// `tensor`, or for bools a copy with each byte 0 or 1. Other programs take any non-zero byte as
+/// true, but kernels rely on 1.
 [[nodiscard]] Tensor with_plain_bools(const Tensor& tensor);
 
 [[nodiscard]] inline std::span<const std::byte> bytes_of(const Tensor& tensor) {

@@ -10,7 +10,7 @@ namespace cinter {
 /// Throws if the deadline has passed or the token is cancelled.
 void enforce(const RunLimits& limits);
 
-/// While it lives, each `checkpoint` of this thread calls `look`, which throws to stop the work.
+/// While it lives, each `checkpoint` on this thread calls `look`, which throws to stop the work.
 class Watch {
  public:
   explicit Watch(std::function<void()> look);
@@ -27,10 +27,10 @@ class Watch {
   const Watch* outer_;
 };
 
-/// Whatever may take long calls this now and then.
+/// A cancellation point. Anything that may take long calls it regularly.
 void checkpoint();
 
-/// For a loop whose steps take nanoseconds, which is too little to pay for a `checkpoint` in each.
+/// Calls `checkpoint` occasionally, for a loop whose steps are too short to afford one each.
 class Pacer {
  public:
   /// A millisecond or so of such steps lies between two checkpoints.

@@ -1,3 +1,10 @@
+// Runs a model with accuracy checks, at three levels. Each fusion group is compared with its own
+// ops run one by one (passes/insert_checks.h, judge.h). The compiler's graph passes are compared
+// with the unrewritten program, a layer at a time (rewrites.h). The caller's passes, and with
+// `deep` most others too, are compared by interpreting the whole program (history.h). For example,
+// a kernel for exp(x) + y that differs from an exp kernel followed by an add kernel, by more than
+// rounding, is reported with its group and the first element that differs.
+
 #include "check/checker.h"
 
 #include <algorithm>
@@ -21,7 +28,7 @@ namespace {
 using passes::Subject;
 using Verdict = CheckedGroup::Verdict;
 
-/// Is told of each group that has been judged, and of a pass that fails, which has no subject.
+/// Called for each group that has been judged, and for each pass that fails. A pass has no subject.
 using Listener = std::function<void(const Subject*, const Evidence*, Verdict,
                                     const std::optional<CheckFailure>&)>;
 
@@ -40,11 +47,11 @@ class CheckedRunner : public Runner {
     options.dump = [&, theirs = options.dump](std::string_view pass, const Program& after) {
       const bool gives_meaning = pass == passes::kLowerPrecision || pass == passes::kComputeInF32;
       if (gives_meaning) meaning = after;
-      // The caller's passes can only be held as a whole. Winograd's errors need a layer's own
-      // scale.
+      // The caller's passes can only be checked on the whole program. Winograd is left out even
+      // with `deep`, since its error must be judged against each layer's own magnitudes.
       const bool is_held = std::ranges::count(options.passes, pass, &GraphPass::name) > 0 ||
                            (settings.deep && !gives_meaning && pass != passes::kWinograd);
-      // By then the program is in two parts, which come together below.
+      // After "fuse" the program has two phases, so `instrument` below records that one.
       if (pass != "fuse") history_.add(std::string(pass), {{}, after}, is_held);
       if (theirs) theirs(pass, after);
     };
@@ -163,7 +170,7 @@ CheckReport run_check(const Program& program, const Options& options, const Sett
   try {
     runner.run(inputs, outputs, nullptr);
   } catch (const Error&) {
-    // Wrong values may well become a wrong index or size, which is then not the news.
+    // Wrong values can cause a bad index or size later. The mismatch is then the real failure.
     if (report.ok()) throw;
   }
 

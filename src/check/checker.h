@@ -10,7 +10,7 @@
 
 namespace cinter::check {
 
-/// Its runs raise each failure as they meet it.
+/// A runner that raises each check failure as soon as it is found.
 [[nodiscard]] std::unique_ptr<Runner> make_checked_runner(const Program& program,
                                                           const Options& options,
                                                           const Settings& settings);

@@ -19,7 +19,7 @@ double distance(double a, double b) {
   return std::isnan(a - b) ? kInfinity : std::abs(a - b);
 }
 
-/// A truth that is too large for the dtype stands for its infinity.
+/// A reference value that overflows the dtype counts as infinity.
 double error_of(const Scalar& x, const Scalar& truth) {
   const double rounded = truth.cast(x.dtype()).to_double();
   return distance(x.to_double(), std::isinf(rounded) ? rounded : truth.to_double());
@@ -32,7 +32,7 @@ double ulp(DType dtype, double magnitude) {
   return std::ldexp(2 * unit_roundoff(dtype), std::max(std::ilogb(magnitude), least));
 }
 
-/// That of the last axis that is longer than 1.
+/// The size of the last axis that is longer than 1.
 int64_t row_length(const Tensor& tensor) {
   int64_t length = 1;
   for (const int64_t size : tensor.shape()) length = size > 1 ? size : length;
@@ -52,8 +52,8 @@ struct Row {
   int64_t start = 0;
   double magnitude = 0;
   int64_t worst = 0;   ///< The position where the two sides differ most.
-  double gap = 0;      ///< There.
-  double allowed = 0;  ///< Whatever the error of the other side.
+  double gap = 0;      ///< The difference at `worst`.
+  double allowed = 0;  ///< The error that is allowed regardless of the other side's error.
 };
 
 Row survey(const Tensor& actual, const Tensor& expected, int64_t start, int64_t length) {
@@ -67,7 +67,7 @@ Row survey(const Tensor& actual, const Tensor& expected, int64_t start, int64_t 
   return row;
 }
 
-/// Of those that are not zero.
+/// The median over the rows whose magnitude is not zero.
 double median_magnitude(std::vector<Row> rows) {
   std::erase_if(rows, [](const Row& row) { return row.magnitude == 0; });
   const auto middle = rows.begin() + std::ssize(rows) / 2;

@@ -56,7 +56,7 @@ std::optional<Finding> History::first_change(std::span<const Stage> stages,
         if (exact.empty()) exact = interpret(first, inputs, true);
         return element(exact[i], at);
       };
-      // Errors that have spread through a whole model are no longer a matter of one row.
+      // Errors that have spread through a whole model are not local to a row, so use one long row.
       const auto flat = [](const Tensor& x) { return x.reshaped({x.size()}); };
       if (!settings.is_strict() && is_rounding(flat(after[i]), flat(before[i]), truth)) continue;
       return Finding{CheckFailure::Kind::kPass, {}, name, difference, stage.pass};

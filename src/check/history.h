@@ -10,16 +10,16 @@
 
 namespace cinter::check {
 
-/// A program after each graph pass.
+/// Snapshots of a program after its graph passes, to find the pass that changes its results.
 class History {
  public:
   explicit History(Program imported) { add("", {{}, std::move(imported)}, false); }
 
-  /// `is_held` if `first_change` should compare it with the stage before.
+  /// `is_checked` says whether `first_change` compares this snapshot with the one before.
   void add(std::string pass, passes::Phases phases, bool is_held);
 
-  /// Interprets the whole program at both ends of each run of passes that are held. If the two
-  /// differ by more than rounding, it finds the first pass after which they do.
+  /// Interprets the whole program before and after each sequence of consecutive checked passes. If
+  /// the results differ by more than rounding, it finds the first pass after which they do.
   [[nodiscard]] std::optional<Finding> first_change(std::span<const Tensor> inputs,
                                                     const Settings& settings) const;
 
@@ -33,7 +33,7 @@ class History {
                                                            const std::vector<Tensor>& inputs,
                                                            const Settings& settings);
 
-  /// Each is a stage, and then those that are held.
+  /// Each is a baseline snapshot, followed by those after consecutive checked passes.
   std::vector<std::vector<Stage>> runs_;
 };
 

@@ -1,3 +1,9 @@
+// Decides whether one fusion group computed the right results. If the fused and unfused results are
+// not close, float64 decides whether that is only rounding. Both sides share the matmul and
+// convolution schedules, so a bug there would not show: those ops, and with `deep` all ops, are
+// also compared with the interpreter on sampled elements. There an f32 matmul with K = 256 may be
+// off by about 256 * 2^-24 of the sum of its terms' magnitudes.
+
 #include "check/judge.h"
 
 #include <algorithm>
@@ -16,7 +22,7 @@ using Kind = CheckFailure::Kind;
 using Verdict = CheckedGroup::Verdict;
 using reference::Probe;
 
-/// One op with the views of its operands, as it ran.
+/// One unfused op, together with the views of its operands, and the tensors that it read and wrote.
 struct Step {
   Program body;  ///< Without symbols.
   std::vector<Tensor> operands;
@@ -59,7 +65,7 @@ Difference against_interpreter(const Step& step, int64_t effort, bool tf32) {
   const DType dtype = arithmetic_type(step.result.dtype());
   // A scatter rounds to its own dtype each time.
   const double rounding = unit_roundoff(step.op().as<op::Scatter>() ? step.result.dtype() : dtype);
-  // Cut to 11 bits, each of two factors may lose one part in 1,024.
+  // TF32 truncates to 11 bits, so each of two factors may lose one part in 1,024.
   const double bound = static_cast<double>(terms) * rounding + (tf32 ? 0x1p-9 : 0);
   Probe values(step.body, step.operands);
   Probe magnitudes(step.body, step.operands, Probe::Leaves::kMagnitudes);
@@ -181,7 +187,7 @@ class Judge {
       const std::vector<std::string> nodes(node.source.empty() ? 0 : 1, node.source);
       return Finding{kind, nodes, node.source, difference, std::string(name_of(node.op))};
     };
-    // Both sides share a product's tiles, and the kernels that pack its weights.
+    // Both sides share matmul tiles and weight packing, so only the interpreter can check those.
     const bool is_product = kind_of(node.op) == OpKind::kContraction;
     if (is_product || subject_.prepares || settings_.deep) {
       const int64_t effort = settings_.deep ? 1 << 20 : is_product ? 1 << 17 : 1 << 14;

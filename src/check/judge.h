@@ -10,24 +10,24 @@
 
 namespace cinter::check {
 
-/// The operands of a subject's assertion, sorted out.
+/// The operands of a subject's assertion, split by role.
 struct Evidence {
   Evidence(const passes::Subject& subject, std::span<const Tensor> all);
 
   bool is_close;
   std::span<const Tensor> operands;
   std::span<const Tensor> results;
-  std::span<const Tensor> unfused;  ///< By the values of `Subject::unfused`.
+  std::span<const Tensor> unfused;  ///< Indexed by the value ids of `Subject::unfused`.
   Bindings sizes;
 };
 
-/// A failure, before it is put into words.
+/// A failure, before its message is formatted.
 struct Finding {
   CheckFailure::Kind kind;
   std::vector<std::string> nodes;
   std::string output;
   Difference difference;
-  std::string op;  ///< The one at fault, or the pass.
+  std::string op;  ///< The op at fault, or the pass.
 };
 
 struct Judgement {

@@ -16,7 +16,8 @@ namespace {
 
 using passes::Layer;
 
-/// `program`, with two further outputs for each of `layers`, which come first.
+/// `program` with two extra outputs for each of `layers`, ahead of its own: the layer's result, or
+/// with `of_weights` its weights, in f32 and then in the lower precision.
 Program with_pairs(const Program& program, std::span<const Layer> layers,
                    const passes::Precision& precision, bool of_weights) {
   Rewriter rewriter(program);
@@ -34,7 +35,7 @@ Program with_pairs(const Program& program, std::span<const Layer> layers,
   return rewriter.finish();
 }
 
-/// What the outputs need of `program`, where they follow from constants alone.
+/// The part of `program` that computes its outputs, which must depend on constants alone.
 Program of_constants(const Program& program) {
   Builder builder;
   const std::vector<Value> values = splice_fixed(program, find_fixed_values(program), builder);

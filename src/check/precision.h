@@ -5,7 +5,7 @@
 #include "cinter/check.h"
 #include "cinter/options.h"
 
-/// What a lower precision does to a program.
+/// Measures the error that a lower precision adds to each layer and to each output.
 namespace cinter::check {
 
 /// Fills in the layers and the outputs of `report`, unless the precision is f32.

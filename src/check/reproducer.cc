@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An input of a dtype that a `.npy` file lacks comes in as a wider one.
+/// An input whose dtype `.npy` lacks is stored in a wider dtype and cast back.
 Case as_file(const Case& ops, bool as_one_kernel) {
   Builder builder;
   std::vector<Value> arguments;
@@ -68,7 +68,7 @@ fs::path write_reproducer(const Case& group, bool as_one_kernel, const Options& 
     try {
       return fails(as_file(part, as_one_kernel), options_for(part.program, options));
     } catch (const Error&) {
-      return false;  // That is another fault than the one at hand.
+      return false;  // An error is a different failure from the one being shrunk.
     }
   };
   const Case smallest = as_file(shrink(group, part_fails), as_one_kernel);

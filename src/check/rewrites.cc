@@ -15,7 +15,7 @@ namespace {
 
 using passes::Subject;
 
-/// How `rewritten` differs from the stretch as it was written, unless that is only rounding.
+/// How `rewritten` differs from the unrewritten subgraph's result, unless that is only rounding.
 Difference fault_in(const Tensor& rewritten, const Subject& stretch, const Evidence& evidence) {
   const Tensor& plain = evidence.results[1];
   if (rewritten == plain) return {};
@@ -23,8 +23,8 @@ Difference fault_in(const Tensor& rewritten, const Subject& stretch, const Evide
       passes::with_sizes(*stretch.body, Substitution(evidence.sizes.begin(), evidence.sizes.end()));
   reference::Probe probe(body, evidence.operands);
   const auto truth = [&](int64_t at) { return probe.at(body.outputs[0].value, at); };
-  // Winograd's error is some tens of roundings, of a pixel up to 64 times as large as a result's
-  // own.
+  // Winograd's error is some tens of roundings, relative to a pixel that may be up to 64 times as
+  // large as those that the result reads.
   const double leeway = 4096 * unit_roundoff(arithmetic_type(plain.dtype()));
   if (is_rounding(rewritten, plain, truth, leeway)) return {};
   return compare(rewritten, plain, Settings().tolerance(plain.dtype()));

@@ -10,13 +10,14 @@
 
 namespace cinter::check {
 
-/// Holds what the compiler's graph passes make of a program against the program itself, a layer at
-/// a time, by running its shadow (passes/shadow.h).
+/// Checks the compiler's graph passes, a layer at a time, by running the shadow program
+/// (passes/shadow.h), which computes each subgraph with and without them.
 class RewriteCheck {
  public:
   using Listener = std::function<void(const Finding&, const passes::Subject&)>;
 
-  /// The passes that say what a model means, such as that of its precision, have run on `program`.
+  /// The passes that are meant to change results, such as lowering the precision, must already have
+  /// run on `program`.
   RewriteCheck(const Program& program, Options options, Listener listener);
   RewriteCheck(const RewriteCheck&) = delete;
   RewriteCheck& operator=(const RewriteCheck&) = delete;
@@ -25,7 +26,7 @@ class RewriteCheck {
 
  private:
   void judge(const passes::Subject& stretch, const Evidence& evidence) const;
-  /// The first pass after which `stretch` is wrong. Empty if it is right on its own.
+  /// The first pass after which `subgraph` is wrong. Empty if it is right when compiled alone.
   [[nodiscard]] std::string blame(const passes::Subject& stretch, const Evidence& evidence) const;
 
   Options options_;

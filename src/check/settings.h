@@ -17,12 +17,12 @@ struct Settings {
   bool nan = false;
   bool dump = false;
 
-  /// The user's own tolerances are the last word.
+  /// Tolerances that the user gave are final: float64 is not asked whether a mismatch is rounding.
   [[nodiscard]] bool is_strict() const { return rtol || atol; }
   [[nodiscard]] passes::Tolerance tolerance(DType dtype) const;
 };
 
-/// Nothing stands for "false".
+/// Returns nothing for "false".
 [[nodiscard]] std::optional<Settings> parse_settings(std::string_view text);
 /// Text that parses to the same, and has nothing but words, numbers, `=` and `;`.
 [[nodiscard]] std::string to_string(const Settings& settings);

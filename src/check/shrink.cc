@@ -41,7 +41,7 @@ class Shrinker {
   }
 
  private:
-  /// The earlier an end, the more it drops, so those are tried first. Likewise the later a start.
+  /// An earlier end drops more ops, so those are tried first. So are later starts.
   bool end_earlier() {
     return std::ranges::any_of(made_in(best_), [&](ValueId value) {
       return best_.outputs != std::vector{value} && accept({{value}, best_.cuts});

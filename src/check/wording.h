@@ -4,10 +4,10 @@
 
 #include "check/judge.h"
 
-/// What a check tells people.
+/// Formats the messages and reports of a check.
 namespace cinter::check {
 
-/// A pass has no subject.
+/// `subject` may be null for a failing pass.
 [[nodiscard]] CheckFailure failure_of(const Finding& finding, const passes::Subject* subject,
                                       const std::string& target, const Settings& settings);
 

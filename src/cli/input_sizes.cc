@@ -30,7 +30,7 @@ Bindings given_sizes(std::span<const Port> inputs, const NamedTensors& given) {
   return sizes;
 }
 
-/// A batch is what stands only on the first of several axes.
+/// The default sizes. A symbol that only occurs as the first of several axes is taken for a batch.
 Bindings usual_sizes(std::span<const Port> inputs) {
   Bindings sizes;
   for (const Port& input : inputs) {
@@ -45,7 +45,8 @@ Bindings usual_sizes(std::span<const Port> inputs) {
   return sizes;
 }
 
-/// Mends one guard at a time by moving one size, and never breaks a guard that it has passed.
+/// Satisfies one guard at a time by changing one size, and never breaks an earlier guard. With a
+/// guard n <= 100, it steps outwards from 128 until it reaches 100.
 class Search {
  public:
   Search(Bindings sizes, std::set<Symbol> open)

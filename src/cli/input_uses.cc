@@ -38,7 +38,7 @@ class Uses {
     for (const ValueId result : node.results) {
       InputUse use = uses_[result];
       if (program_.type(result).dtype == DType::kBool) {
-        // Whatever indices are made of truth values, the operands' magnitudes don't reach them.
+        // Indices computed from bools don't depend on how large the operands are.
         use = {std::nullopt, node.as<op::Cast>() != nullptr};
       } else if (!only_copies(node)) {
         // Of indices that arithmetic changes, 0 is the likeliest to stay in range.

@@ -29,7 +29,7 @@ class Trial {
   /// and an error that they may have caused says so.
   void with_inputs(bool random, const std::function<void()>& use);
 
-  /// The compilation that suits the inputs, and those in its order.
+  /// The compilation that suits the inputs, with the inputs in its order.
   [[nodiscard]] Model::Impl::Call call() const {
     return impl_->arrange(inputs_, {}, impl_->latest_assumptions());
   }
@@ -37,7 +37,7 @@ class Trial {
   [[nodiscard]] Program program() const {
     return impl_->program_for(inputs_, impl_->latest_assumptions());
   }
-  /// Without inputs to suit.
+  /// The compilation to show when there are no inputs.
   [[nodiscard]] std::shared_ptr<const Runner> runner() const;
   [[nodiscard]] report::Profile profile() const;
 

@@ -68,7 +68,7 @@ void Cublas::multiply(const GemmCall& p, Handle stream) const {
   const Descriptor b = transposed(p.dtype, p.k, p.n);
   const Descriptor c = transposed(DType::kF32, p.m, p.n);
 
-  // The transpose of a product is the product of the transposes, in the other order.
+  // cuBLAS is column-major, so compute C^T = B^T A^T.
   Heuristic best{};
   int found = 0;
   check(api().cublasLtMatmulAlgoGetHeuristic(handle_, operation.get(), b.get(), a.get(), c.get(),

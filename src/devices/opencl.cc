@@ -30,7 +30,8 @@ namespace {
 
 using namespace opencl;
 
-/// A memory object has no address, so each is given a range of made-up ones.
+/// An OpenCL memory object has no address, but the runtime needs pointers. So each object is
+/// assigned a range of fake addresses, which `find` maps back to an object and an offset.
 class AddressSpace {
  public:
   struct Place {
@@ -220,8 +221,8 @@ std::string build_flags(cl_device_id device) {
   const std::string vendor = text_of(
       [&](auto... rest) { return api().clGetPlatformInfo(platform, CL_PLATFORM_NAME, rest...); },
       "clGetPlatformInfo");
-  // Once its optimiser has been at the branches around barriers, PoCL 3.1 turns threads into loops
-  // wrongly: some kernels get other results, and some end the process.
+  // Once its optimiser has transformed the branches around barriers, PoCL 3.1 miscompiles the loops
+  // over work-items: some kernels give wrong results, and some crash the process.
   return fmt::format("-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w{}",
                      vendor == "Portable Computing Language" ? " -cl-opt-disable" : "");
 }

@@ -29,7 +29,7 @@ struct Backend {
   std::shared_ptr<Device> device;
 };
 
-/// What is assumed of a GPU that is not there to ask. Null for another target.
+/// The target to assume for a GPU that is not present. Nothing for any other target.
 [[nodiscard]] std::optional<Target> typical_gpu(std::string_view name);
 
 }  // namespace cinter

@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kSuffix = ".plan";
 constexpr std::size_t kDigestBytes = 32;
 
-/// The notes of the file that holds this code. The linker's hash of that file is among them.
+/// The ELF notes of the binary that holds this code, which include the linker's build id.
 const std::string& build_id() {
   const auto add_notes = [](dl_phdr_info* file, std::size_t /*size*/, void* notes) {
     const std::span segments(file->dlpi_phdr, file->dlpi_phnum);

@@ -11,13 +11,14 @@
 
 namespace cinter {
 
-/// The place on disk of one program's plan and code. It is named after all that those depend on:
-/// the program with its weights, the options, the CPU and this very build of the compiler. The
-/// weights themselves are not stored. Whatever goes wrong here costs only time.
+/// One program's entry in the on-disk cache of plans and object code. Its name is a digest of all
+/// that those depend on: the program with its weights, the options, the CPU and this exact build of
+/// the compiler. The weights themselves are not stored. Any failure here only costs a
+/// recompilation.
 class CacheEntry {
  public:
-  /// Nothing if the cache is off or not the user's alone, or if the caller's code has a say in
-  /// compiling.
+  /// Nothing if the cache is off, if other users can access its folder, or if the caller's own code
+  /// (passes, kernels or a dump callback) takes part in compiling.
   [[nodiscard]] static std::optional<CacheEntry> of(const Program& program, const Target& target,
                                                     const Options& options);
 

@@ -1,3 +1,8 @@
+// Exports a model as a shared library. The kernels are compiled to objects (or for CUDA, printed as
+// source inside the plan), the plan is serialised with its weights, and a C wrapper is filled in
+// from the templates in src/standalone. The system's C compiler links those with an embedded build
+// of the runtime. Exporting to `model.so` also writes `model.h`, which declares `model_run`.
+
 #include "driver/export.h"
 
 #include <algorithm>
@@ -32,8 +37,8 @@ std::string prefix_of(const fs::path& library, const ExportOptions& how) {
   return how.prefix;
 }
 
-/// Puts its value in the place of each size of an input that a guard allows only one. A caller
-/// sees a library's ports and not its guards, and a session takes its first state from those.
+/// Replaces each input dimension that a guard fixes to one value with that constant. A caller sees
+/// a library's ports but not its guards, and a session derives its initial state from the ports.
 Program with_pinned_sizes(Program program) {
   Substitution pinned;
   for (const Port& input : program.ports(program.inputs)) {

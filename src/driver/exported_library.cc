@@ -39,8 +39,8 @@ void expect_ours(const MappedFile& file) {
     fail("the library is truncated");
 }
 
-/// The loader gives whatever it has already loaded under a path, though the file is now another. So
-/// each call writes the path in a way of its own, which spells out a count in binary.
+/// `dlopen` returns the library that it already loaded under a path, even if the file has changed.
+/// So each call spells the path differently, by encoding a counter in binary as "/." and "//.".
 std::string fresh_spelling_of(const fs::path& path) {
   static std::atomic<std::uint64_t> spellings = 0;
   std::string text = path.parent_path();

@@ -12,7 +12,7 @@ namespace {
 /// Where the elements of a value may come from.
 struct Origins {
   std::set<int> inputs;
-  /// Each with what lies on the way that fusion can't cross, if anything does.
+  /// Each with a description of the fusion barrier on the way, or empty if there is none.
   std::map<int, std::string> groups;
 
   void add(const Origins& other, const std::string& barrier = "") {

@@ -9,7 +9,7 @@
 
 namespace cinter {
 
-/// A group as people are shown it. It points into its compilation.
+/// A fusion group as reports show it. It points into its compilation.
 struct GroupInfo {
   const Program* program = nullptr;  ///< The one that `node` is in.
   const Node* node = nullptr;
@@ -18,12 +18,12 @@ struct GroupInfo {
   std::vector<std::string> sources;
   bool prepares = false;  ///< It runs once, on weights.
 
-  /// The groups whose results it reads, each with why the two are not one kernel.
+  /// The groups whose results it reads, each with the reason that the two were not fused.
   std::map<int, std::string> producers;
-  /// The same for earlier groups that it was tried with because both read one value.
+  /// The same for earlier groups that were candidates for sibling fusion with it.
   std::map<int, std::string> siblings;
-  std::set<int> inputs;   ///< The model's that it reads.
-  std::set<int> outputs;  ///< The model's that it writes.
+  std::set<int> inputs;   ///< The model inputs that it reads.
+  std::set<int> outputs;  ///< The model outputs that it writes.
 };
 
 /// The groups, by their ids.

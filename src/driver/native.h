@@ -27,9 +27,9 @@ namespace cinter::native {
 /// As `llvm_backend::exported_target`.
 [[nodiscard]] Target exported_target(const std::string& cpu);
 
-/// 32 bytes that nobody can make other bytes give.
+/// A cryptographic hash of 32 bytes.
 [[nodiscard]] std::string digest(std::span<const std::byte> bytes);
-/// 16 bytes that no other bytes give by chance.
+/// A hash of 16 bytes, which only guards against accidental collisions.
 [[nodiscard]] std::string checksum(std::span<const std::byte> bytes);
 
 /// An object for each kernel. They are compiled in parallel.

@@ -1,4 +1,4 @@
-// A source as tensors of bytes, and back.
+// Serialises a `Source` as named tensors, and back.
 
 #include "base/error.h"
 #include "base/mapping.h"

@@ -134,7 +134,7 @@ std::unique_ptr<Runner> make_runner(const Program& program, const Options& optio
   if (options.target == "reference" && !options.device) {
     if (options.memory_limit > 0) fail("the reference target takes no memory limit");
     if (!options.loop_passes.empty()) fail("the reference target has no loops to run a pass on");
-    // It judges the compiler's passes, so it takes only those that say what the model means.
+    // It is the reference for the compiler's passes, so it runs only those that set the precision.
     Options own = options;
     for (std::string& name : pass_names()) own.skip.insert(std::move(name));
     own.skip.erase("fuse");

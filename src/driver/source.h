@@ -25,7 +25,7 @@ using importing::NeedsRun;
 /// takes those, and so callers have come to give them.
 [[nodiscard]] NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared);
 
-/// All that a model was read from, for another process of this same release.
+/// Everything that a model was read from, serialised for another process of the same release.
 struct Parcel {
   std::string format;
   NamedTensors parts;
@@ -49,8 +49,8 @@ class Source {
     return std::get_if<ExportedLibrary>(&model_);
   }
 
-  /// With the sizes and the outputs that `options` fixes. Its dimensions may always stretch.
-  /// Without the inputs of a `run` to suit, it may throw `NeedsRun`.
+  /// Imports the model with the sizes and outputs that `options` fixes. Its dynamic dimensions may
+  /// still broadcast. Without the inputs of a `run` to specialise for, it may throw `NeedsRun`.
   [[nodiscard]] Imported import(const Options& options, const NamedTensors* run,
                                 const NamedTensors& fixed_values = {},
                                 const Assumptions& assumed = {}) const;

@@ -24,7 +24,7 @@ struct MappedFile {
   [[nodiscard]] std::string_view text() const {
     return {static_cast<const char*>(data.get()), static_cast<std::size_t>(size)};
   }
-  /// Refuses a file that has been written to since it was mapped. It vouches for earlier reads.
+  /// Throws if the file has been written to since it was mapped. Passing validates earlier reads.
   void expect_unchanged() const;
 };
 

@@ -18,7 +18,7 @@ namespace cinter {
 [[nodiscard]] std::vector<std::int64_t> parse_tuple(std::string_view text);
 [[nodiscard]] std::string as_tuple(std::span<const std::int64_t> shape);
 
-/// Judges the text alone. Symbolic links may lead anywhere, as those of a model cache do.
+/// Looks only at the path's text. Symbolic links may lead anywhere, as those of a model cache do.
 [[nodiscard]] bool stays_in_its_folder(const std::filesystem::path& path);
 
 }  // namespace cinter

@@ -10,8 +10,8 @@
 
 namespace cinter {
 
-/// Every name that `Program::find` knows. An input's comes before an output's, and that before any
-/// other.
+/// Every name that `Program::find` knows. An input's name takes priority over an output's, and that
+/// over any other.
 class NameTable {
  public:
   explicit NameTable(const Program& program);
@@ -26,7 +26,7 @@ class NameTable {
 /// Adds inputs with no names, after the others.
 void add_unused_inputs(Program& program, std::span<const Type> types);
 
-/// The model's nodes that the ops come from, each once.
+/// The names of the model's nodes that the ops come from, without duplicates.
 [[nodiscard]] std::vector<std::string> sources_of(const Program& program);
 
 /// Whether there is a `node`, and it is this elementwise op.

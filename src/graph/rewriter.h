@@ -43,9 +43,9 @@ std::vector<Value> splice(const Program& program, std::span<const Value> argumen
 std::vector<Value> splice_fixed(const Program& program, const std::vector<bool>& fixed,
                                 Builder& builder);
 
-/// For each value, whether it follows from constants alone, with no symbol. One that is vast
-/// beside all the program's constants is left to the runs, so that loading a small file stays
-/// cheap.
+/// For each value, whether it is a compile-time constant: it depends only on constants, and on no
+/// symbol. A value far larger than all the program's constants together is left to run time, so
+/// that loading a small file stays cheap.
 [[nodiscard]] std::vector<bool> find_fixed_values(const Program& program);
 
 }  // namespace cinter

@@ -35,7 +35,7 @@ struct PrintOptions {
   /// Leaves out every name, and numbers the symbols in the order of `symbols_in`. Programs with the
   /// same anonymous text compute the same thing, once their symbols are paired in that order.
   bool anonymous = false;
-  /// Takes all but the smallest constants, which the text then refers to as `@0`, `@1` and so on.
+  /// If set, receives all but the smallest constants, which the text refers to as `@0`, `@1`, ...
   std::vector<Tensor>* constants = nullptr;
 };
 

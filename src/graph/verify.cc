@@ -95,7 +95,7 @@ class Verifier {
     }
   }
 
-  /// A builder knows every form in which a guard counts as present.
+  /// The builder normalises guards, so asking it also finds an equivalent form of this one.
   void expect_guard(const Guard& guard) {
     const std::size_t count = guards_.program().guards.size();
     guards_.require(guard);

@@ -14,7 +14,7 @@ namespace {
 
 using Memory = Array::Memory;
 
-/// The threads that run one iteration of what holds `block`.
+/// How many threads `block` needs: the largest product of the widths of nested thread loops.
 int threads_for(Block block) {
   int most = 1;
   visit(block, [&](const Stmt& stmt) {
@@ -30,13 +30,14 @@ Block guarded(const Dim& index, Block body) {
   return {{If{index, std::move(body), {}}}};
 }
 
-/// Turns thread loops into tests on the thread's number, and gathers the arrays outside them.
-/// Work that threads do apart is marked by a `Barrier` in front, which `place_barriers` may drop.
+/// Turns thread loops into tests on the thread id, and collects the arrays allocated outside them.
+/// Each piece of per-thread work gets a candidate `Barrier` in front, which `BarrierPlacer` may
+/// drop.
 class Spreader {
  public:
   explicit Spreader(Symbol thread) : thread_(std::move(thread)) {}
 
-  /// All the threads are here together.
+  /// Rewrites code that all threads of the block reach together.
   Block in_block(Block block) {
     Block code;
     for (Stmt& stmt : block) {
@@ -75,8 +76,8 @@ class Spreader {
   std::vector<Buffer> arrays;
 
  private:
-  /// Some threads are here together, and `member` numbers them. The first does what no loop
-  /// spreads.
+  /// Rewrites code that a team of threads reaches together, where `member` is a thread's index in
+  /// the team. Member 0 runs whatever is outside any further thread loop.
   Block in_team(Block block, const Dim& member, Substitution indices) {
     Block code;
     for (Stmt& stmt : block) {
@@ -107,7 +108,8 @@ class Spreader {
 /// The arrays, other than private ones, that have been touched since the last barrier.
 struct Touched {
   std::set<Buffer> read;
-  /// With the statement that wrote each. It writes other elements each time, or on the same thread.
+  /// Each array, with the statement that wrote it. A statement can't race with itself: each time,
+  /// it writes different elements, or writes from the same thread.
   std::set<std::pair<Buffer, const Stmt*>> written;
 
   void add(const Touched& other) {
@@ -127,12 +129,13 @@ struct Touched {
   }
 };
 
+/// Keeps just the candidate barriers that separate conflicting accesses, and drops the rest.
 class BarrierPlacer {
  public:
   explicit BarrierPlacer(std::vector<Buffer> arrays) : arrays_(std::move(arrays)) {}
 
-  /// The block runs one task after another, on the same arrays of its own but other elements of
-  /// the kernel's arguments.
+  /// A block runs one task after another. The tasks reuse the block's own arrays, so those can race
+  /// from one task to the next, but they touch different elements of the kernel's arguments.
   void run(Block& body) {
     Touched touched;
     walk(body, touched);
@@ -170,13 +173,13 @@ class BarrierPlacer {
     }
   }
 
-  /// Once for the first iteration, and once for what each leaves to the next.
+  /// Walks the body twice: for the first iteration, and for races between consecutive iterations.
   void repeat(For& loop, Touched& touched) {
     walk(loop.body, touched);
     walk(loop.body, touched);
   }
 
-  /// A loop that needs no barrier for its own sake can do with one in front.
+  /// Whether the body needs barriers for its own accesses. If not, one before the loop is enough.
   bool waits_inside(For& loop) {
     Touched own;
     repeat(loop, own);
@@ -234,7 +237,7 @@ class BarrierPlacer {
 };
 
 /// if (c) { a; barrier; b }  =>  if (c) { a } barrier; if (c) { b }
-/// PoCL copies all that follows a barrier for each way round it, which doubles with each branch.
+/// PoCL duplicates all the code after a conditional barrier, so its size doubles with each branch.
 void lift_barriers(Block& block) {
   const auto stretches_of = [](Block& branch) {
     lift_barriers(branch);
@@ -271,8 +274,7 @@ void lift_barriers(Block& block) {
   block = std::move(code);
 }
 
-/// Moves each array to shared memory, the smallest first, while there is room. The rest are
-/// scratch.
+/// Places arrays in shared memory, smallest first, while there is room. The rest go to scratch.
 std::vector<Buffer> house(std::vector<Buffer> arrays, int64_t room, Block& body) {
   const auto bytes_of = [](const Buffer& array) {
     constexpr int64_t kWidestAccess = 16;
@@ -286,7 +288,7 @@ std::vector<Buffer> house(std::vector<Buffer> arrays, int64_t room, Block& body)
     const bool fits = bytes <= room;
     if (fits) room -= bytes;
     Type type = array->type;
-    // Scratch that is any smaller would be taken for a thread's own stack.
+    // Smaller scratch would be allocated on each thread's own stack.
     if (!fits) type.shape = {max(type.size(), kMaxStackBytes + 1)};
     const auto moved =
         std::make_shared<const Array>(array->name, type, fits ? Memory::kShared : Memory::kScratch);
@@ -295,7 +297,8 @@ std::vector<Buffer> house(std::vector<Buffer> arrays, int64_t room, Block& body)
   return arrays;
 }
 
-/// What one thread allocates can only be in its registers, or its part of the device's stack.
+/// Moves the arrays that a single thread allocates to its registers, or its part of the device's
+/// stack.
 void make_private(Block& body) {
   constexpr int64_t kMostBytes = 16 << 10;
   visit(body, [&](Stmt& stmt) {

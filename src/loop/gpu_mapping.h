@@ -5,22 +5,28 @@
 
 namespace cinter::loop {
 
-/// Rewrites a kernel as what each thread of a block does. Afterwards:
-///  - Inside the parallel loops and the block's arrays, one thread loop holds all else.
-///  - An array whose elements each belong to one thread is in its registers. The block's others are
-///    shared, as far as they fit, and else scratch.
-///  - A barrier parts any two accesses that different threads may make to one element.
-///  - A vector loop is a copy between a few registers and memory that is aligned for one wide
-///  access.
+/// Rewrites a kernel as the SPMD code that each thread of a GPU block runs. Afterwards:
+///  - Inside the parallel loops and the block's arrays, one thread loop holds everything else.
+///  - An array whose elements each belong to one thread is in that thread's registers. The
+///    block's other arrays are in shared memory as far as they fit, and otherwise in scratch.
+///  - A barrier separates any two accesses that different threads may make to one element.
+///  - Every vector loop is one wide, aligned copy between a few registers and memory.
+///
+/// For example:
+///
+///     thread i < 64: t[i] = x[i]; thread j < 32: y[j] = t[2 * j]
+///     =>  thread n < 64: { t[n] = x[n]; barrier; if (n < 32) y[n] = t[2 * n] }
 [[nodiscard]] Function map_to_gpu(Function kernel, const DeviceInfo& device);
 
-/// Of such a kernel.
+/// The block size of a kernel that `map_to_gpu` returned.
 [[nodiscard]] int threads_in_block(const Function& kernel);
 
-// The steps of `map_to_gpu`, over the body of the thread loop.
+// Sub-passes of `map_to_gpu`, which work on the body of the thread loop.
 
-/// The private array that can stand for `array`, if any, and which `body` then uses instead.
+/// Replaces `array` in `body` with a per-thread register array, which it returns. Returns null, and
+/// changes nothing, if that is not possible.
 [[nodiscard]] Buffer privatize(const Buffer& array, const Symbol& thread, Block& body);
+/// Turns each vector loop into wide loads and stores around an unrolled loop.
 void widen_accesses(Block& body);
 
 }  // namespace cinter::loop

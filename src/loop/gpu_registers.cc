@@ -1,4 +1,8 @@
-// Finds the arrays of a block that no two threads share.
+// Moves an array that no two threads share into each thread's registers. Every access must be one
+// fixed function of the thread id, plus an offset that is constant after unrolling. The offsets are
+// then renumbered densely.
+//
+//     acc[thread + 32 * i], with 32 threads and i < 4 unrolled  =>  acc[i], of 4 elements
 
 #include <algorithm>
 #include <map>
@@ -11,7 +15,7 @@
 namespace cinter::loop {
 namespace {
 
-/// Of four bytes each. A thread has 255 in all.
+/// The most 4-byte registers for one array. A thread has 255 in all.
 constexpr int64_t kMostRegisters = 128;
 
 /// The terms of `index` that mention `thread`.

@@ -1,5 +1,8 @@
-// A GPU's thread computes one element at a time, but can move 16 aligned bytes at once. So a vector
-// loop becomes wide loads, an unrolled loop, and a wide store.
+// A GPU thread computes one element at a time, but can move 16 aligned bytes at once. So a vector
+// loop becomes wide loads, an unrolled loop, and a wide store:
+//
+//     vector i < 4: y[4 * n + i] = exp(x[4 * n + i])
+//     =>  a = x[4 * n : 4 * n + 4]; unrolled i < 4: b[i] = exp(a[i]); y[4 * n : 4 * n + 4] = b
 
 #include <algorithm>
 #include <map>
@@ -109,7 +112,8 @@ class Widener {
   std::vector<Fetched> fetched_;
 };
 
-/// Each lane is still known at compile time, so that arrays indexed by it can stay in registers.
+/// Unrolls a vector loop. Each lane is a compile-time constant, so that arrays indexed by it can
+/// stay in registers.
 Stmt lane_by_lane(const For& loop) {
   const Symbol lane = Symbol::index(loop.index.name(), most_iterations(loop));
   Block body = substitute(loop.body, {{loop.index, lane}});

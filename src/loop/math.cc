@@ -1,5 +1,9 @@
-// Each function trades accuracy for instructions up to a bound of 4 ULP, which holds for these very
-// roundings: after changing the order of any two operations, run the sweep in docs/math.md.
+// Vectorisable f32 math, with no calls on the usual path. Most functions reduce the argument to a
+// small range, evaluate a fitted polynomial there, and undo the reduction. For example, exp(x) is
+// 2^n * p(r), where n = round(x / ln 2) and r = x - n ln 2.
+//
+// Each function trades accuracy for instructions up to a bound of 4 ULP. The bound holds for
+// exactly these roundings: after reordering any two operations, run the sweep in docs/math.md.
 
 #include "loop/math.h"
 
@@ -41,7 +45,7 @@ Expr polynomial(const Expr& x, std::span<const float> coefficients, double scale
 
 // ---- Argument reduction ----
 
-/// A whole number `n`, as a float and as the low bits of another.
+/// An integer `n`, both as a float and in the low mantissa bits of another float.
 struct Whole {
   Expr value;
   Expr bits;
@@ -62,8 +66,8 @@ Whole nearest(const Expr& x, double factor, int bias = 0) {
   return {sum - magic, bits_of(sum)};
 }
 
-/// `x - n * scale * sum(parts)`. Where the leading digits cancel they do so exactly, and the later
-/// parts supply new ones.
+/// Cody-Waite reduction: `x - n * scale * sum(parts)`. The leading digits cancel exactly, and the
+/// later parts supply further digits.
 Expr remainder(Expr x, const Expr& n, std::span<const float> parts, double scale = 1) {
   for (const float part : parts) x = fma(n, real(-part * scale), x);
   return x;
@@ -148,7 +152,8 @@ Expr log_of_normal(const Expr& x, int lift_bits = 0) {
 Expr log(const Expr& x) {
   constexpr int kLeastNormal = 1 << kFractionBits;
   constexpr int kLiftBits = 24;
-  // One step up the exponent wraps infinity and NaN round to the negative integers.
+  // Adding 1 to the exponent field wraps infinity and NaN round to negative integers, so one
+  // comparison catches them, along with zeros, subnormals and negative values.
   const Expr unusual = bits_of(x) + integer(kLeastNormal) < integer(2 * kLeastNormal);
   const Expr subnormal = log_of_normal(x * real(1 << kLiftBits), kLiftBits);
   const Expr if_positive = select(x < real(kInfinity), subnormal, x);

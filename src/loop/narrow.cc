@@ -23,7 +23,8 @@ Expr is(const Expr& x, int64_t value) { return apply(kEqual, {x, word(value)}); 
 
 /// The step between subnormal values.
 double least_step(const NarrowFormat& f) { return std::ldexp(1, 1 - f.bias - f.fraction_bits); }
-/// What turns the code of a normal value into the leading bits of an f32.
+/// The difference of exponent biases. Adding it to a normal value's code gives an f32's leading
+/// bits.
 Expr rebias(const NarrowFormat& f) { return word((kBias - f.bias) << f.fraction_bits); }
 
 Expr bits_of_float(const NarrowFormat& f, const Expr& code) {

@@ -6,13 +6,15 @@
 
 namespace cinter::loop {
 
-/// A function as a sequence of kernels. A kernel has at most one nest of parallel loops, which is
-/// all of it, and calls no other function.
+/// A function split into a sequence of kernel launches. A kernel is either serial or exactly one
+/// nest of parallel loops, and calls no other function.
+///
+///     a; parallel i: b; c; d  =>  launch {a}; launch {parallel i: b}; launch {c; d}
 struct Outline {
   struct Launch {
     /// The same object wherever one callee is called twice.
     std::shared_ptr<const Function> kernel;
-    std::vector<Buffer> buffers;  ///< The outlined function's own, and temporaries.
+    std::vector<Buffer> buffers;  ///< The outlined function's own buffers, and temporaries.
     std::vector<Dim> sizes;
   };
 
@@ -20,7 +22,7 @@ struct Outline {
   std::vector<Launch> launches;
 };
 
-/// The kernels are called `prefix` and a number.
+/// The kernels are named `prefix` followed by a number.
 [[nodiscard]] Outline outline(const Function& function, const std::string& prefix);
 
 }  // namespace cinter::loop

@@ -23,7 +23,7 @@ Value weights_of(Value scores, Value sink) {
   const Value e = exp(scores - top);
   Value total = sum(e, {-1}, kKeepDims);
   if (sink) total = total + exp(sink - top);
-  // The top score adds 1, so only the total of such a row is less.
+  // The largest score contributes 1, so only a fully masked row has a total under 1.
   return e * (1 / maximum(total, 1));
 }
 

@@ -11,13 +11,13 @@ namespace cinter::ops {
 Value split_heads(Value x, int64_t heads);
 Value merge_heads(Value x);
 
-/// How the products of queries and keys become weights. Any of the values may be absent.
+/// How the scores Q K^T become attention weights. Any of the values may be absent.
 struct Scoring {
   /// Without one, it is 1 / sqrt(head size).
   std::optional<double> scale;
-  /// If it is positive, tanh squeezes the scaled products into (-softcap, softcap).
+  /// If positive, the scaled scores become softcap * tanh(scores / softcap).
   double softcap = 0;
-  /// Is added next. It and `visible` broadcast to [batch, heads, queries, keys].
+  /// Added after the softcap. It and `visible` broadcast to [batch, heads, queries, keys].
   Value bias;
   /// False where a key gets no weight.
   Value visible;
@@ -27,7 +27,7 @@ struct Scoring {
   bool precise = false;
 };
 
-/// What the products of `queries` are multiplied by.
+/// The factor that scales the scores.
 Value scale_of(Value queries, const Scoring& scoring);
 
 /// All but the output are [batch, heads, queries, keys], in the dtype of arithmetic.
@@ -39,25 +39,25 @@ struct Attended {
   Value weights;
 };
 
-/// A query that sees no key gives zeros. There may be fewer heads of keys and values than of
-/// queries. Each then serves a run of neighbours, as more rows of its products, and is not
-/// repeated.
+/// Scaled dot-product attention. A query whose keys are all masked gives zeros. With fewer KV heads
+/// than query heads (grouped-query attention), the query heads that share a KV head become extra
+/// rows of its matmuls, so keys and values are not repeated.
 [[nodiscard]] Attended attention(Value queries, Value keys, Value values, const Scoring& scoring);
 
-/// Which elements of a head turn together.
+/// Which elements of a head are rotated as a pair: i and i + pairs, or 2i and 2i + 1 (interleaved).
 enum class Pairing : std::uint8_t { kHalves, kNeighbours };
 
-/// Turns the first `2 * pairs` elements of each head, and keeps the rest. `cosines` and `sines`
-/// broadcast to [batch, length, pairs].
+/// RoPE. Rotates the first `2 * pairs` elements of each head, and keeps the rest. `cosines` and
+/// `sines` broadcast to [batch, length, pairs].
 Value rotary_embedding(Value x, Value cosines, Value sines, Pairing pairing);
 
 /// `x` times a matrix, plus a vector that may be absent.
 Value linear(Value x, Value weights, Value bias);
 
-/// Adds cells of `fill` at the end of `axis`, until it has `length`.
+/// Pads the end of `axis` with `fill`, until it has `length`.
 Value pad_to(Value x, int64_t axis, const Dim& length, double fill);
 
-/// `indices` as i64. One outside [0, count) ends the run, as in a gather, even if it is negative.
+/// `indices` as i64. An index outside [0, count), even a negative one, is a run-time error.
 Value in_range(Value indices, const Dim& count);
 
 /// Guards that `x`, which is called `what` in the error, has this shape. Nothing broadcasts.

@@ -10,8 +10,8 @@
 namespace cinter::ops {
 namespace {
 
-/// `x` for `min(x, limit)` and for `max(x, 0)`, which are 1 exactly when `x` is. Two sizes that are
-/// alike in this way can only broadcast by being equal.
+/// Strips `min(x, limit)` and `max(x, 0)` down to `x`, since they are 1 exactly when `x` is. Two
+/// sizes that strip to the same `x` can only broadcast together by being equal.
 Dim without_limit(const Dim& dim) {
   const AtomPtr atom = dim.as_atom();
   const bool limited = atom && ((atom->kind == Atom::Kind::kMin && provably_le(2, atom->b)) ||
@@ -39,7 +39,7 @@ Value scalar_like(Value like, double value) {
   const Scalar rounded = Scalar::from_double(like.dtype(), value);
   if (!is_half(like.dtype()) || rounded.to_double() == value)
     return scalar(like.builder(), rounded);
-  // An attribute such as an epsilon keeps the digits that arithmetic has.
+  // An attribute such as an epsilon keeps f32 precision, which the arithmetic has too.
   return implicit_cast(scalar(like.builder(), Scalar::from_double(DType::kF32, value)),
                        like.dtype());
 }
@@ -59,7 +59,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 
 Value broadcast_to(Value x, const Shape& shape) {
   Shape target = shape;
-  // An axis that can only be equal keeps its own size, so that no kernel asks whether it stretches.
+  // An axis that can only be equal keeps its own size, so that no kernel tests for a broadcast.
   for (int back = 1; back <= std::min<int>(x.rank(), std::ssize(shape)); ++back) {
     const Dim& from = x.shape().end()[-back];
     Dim& to = target.end()[-back];

@@ -5,10 +5,10 @@
 namespace cinter::ops {
 namespace {
 
-/// The cells of each bin along a new axis after `axis`, and which of them it really has.
+/// The elements of each bin, along a new axis after `axis`, and a mask of those inside the bin.
 struct Bins {
   Value cells;
-  Value inside;  ///< Absent where all bins are alike.
+  Value inside;  ///< Absent where all bins have the same size.
 };
 
 Bins bins_along(Value x, int axis, const Dim& count) {

@@ -2,8 +2,8 @@
 
 #include "ops/ops.h"
 
-/// Adaptive pools. They cut each axis of space into a count of bins, where bin `i` of `n` reaches
-/// from `floor(i * length / n)` up to `ceil((i + 1) * length / n)`.
+/// Adaptive pooling. Each spatial axis is cut into a given number of bins, where bin `i` of `n`
+/// reaches from `floor(i * length / n)` up to `ceil((i + 1) * length / n)`.
 namespace cinter::ops {
 
 Value bin_means(Value x, const Shape& counts);

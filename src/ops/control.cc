@@ -74,7 +74,7 @@ Value Body::capture(Value outer) {
 Value Body::row(Value outer, Value turn, int axis) {
   Shape shape = outer.shape();
   if (shape[axis] != 0) return take(capture(outer), turn, axis);
-  // There is no turn, but the body must still have types.
+  // The loop never runs, but its body must still have types.
   shape.erase(shape.begin() + axis);
   return builder_.full(shape, 0, outer.dtype());
 }
@@ -93,7 +93,7 @@ Values choose(Value condition, const Branch& then, const Branch& otherwise) {
   std::vector<op::Varying> varying;
   find_varying(types_of(a), types_of(b), "the branches give", varying);
 
-  // Each takes what the other needs too.
+  // Both branches take the values that either one captures.
   Program then_body = first.finish(a);
   Program else_body = second.finish(b);
   add_unused_inputs(then_body, types_of(second.captured()));

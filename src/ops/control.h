@@ -17,12 +17,12 @@ class Body {
   explicit Body(const Builder& outer) { builder_.set_source(outer.source()); }
 
   [[nodiscard]] Builder& builder() { return builder_; }
-  /// A value of the program around it, as one of its own. Weights stay constants, so that they can
-  /// still be folded and packed.
+  /// Makes a value of the enclosing program available in this region. Weights stay constants, so
+  /// that they can still be folded and packed.
   Value capture(Value outer);
-  /// Place `turn` of one axis of such a value, in a loop along that axis.
+  /// The slice of an outer value at index `iteration` of `axis`, in a loop along that axis.
   Value row(Value outer, Value turn, int axis = 0);
-  /// The operands that its last inputs stand for.
+  /// The captured outer values, which correspond to the region's last inputs.
   [[nodiscard]] const Values& captured() const { return captured_; }
   [[nodiscard]] Program finish(const Values& results);
 
@@ -34,23 +34,24 @@ class Body {
 
 using Branch = std::function<Values(Body&)>;
 
-/// The branches must agree in dtypes and ranks. Where their sizes differ, the result has a new one.
+/// The branches must agree in dtypes and ranks. Where their sizes differ, the result gets a new
+/// symbolic size.
 [[nodiscard]] Values choose(Value condition, const Branch& then, const Branch& otherwise);
 
-/// What one turn of a loop gives.
+/// The results of one iteration of a loop.
 struct Turn {
   Values carried;
-  Values rows = {};  ///< Each is stacked with those of the other turns.
-  Value more = {};   ///< If it is there and false, this turn is the last.
+  Values rows = {};  ///< Scan outputs: each is stacked over the iterations.
+  Value more = {};   ///< If present and false, this iteration is the last.
 };
-/// `index` counts the turns, as an i64.
+/// `index` counts the iterations, as an i64.
 using Step = std::function<Turn(Body&, Value index, const Values& carried)>;
 
-/// Gives the last carried values, and then the stacks. There are at most `limit` turns, and none
-/// unless `start`; one of those two may be absent. Carried values may change their sizes, and then
-/// `step` is called again for a body that allows for that.
+/// Returns the final loop-carried values, then the stacked scan outputs. There are at most `limit`
+/// iterations, and none unless `start` is true; one of those two may be absent. If a carried value
+/// changes its size, `step` is called again to build a body in which that size is symbolic.
 [[nodiscard]] Values repeat(Value limit, Value start, const Values& initial, const Step& step);
-/// Just `count` turns, so that is the length of each stack.
+/// Runs exactly `count` iterations, so that is the length of each scan output.
 [[nodiscard]] Values repeat(Builder& builder, const Dim& count, const Values& initial,
                             const Step& step);
 

@@ -74,7 +74,7 @@ Value weights_of_phases(Value weights, const Windows& windows, int64_t groups) {
   return reshape(weights, shape);
 }
 
-/// [batch, places..., groups * phases... * outputs] as [batch, (place, phase)..., channels].
+/// [batch, space..., groups * phases... * outputs] as [batch, (position, phase)..., channels].
 Value interleave_phases(Value y, const Windows& windows, int64_t groups, const Dim& outputs) {
   const int count = static_cast<int>(windows.size());
   Shape parts = y.shape();
@@ -101,8 +101,8 @@ bool is_known_finite(Value x) {
   return std::ranges::all_of(floats.elements<float>(), [](float w) { return std::isfinite(w); });
 }
 
-/// Whether the convolution of the phases may multiply a NaN or an infinity by a zero that the
-/// transposed one lacks: one that fills out the weights, or one that pads the input.
+/// Whether the convolution of the phases may multiply a NaN or an infinity by a zero that a true
+/// transposed convolution would not have: one that pads the weights, or one that pads the input.
 bool makes_false_nans(Value weights, const Windows& windows) {
   const auto fills = [](const op::Window& w) {
     return w.stride > 1 && window_of_phases(w).size * w.stride != w.size;
@@ -186,7 +186,7 @@ Value deform_conv(Value x, Value weights, Value bias, const Windows& windows, in
   const Dim cells = product(sizes_of(windows));
   require_shape(weights, image_shape(outputs, channels, sizes_of(windows)), "the weights");
 
-  // Each run of channels that moves together is an image of its own.
+  // Each group of channels that shares its offsets is treated as a separate image.
   const int64_t runs = deformation.groups;
   const Value images =
       reshape(widen(x), image_shape(batch * runs, share_of(builder, x.shape()[1], runs), space));

@@ -34,7 +34,7 @@ Value leads_its_group(Value groups, int64_t count) {
   return less(earlier, 0) | not_equal(take(groups, maximum(earlier, 0), 0), groups);
 }
 
-// The points of regions have the axes [region, bin's row, bin's column, row in it, column in it].
+// Sampling points have the axes [region, bin row, bin column, row in bin, column in bin].
 constexpr int kPointRank = 5;
 
 Value per_region(Value x) { return unsqueeze(x, axes_from(1, kPointRank)); }
@@ -129,7 +129,7 @@ Value max_roi_pool(Value x, const Regions& regions) {
     };
     const Value first = cell(floor(side.bin * step));
     const Value end = cell(ceil((side.bin + 1) * step));
-    // A bin that is smaller than the largest reads its last cell again.
+    // A bin that is smaller than the largest reads its last pixel again.
     const Value i = count_along(builder, 3 + side.axis, most_of(end - first, side.length, "points"),
                                 DType::kI64);
     index.push_back(maximum(minimum(first + i, end - 1), 0));

@@ -12,11 +12,11 @@ enum class BoxFormat : std::uint8_t { kOppositeCorners, kCentreAndSize };
 /// The values have rank 0.
 struct Suppression {
   Value limit;    ///< The most boxes to keep of one class in one image.
-  Value overlap;  ///< The most intersection over union that two kept boxes may have.
+  Value overlap;  ///< The largest IoU that two kept boxes may have.
   Value score;    ///< What a box's score must exceed. May be absent.
-  /// Only so many of the best boxes of one class in one image compete.
+  /// Only this many of the best boxes of one class in one image are considered.
   std::optional<int64_t> candidates = {};
-  /// The most boxes to keep of all classes in one image. Of equal ones, the first class wins.
+  /// The most boxes to keep of all classes in one image. Ties go to the first class.
   std::optional<int64_t> image_limit = {};
 };
 
@@ -25,25 +25,25 @@ struct Suppression {
 /// box, in the order of image, class and falling score. The count is a new symbol.
 Value non_max_suppression(Value boxes, Value scores, BoxFormat format, const Suppression& rules);
 
-/// Parts of images, each of which is cut into `height` by `width` bins.
+/// Regions of interest, each of which is cut into `height` by `width` bins.
 struct Regions {
   Value images;      ///< Which image each lies in.
   Value boxes;       ///< [regions, 4]: left, top, right and bottom.
-  double scale = 1;  ///< The image's cells for each unit of the boxes.
+  double scale = 1;  ///< Pixels per unit of the box coordinates: ONNX's spatial_scale.
   int64_t height = 1;
   int64_t width = 1;
 };
 
-/// The greatest cell that each bin touches, or 0 if it touches none.
+/// The largest pixel that each bin touches, or 0 if it touches none.
 Value max_roi_pool(Value x, const Regions& regions);
 
 struct RoiSampling {
-  /// The points along each side of a bin. With 0, there is about one for each cell.
+  /// The sampling points along each side of a bin. With 0, there is about one per pixel.
   int64_t points = 0;
-  /// The centre of the first cell is at 0.5 of the boxes. Otherwise it is at 0, and a box is at
-  /// least one cell across.
+  /// The centre of the first pixel is at box coordinate 0.5. Otherwise it is at 0, and a box is at
+  /// least one pixel across.
   bool half_pixel = true;
-  /// Gives the greatest of the weighted cells, and not the mean of the interpolated points.
+  /// Takes the maximum of the weighted pixels, not the mean of the interpolated points.
   bool greatest = false;
 };
 

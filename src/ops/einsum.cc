@@ -1,3 +1,9 @@
+// Lowers einsum to matmuls. After diagonals and broadcasts are resolved, operands are contracted
+// greedily in pairs. A pair's labels fall into batch, row, column and contracted ones, and each
+// class is transposed and reshaped into place for one `op::Dot`.
+//
+//     "bij,kjb->bik"  =>  dot(x[b, i, j], transpose(y)[b, j, k]), with one batch axis
+
 #include "ops/einsum.h"
 
 #include <algorithm>
@@ -121,7 +127,7 @@ Factor with_distinct_labels(Factor x) {
   return x;
 }
 
-/// Gives each label one size. An axis of size 1 that would stretch is dropped instead.
+/// Gives each label one size. An axis of size 1 that would broadcast is dropped instead.
 std::map<char, Dim> broadcast_labels(std::vector<Factor>& factors) {
   std::map<char, Dim> sizes;
   for (const auto& [value, labels] : factors) {
@@ -144,7 +150,7 @@ std::map<char, Dim> broadcast_labels(std::vector<Factor>& factors) {
 
 // ---- Pairs ----
 
-/// The product of two factors, summed over all that is not `kept`.
+/// The contraction of two factors, summed over every label that is not `kept`.
 Factor contract(Factor a, Factor b, const Labels& kept) {
   a = summed_but_for(a, kept + b.labels);
   b = summed_but_for(b, kept + a.labels);
@@ -170,7 +176,7 @@ Factor contract(Factor a, Factor b, const Labels& kept) {
   return {reshape(y, result), batch + rows + columns};
 }
 
-/// The labels that the product of factors `i` and `j` must keep.
+/// The labels that the contraction of factors `i` and `j` must keep.
 Labels still_needed(const std::vector<Factor>& factors, std::size_t i, std::size_t j,
                     Labels needed) {
   for (std::size_t k = 0; k < factors.size(); ++k) {

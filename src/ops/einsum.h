@@ -8,7 +8,7 @@
 namespace cinter::ops {
 
 /// As numpy's, with ellipses, diagonals, axes of size 1 that broadcast, and an implicit result.
-/// Operands are multiplied in pairs, and the pair with the smallest product goes first.
+/// Operands are contracted in pairs, and the pair with the smallest result goes first.
 Value einsum(std::string_view equation, const std::vector<Value>& operands);
 
 }  // namespace cinter::ops

@@ -18,7 +18,7 @@ Value conv_input_gradient(Value gradient, Value weights, const Shape& space, con
   expect_image(gradient, windows);
   Windows back = windows;
   for (std::size_t axis = 0; axis < back.size(); ++axis) {
-    // The cells that no window reached are added at the end.
+    // Input elements that no window reached are added at the end.
     back[axis].high += transposed_length(back[axis], gradient.shape()[2 + axis]) - space.at(axis);
   }
   return conv_transpose(gradient, weights, {}, back, groups);
@@ -47,7 +47,7 @@ Value conv_weights_gradient(Value gradient, Value x, const Windows& windows, int
   return swap_first_axes(y);
 }
 
-/// Each cell adds up the places that cover it, once those lie a stride apart.
+/// Dilates the gradient by the stride. Each input element then sums the windows that cover it.
 Value window_sum_gradient(Value gradient, const Shape& space, const Windows& windows) {
   expect_image(gradient, windows);
   const int rank = gradient.rank();
@@ -73,7 +73,7 @@ AttentionGradients attention_gradients(Value gradient, Value queries, Value keys
                                        const Scoring& scoring) {
   if (scoring.softcap > 0) fail("attention with a softcap has no gradients here");
   const Value by_head = attention(queries, keys, values, scoring).weights;
-  // The queries that share a head of keys are more rows of its products.
+  // The query heads that share a KV head become extra rows of its matmuls.
   const Shape& shape = queries.shape();
   const Dim& groups = keys.shape()[1];
   const Dim rows = shape[1] == groups ? shape[2] : floor_div(shape[1], max(groups, 1)) * shape[2];

@@ -6,14 +6,15 @@
 /// the layer's result.
 namespace cinter::ops {
 
-/// Of `conv`, for an input whose axes of space are `space`.
+/// The gradient of `conv` for its input, whose spatial sizes are `space`.
 Value conv_input_gradient(Value gradient, Value weights, const Shape& space, const Windows& windows,
                           int64_t groups);
 
-/// Of `conv`. The places of its result become a window, so they may not be symbolic.
+/// The gradient of `conv` for its weights. The output's spatial sizes become a kernel size, so they
+/// must be static.
 Value conv_weights_gradient(Value gradient, Value x, const Windows& windows, int64_t groups);
 
-/// Of the sum over each window of an image whose axes of space are `space`.
+/// The gradient of a sum pool over an input whose spatial sizes are `space`.
 Value window_sum_gradient(Value gradient, const Shape& space, const Windows& windows);
 
 struct AttentionGradients {
@@ -22,7 +23,7 @@ struct AttentionGradients {
   Value values;
 };
 
-/// It computes the weights again. `scoring` may have no softcap.
+/// Recomputes the attention weights. `scoring` must have no softcap.
 [[nodiscard]] AttentionGradients attention_gradients(Value gradient, Value queries, Value keys,
                                                      Value values, const Scoring& scoring);
 

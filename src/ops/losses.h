@@ -17,7 +17,7 @@ struct LossOptions {
   std::optional<int64_t> ignored;
 };
 
-/// `log_probabilities` is [batch, classes, places...], and `targets` is [batch, places...].
+/// `log_probabilities` is [batch, classes, d...], and `targets` is [batch, d...].
 Value negative_log_likelihood(Value log_probabilities, Value targets, const LossOptions& options);
 
 }  // namespace cinter::ops

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Keeps all the digits of a formula's constants, where `x` is a 16-bit float.
+/// Evaluates `formula` in the arithmetic dtype, so that its constants are not rounded to 16 bits.
 template <class Formula>
 Value widely(Value x, Formula formula) {
   return implicit_cast(formula(widen(x)), x.dtype());
@@ -46,7 +46,7 @@ Value integer_power(Value x, Value exponent) {
     const Value mask = scalar_like(exponent, std::ldexp(1, bit));
     result = where(not_equal(exponent & mask, 0), result * square, result);
   }
-  // Only 1 and -1 have whole reciprocals, and for them the lowest bit has settled it.
+  // Only 1 and -1 have integer reciprocals, and for them the lowest bit has fixed the sign.
   return where(less(exponent, 0) & not_equal(abs(x), 1), 0, result);
 }
 

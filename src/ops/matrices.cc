@@ -38,7 +38,7 @@ Value grouped_matmul(Value x, Value weights, Value choices, Value bias) {
                        "each row needs its group indices", ""});
   x.builder().require(
       {weights.shape()[1], Guard::Relation::kEqual, x.shape()[1], "inner sizes differ", ""});
-  // As a sum of products, it reads the chosen weights where they lie. A dot would copy them.
+  // As a multiply and a sum, it reads the gathered weights in place. A dot would copy them.
   Value y = sum(unsqueeze(widen(x), {1, 3}) * widen(take(weights, choices, 0)), {2});
   if (bias)
     y = y + widen(take(reshape(bias, {weights.shape()[0], weights.shape()[2]}), choices, 0));

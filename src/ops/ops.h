@@ -34,12 +34,12 @@ void expect_rank_at_least(Value x, int rank, std::string_view what);
 Value size_vector(Builder& builder, const Shape& sizes);
 /// A new symbol, which each run binds to `formula`, so that what is computed from it stays small.
 [[nodiscard]] Symbol abbreviate(Builder& builder, const Dim& formula, Range range = {0, kMaxDim});
-/// `x` under other formulas for the same sizes.
+/// `x`, with its shape given by other expressions for the same sizes.
 Value retyped(Value x, const Shape& shape);
 /// Each element's position along `axis`, in a shape that broadcasts to `shape`.
 Value positions(Builder& builder, const Shape& shape, int64_t axis);
 
-/// Each place of `axis` so many times in a row, up to a `length` in all.
+/// Repeats each element of `axis` `times` times in a row, up to a total of `length`.
 Value repeat(Value x, int64_t axis, const Dim& times, const Dim& length);
 
 /// The value of a constant with one element, also through casts, reshapes and broadcasts.
@@ -66,10 +66,10 @@ struct Standardized {
 /// `x * gain + bias`, where both take the dtype of `x` and must broadcast to its shape.
 Value scale_and_shift(Value x, Value gain, Value bias);
 
-/// Which end takes the odd cell of a padding.
+/// Which end gets the extra element of an odd padding.
 enum class OddCell : std::uint8_t { kHigh, kLow };
 
-/// `window`, padded so that it takes `ceil(length / stride)` places.
+/// `window` with SAME padding, so that the output size is `ceil(length / stride)`.
 [[nodiscard]] op::Window pad_to_same(op::Window window, const Dim& length, OddCell odd);
 
 /// `floor(length * scale)`, exactly.

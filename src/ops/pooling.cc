@@ -94,8 +94,8 @@ Value max_pool_indices(Value x, const Pool& pool, CellOrder order) {
   const Windows windows = with_ceil_mode_padding(pool);
   const Dim area = product(space);
 
-  // A cell of the padding stands for the window's nearest cell of the image, which changes neither
-  // the maximum nor which cell has it first.
+  // A tap in the padding is clamped to the window's nearest tap inside the image, which changes
+  // neither the maximum nor where it first occurs.
   std::vector<Value> cells = window_cells(builder, space, windows);
   Value by_rows = size_value(builder, 0);
   Value by_columns = by_rows;

@@ -4,14 +4,14 @@
 
 namespace cinter::ops {
 
-/// Of `average_pool` over `x`, given that of its result.
+/// The gradient of `average_pool` for `x`, given that of its result.
 Value average_pool_gradient(Value gradient, Value x, const Pool& pool, bool count_padding);
 
 /// The p-norm of each window.
 Value lp_pool(Value x, const Pool& pool, int64_t p);
 Value lp_norm(Value x, const Axes& axes, int64_t p, Reduced reduced = {});
 
-/// Which axis of space moves fastest, where an image's cells are numbered.
+/// Which spatial axis varies fastest in a flat index: ONNX's storage_order.
 enum class CellOrder : std::uint8_t { kRowMajor, kColumnMajor };
 
 /// Where in all of `x` each window's first maximum lies, as i64. A NaN beats every number.

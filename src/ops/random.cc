@@ -19,7 +19,7 @@ Value shifted(Value x, int count) { return apply(ScalarOp::kShiftRight, {x, word
 
 Value fresh_key(Builder& builder) { return custom(builder, std::string(kEntropy), {}).front(); }
 
-/// Step `x` of the SplitMix64 generator.
+/// Output number `x` of the SplitMix64 generator.
 Value derive_key(Value key, Value x) {
   const auto fold = [](Value z, int count) {
     return apply(ScalarOp::kXor, {z, shifted(z, count)});

@@ -6,9 +6,9 @@
 /// other elementwise op, and give the same numbers on every target and for any count of threads.
 namespace cinter::ops {
 
-/// A key that is new each time that the program gets there.
+/// A key that is new each time the op runs.
 Value fresh_key(Builder& builder);
-/// A key whose numbers have nothing to do with those of `key`, for each value of an integer `x`.
+/// Derives an independent key from `key` for each value of the integer `x`.
 Value derive_key(Value key, Value x);
 
 // These give f64 for that dtype, and f32 for any other.

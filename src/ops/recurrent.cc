@@ -17,14 +17,14 @@ Value linear(const Recurrence& layer, Value x, Value weights, Value bias) {
 struct Cell {
   Body& body;
   const Recurrence& layer;
-  Value projected;  ///< The input's share of every gate.
+  Value projected;  ///< The input projection, for all gates.
   Values state;
 
   [[nodiscard]] const Dim& hidden() const { return state[0].shape()[1]; }
   [[nodiscard]] Value gate(Value all, int number) const {
     return slice(all, -1, hidden() * number, hidden());
   }
-  /// The share of `h` in `count` gates.
+  /// The recurrent projection of `h`, for `count` gates starting at `first`.
   [[nodiscard]] Value recur(Value h, int first, int count) const {
     const auto rows = [&](Value all) {
       return all ? slice(body.capture(all), 0, hidden() * first, hidden() * count) : all;
@@ -40,7 +40,7 @@ Values run(const Recurrence& layer, int gates, const std::function<Values(const 
                      "the weights don't fit the hidden size", ""});
   }
   const Dim& steps = layer.x.shape()[0];
-  // All steps at once, since this product does not wait for the state.
+  // One matmul for all steps, since the input projection does not depend on the state.
   Value projected = linear(layer, layer.x, layer.weights, layer.bias);
   if (layer.reverse) projected = flip(projected, 0);
   const Value lengths =

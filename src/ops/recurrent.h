@@ -20,7 +20,7 @@ struct Recurrence {
   Value lengths;
   Values state;  ///< Each [batch, hidden]. The first is also what a step gives.
   bool reverse = false;
-  /// Optional. Whatever the weights multiply goes through it, as a quantised layer needs.
+  /// Optional. Applied to the activations before each matmul, as a quantised layer needs.
   Activation before_matmul = {};
 };
 
@@ -28,7 +28,8 @@ struct Recurrence {
 
 [[nodiscard]] Values rnn(const Recurrence& layer, const Activation& f);
 
-/// The gates are update, reset and new. With `reset_last`, the reset follows the product.
+/// The gates are update, reset and new. `reset_last` applies the reset after the matmul, as ONNX's
+/// linear_before_reset does.
 [[nodiscard]] Values gru(const Recurrence& layer, const Activation& f, const Activation& g,
                          bool reset_last);
 
@@ -48,7 +49,8 @@ struct LinearAttention {
   Value values;   ///< [batch, steps, heads, value width].
   Value state;    ///< [batch, heads, width, value width].
   Value decay;    ///< Optional, as logarithms that broadcast to the keys.
-  Value rate;  ///< Optional, [batch, steps, heads, 1]. With it, only a value's surprise is stored.
+  /// Optional, [batch, steps, heads, 1]. With it, the state is updated by the delta rule.
+  Value rate;
   bool keeps_states = false;
 };
 

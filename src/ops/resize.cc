@@ -1,3 +1,7 @@
+// Resizes one axis at a time. Each output index is mapped to a coordinate in the input, and the
+// filter's taps around it are gathered and weighted. When a linear resize doubles an axis with
+// half-pixel alignment, output 1 maps to 0.25, and is 0.75 * x[0] + 0.25 * x[1].
+
 #include "ops/resize.h"
 
 #include <algorithm>
@@ -14,7 +18,7 @@ namespace {
 using Alignment = Resampling::Alignment;
 using Rounding = Resampling::Rounding;
 
-/// Where each output cell's centre lies in an input of `length`, as f64.
+/// The coordinate of each output pixel's centre in an input of `length`, as f64.
 Value source_points(Builder& builder, const Dim& length, const ResampledAxis& to,
                     const Scale& scale, Alignment alignment) {
   const Value i = cast(arange(builder, to.length), DType::kF64);
@@ -46,7 +50,7 @@ Value nearest_cell(Value point, Rounding rounding) {
   internal_error("unknown rounding");
 }
 
-/// Weights or flags for the places along `axis`, in a shape that broadcasts to that of `x`.
+/// Weights or flags for the positions along `axis`, in a shape that broadcasts to that of `x`.
 Value along(Value v, Value x, int axis) {
   return unsqueeze(v, axes_from(v.rank(), v.rank() + x.rank() - 1 - axis));
 }
@@ -81,12 +85,13 @@ Value blend(Value x, int axis, Value point, const Resampling& how) {
   return result;
 }
 
-/// The filter's width follows from the sizes, so its taps are an axis that is summed.
+/// Antialiased interpolation. The filter's width depends on the sizes, so its taps form an axis
+/// that is summed.
 Value blend_widely(Value x, int axis, Value points, const Scale& scale, const Resampling& how) {
   Builder& builder = x.builder();
   const Dim& length = x.shape()[axis];
   const int reach = reach_of(how.filter);
-  // The new length was rounded up by half a cell at most.
+  // The new length was rounded up by at most half a pixel.
   const Dim wide_reach =
       max(ceil_div(2 * length * reach, max(2 * points.shape()[0] - 1, 1)), reach);
   const Value offsets = arange(builder, 2 * wide_reach) - size_value(builder, wide_reach - 1);
@@ -200,7 +205,7 @@ Value resample(Value x, const std::vector<ResampledAxis>& axes, const ResizeOpti
   const bool rounds = blends && !is_float(x.dtype());
   Value y = blends ? widen(x) : x;
   if (rounds) y = cast(x, size_of(x.dtype()) == 1 ? DType::kF32 : DType::kF64);
-  // The last axis costs most for each result, so it is done while there are fewest.
+  // The last axis costs most per element, so it is resized while the tensor is smallest.
   std::vector<ResampledAxis> order = axes;
   if (!axes.empty() && estimate(axes.back().length) > estimate(x.shape()[axes.back().axis]))
     std::ranges::reverse(order);

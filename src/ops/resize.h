@@ -7,8 +7,9 @@
 /// `resize` in all its forms.
 namespace cinter::ops {
 
-/// `outputs` cells for each `inputs`, both f64 of rank 0. They stay apart so that a point is
-/// multiplied before it is divided, and one that lies just between two cells is found to.
+/// The ratio `outputs / inputs`, both f64 of rank 0. They are kept separate so that a coordinate is
+/// multiplied before it is divided, and one that lies exactly between two pixels comes out exactly
+/// so.
 struct Scale {
   Value outputs;
   Value inputs;
@@ -20,7 +21,7 @@ struct ResampledAxis {
   /// Absent where the axis stays as it is.
   std::optional<Scale> scale;
   /// If present, these replace the alignment. They are f64 of rank 0: the centres of the first and
-  /// last output cells, where those of the input are 0 and 1.
+  /// last output pixels, where those of the input are 0 and 1.
   Value crop_start = {};
   Value crop_end = {};
 };
@@ -46,7 +47,7 @@ struct ResizeOptions {
   double outside = 0;
 };
 
-/// Blends of integers are rounded to the nearest that the dtype has.
+/// Interpolated integers are rounded to the nearest value of the dtype.
 Value resample(Value x, const std::vector<ResampledAxis>& axes, const ResizeOptions& options);
 
 }  // namespace cinter::ops

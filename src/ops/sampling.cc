@@ -14,7 +14,7 @@ Value clamp_to_axis(Value cells, const Dim& length) {
   return minimum(maximum(cells, 0), size_value(cells.builder(), length - 1));
 }
 
-/// The cell that each one repeats, where the mirrors stand at -1 and 1 of the grid.
+/// Reflects cell indices into the axis, about grid coordinates -1 and 1.
 Value mirrored(Value cells, const Dim& length, bool align_corners) {
   Builder& builder = cells.builder();
   const Dim period = max(align_corners ? 2 * length - 2 : 2 * length, 1);

@@ -4,7 +4,8 @@
 
 #include "ops/ops.h"
 
-/// Reading images between their cells.
+/// Interpolation of images at fractional coordinates, for resize, grid sampling, RoI align and
+/// deformable convolution. A *cell* is one pixel position along an axis.
 namespace cinter::ops {
 
 using Filter = Resampling::Filter;
@@ -20,19 +21,19 @@ inline Value weighted(Value cell, Value weight) {
   return where(equal(weight, 0), 0, cell * weight);
 }
 
-/// The cells of one axis that are blended for each point, as [points..., taps].
+/// The cells of one axis that each point interpolates, and their weights, as [points..., taps].
 struct Taps {
   Value cells;
   Value weights;
 };
 
-/// A point midway between two cells is nearest to the even one.
+/// With the nearest filter, a point midway between two cells rounds to the even one.
 [[nodiscard]] Taps taps_around(Value points, Filter filter);
-/// Gives no weight to the cells outside an axis of `length`, and moves them inside.
+/// Gives zero weight to the cells outside an axis of `length`, and clamps their indices.
 [[nodiscard]] Taps zero_outside(const Taps& taps, const Dim& length);
 
-/// Each combination of one tap for each axis of space, read from the images that `image` picks and
-/// weighted, as [points..., taps, channels].
+/// Gathers and weights every combination of one tap per spatial axis, from the images that `image`
+/// indexes. The result is [points..., taps, channels].
 Value weighted_taps(Value images, Value image, const std::vector<Taps>& axes);
 
 struct GridSampling {
@@ -45,7 +46,7 @@ struct GridSampling {
   bool align_corners = false;
 };
 
-/// `grid` is [batch, points..., axes of space], and has the last axis's coordinate first.
+/// `grid` is [batch, points..., spatial rank], and has the last axis's coordinate first.
 Value grid_sample(Value x, Value grid, const GridSampling& sampling);
 
 /// The grid that maps each cell of `space` by its image's matrix, of [axes, axes + 1].

@@ -10,7 +10,8 @@
 namespace cinter::ops {
 namespace {
 
-/// No axis is this long, so a bound past it means an end of the axis, and needs no arithmetic.
+/// No axis is this long, so a slice bound past it (such as INT64_MAX) just means an end of the
+/// axis.
 constexpr int64_t kEndless = kMaxTensorBytes;
 
 /// A slice's bound as a position in [-1, length] or beyond.
@@ -34,7 +35,7 @@ void expect_one_for_each_axis(Value x, std::size_t count, std::string_view what)
   if (count != x.shape().size()) fail("{} {} don't fit {}", count, what, to_string(x.type()));
 }
 
-/// Carries out the negative paddings alone.
+/// Applies only the negative paddings.
 Value crop(Value x, const std::vector<Padding>& paddings) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Dim low = max(-paddings[axis].low, 0);
@@ -44,7 +45,7 @@ Value crop(Value x, const std::vector<Padding>& paddings) {
   return x;
 }
 
-/// The position inside an axis of `length` that `place`, which may lie outside it, repeats.
+/// Maps `place`, which may lie outside an axis of `length`, to the index whose value it repeats.
 Value fold_inside(Value place, const Dim& length, Border border) {
   Builder& builder = place.builder();
   switch (border) {
@@ -268,7 +269,7 @@ Value pad(Value x, const std::vector<Padding>& paddings, Value fill) {
     cells.high.push_back(max(high, 0));
   }
   const Shape none(x.rank(), 0);
-  // Cropping comes last, since it may reach into the cells added at the other end.
+  // Cropping comes last, since it may reach into the padding added at the other end.
   return crop(cells.low == none && cells.high == none ? x : x.builder().emit(cells, {x, fill}),
               paddings);
 }

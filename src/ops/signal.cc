@@ -1,3 +1,7 @@
+// The DFT in ordinary primitives. A static length of up to 256 is one matmul by the DFT matrix. A
+// longer one is factored by Cooley-Tukey: 1,024 becomes two rounds of length 32, with twiddle
+// factors between them. A longer prime length, or a symbolic one, uses Bluestein's algorithm.
+
 #include "ops/signal.h"
 
 #include <cmath>
@@ -8,12 +12,13 @@
 namespace cinter::ops {
 namespace {
 
-/// The longest transform that is one product.
+/// The longest transform that is computed as one matmul.
 constexpr int64_t kDirect = 256;
-/// The length of a chirp's convolution is rounded up to a multiple of this, to give it a factor.
+/// Bluestein's convolution length is rounded up to a multiple of this, so that it has a known
+/// factor.
 constexpr int64_t kChirpFactor = 1024;
 
-/// The angle of `steps / n` turns. Whole turns are taken off first, while that is exact.
+/// The angle 2 pi steps / n. `steps` is first reduced modulo n, in exact integer arithmetic.
 Value angle_of(Value steps, const Dim& n) {
   const Value period = size_value(steps.builder(), n);
   return cast(floored_mod(steps, period), DType::kF64) * (2 * std::numbers::pi) /
@@ -28,7 +33,7 @@ Value conjugate(Value z) {
 /// `i * z`.
 Value quarter_turn(Value z) { return concat({-imaginary_part(z), real_part(z)}, -1); }
 
-/// The product of `z`, which may be real, and `w`.
+/// The complex product of `z`, which may be real, and `w`.
 Value times(Value z, Value w) {
   if (z.shape().back() == 1) return z * w;
   return real_part(z) * w + imaginary_part(z) * quarter_turn(w);
@@ -56,7 +61,7 @@ Value with_length(Value x, const Dim& length) {
 
 Value transform(Value x, const Dim& bins);
 
-/// One product, of real matrices.
+/// One real matmul by the DFT matrix.
 Value directly(Value x, const Dim& bins) {
   const Dim& rows = x.shape()[0];
   const Dim& n = x.shape()[1];

@@ -22,8 +22,8 @@ Runs runs_of(Value keys) {
   return {order, starts, unsort(cumsum(cast(starts, DType::kI64), -1) - 1, order)};
 }
 
-/// One key for each column, in the order of the columns. Two rows of ranks are the digits of one
-/// row of keys, so each sort halves the rows.
+/// One key for each column, which sorts as the columns do lexicographically. Each pair of rows of
+/// ranks is combined, as two digits, into one row of keys, so each sort halves the number of rows.
 Value column_keys(Value matrix) {
   Builder& builder = matrix.builder();
   const int64_t rows = static_size(matrix.shape()[0], "the size of a slice");

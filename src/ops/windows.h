@@ -7,7 +7,7 @@
 /// The geometry of sliding windows, which convolutions and pools share.
 namespace cinter::ops {
 
-/// The cells from a window's first to its last.
+/// The extent of a dilated window, from its first tap to its last.
 [[nodiscard]] Dim span_of(const op::Window& window);
 
 /// The sizes of an image after its batch and channels.
@@ -17,12 +17,12 @@ namespace cinter::ops {
 
 void expect_image(Value x, const Windows& windows);
 
-/// The places that each window takes. A space that is too small for its window is a mistake, and
-/// not an empty result.
+/// The output size on each spatial axis. An input that is too small for its window is an error, not
+/// an empty result.
 Shape require_places(Builder& builder, const Shape& space, const Windows& windows);
 
-/// For each axis of space, the coordinate that each cell of the window has at each place, as
-/// i64[places, cells]. Those in the padding lie outside the space.
+/// For each spatial axis, the input coordinate of each tap at each output position, as
+/// i64[positions, taps]. Taps in the padding have coordinates outside the input.
 [[nodiscard]] std::vector<Value> window_cells(Builder& builder, const Shape& space,
                                               const Windows& windows);
 

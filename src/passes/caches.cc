@@ -10,7 +10,8 @@ namespace cinter::passes {
 
 namespace {
 
-/// The node as an append, if it is one or makes its first operand longer.
+/// The node as an append, if it is one, or is a concat that extends a dynamic axis of its first
+/// operand.
 std::optional<op::Append> as_append(const Program& program, const Node& node) {
   if (const auto* append = node.as<op::Append>())
     return append->spare ? std::nullopt : std::optional(*append);

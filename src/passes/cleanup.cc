@@ -25,14 +25,14 @@ std::size_t hash_of(const Node& node, const std::vector<Value>& operands) {
   return hash;
 }
 
-/// Enough for the statistics of a wide batch norm.
+/// Whether a value is small enough to fold. The limit covers the statistics of a wide batch norm.
 bool is_small(const Type& type) {
   constexpr int64_t kMaxElements = 4096;
   return is_static(type.shape) && type.size().value() <= kMaxElements;
 }
 
-/// The elements of a small constant, or of a small broadcast or count, which stay as they are
-/// unless what reads them folds.
+/// The elements of a small constant, broadcast or iota. The last two are not folded on their own,
+/// only as operands of an op that folds.
 std::optional<Tensor> small_constant(Value value) {
   if (!is_small(value.type())) return std::nullopt;
   if (const auto* constant = value.from<op::Constant>()) return constant->value;

@@ -1,3 +1,9 @@
+// Applies the fusion groups that the caller names in `Options::groups`. Each list is resolved to
+// nodes and checked, takes copies of the views and scalar constants that it reads, and becomes one
+// `op::Fusion`. Nodes are emitted on demand, operands first, which also finds cycles.
+//
+//     groups = {{"a", "b"}}:  a = exp(x); b = neg(a); c = tanh(b)  =>  b = fusion(x); c = tanh(b)
+
 #include "passes/given_groups.h"
 
 #include <algorithm>
@@ -14,7 +20,7 @@
 namespace cinter::passes {
 namespace {
 
-/// Nodes are known by their positions in the program.
+/// Nodes are identified by their positions in the program.
 class Former {
  public:
   explicit Former(const Program& program)
@@ -32,7 +38,7 @@ class Former {
     note_outside_readers();
     for (int position = 0; position < std::ssize(program_.nodes); ++position) {
       const int group = group_of_[position];
-      // A group waits for its last op, by when each size that it mentions is bound.
+      // A group is emitted at its last op, where every symbolic size that it uses is bound.
       if (group >= 0 ? position == *groups_[group].listed.rbegin() : is_wanted_outside(position))
         emit(position);
     }
@@ -43,7 +49,7 @@ class Former {
   enum class State : std::uint8_t { kWaiting, kStarted, kDone };
   struct Group {
     std::set<int> listed;
-    std::set<int> nodes;  ///< Those, and the copies.
+    std::set<int> nodes;  ///< `listed`, plus the copied views and constants.
     State state = State::kWaiting;
   };
 
@@ -75,7 +81,7 @@ class Former {
       for (const int position : nodes_named(name)) {
         if (const int other = group_of_[position]; other >= 0)
           fail("the op {} is already in group {}", label(position), other);
-        // Weights lie in memory, and what nothing needs is not computed.
+        // Weights stay in memory, outside any kernel, and dead ops are dropped.
         const auto* constant = node_at(position).as<op::Constant>();
         if (!live_[position] || (constant && constant->value.size() != 1)) continue;
         group_of_[position] = static_cast<int>(groups_.size());
@@ -114,7 +120,8 @@ class Former {
     }
   }
 
-  /// Marks the values that are read from memory.
+  /// Marks the values that must be materialised: program outputs, the inputs of groups, and the
+  /// operands of live ops that are in no group.
   void note_outside_readers() {
     for (const Program::Named& output : program_.outputs) wanted_.insert(output.value);
     for (const Group& group : groups_) {

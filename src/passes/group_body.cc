@@ -6,7 +6,7 @@
 namespace cinter::passes {
 namespace {
 
-/// Depth first, from the ops that nothing else in the group reads.
+/// A depth-first post-order, starting from the ops that nothing else in the group reads.
 std::vector<int> in_order_of_need(const Program& program, std::set<int> left) {
   std::set<int> last = left;
   for (const int position : left) {

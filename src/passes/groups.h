@@ -5,7 +5,9 @@
 
 namespace cinter::passes {
 
-/// An acyclic graph whose vertices can be merged. They are added after all that they depend on.
+/// The dependence graph of fusion groups: a DAG whose vertices can be merged. Vertices are added in
+/// topological order. Given a -> b -> c and a -> c, merging a with b is allowed, but merging a with
+/// c would make a cycle through b, which `are_apart` detects.
 class GroupGraph {
  public:
   int add(const std::set<int>& sources);
@@ -19,14 +21,14 @@ class GroupGraph {
   /// Makes `from` a part of `into`.
   void merge(int from, int into);
 
-  /// The vertices that remain, each after its sources, and otherwise in the order of adding.
+  /// The remaining vertices in topological order. Ties keep the order in which they were added.
   [[nodiscard]] std::vector<int> order() const;
 
  private:
   struct Vertex {
     std::set<int> sources;
     std::set<int> users;
-    int height = 0;  ///< Above that of every source. It keeps searches short.
+    int height = 0;  ///< Greater than every source's height. It prunes the search for paths.
     mutable int merged_into = -1;
   };
 

@@ -27,7 +27,7 @@ bool only_moves(const Node& node) {
          (scatter && !scatter->combiner);
 }
 
-/// Whether each float that `node` gives is one that it was given.
+/// Whether every float in the result of `node` is a copy of one in its operands.
 bool only_picks(const Node& node) {
   const auto is_extreme = [](ScalarOp op) { return op == ScalarOp::kMin || op == ScalarOp::kMax; };
   return match(
@@ -38,9 +38,10 @@ bool only_picks(const Node& node) {
       [](const op::Sort&) { return true; }, [&](const auto&) { return only_moves(node); });
 }
 
-/// For each value, whether it is a cast back to 16 bits of what was only picked from such values,
-/// or from constants. Converters put those around Max and TopK. As the model has it they lose
-/// nothing, so they must not part a maximum from the element that it equals.
+/// For each value, whether it is a cast back to 16 bits of floats that were only selected from
+/// 16-bit values or constants. Model converters put such casts around Max and TopK. They are
+/// lossless in the original model, so they must not round here: a maximum would no longer equal the
+/// element that it came from.
 std::vector<bool> find_round_trips(const Program& program) {
   // The dtypes that each value's floats were first computed in. Constants add none.
   std::vector<std::set<DType>> origins(program.values.size());
@@ -65,10 +66,11 @@ std::vector<bool> find_round_trips(const Program& program) {
   return round_trips;
 }
 
-/// Rewrites one program or region. Each old value of 16 bits is *held* either as it was, or in f32.
+/// Rewrites one program or region. Each 16-bit value of the old program is *held* in the new one
+/// either in its declared dtype or in f32.
 class Promoter {
  public:
-  /// `inputs` are the dtypes that those are held in, and `outputs` the ones that those must have.
+  /// `inputs` and `outputs` are the dtypes that the new program's inputs and outputs have.
   Promoter(const Program& old, const std::vector<DType>& inputs, std::vector<DType> outputs,
            bool multiplies_halves)
       : old_(old),
@@ -102,6 +104,7 @@ class Promoter {
   }
 
  private:
+  /// Which dtype a reader wants: the one that the value is held in, its declared one, or f32.
   enum class Form : std::uint8_t { kHeld, kStored, kWide };
 
   [[nodiscard]] DType dtype_in(Form form, ValueId value) const {
@@ -147,8 +150,8 @@ class Promoter {
     return builder_.emit_all(node.op, operands);
   }
 
-  /// A loop carries its values in f32. So does a group of one opaque op, which has no room for
-  /// casts.
+  /// A loop carries its values in f32. A group of one opaque op also gets f32 operands, since its
+  /// kernel can't contain casts.
   std::vector<Value> emit_with_regions(Node node) {
     const auto* loop = node.as<op::While>();
     const auto* fusion = node.as<op::Fusion>();
@@ -163,7 +166,7 @@ class Promoter {
     for (const ValueId operand : node.operands)
       operands.push_back(in(operands.size() < widened ? Form::kWide : Form::kHeld, operand));
 
-    // But for a fusion's, the first operand is a condition. A loop's body gives the next one.
+    // Except for a fusion, the first operand is a condition. A loop's body returns the next one.
     std::vector<DType> inputs;
     for (const Value x : std::span(operands).subspan(fusion ? 0 : 1)) inputs.push_back(x.dtype());
     std::vector<DType> outputs(loop ? 1 : 0, DType::kBool);
@@ -184,7 +187,7 @@ class Promoter {
   Builder builder_;
   std::vector<Value> held_;
   std::vector<int> uses_;
-  std::vector<int> rounded_uses_;  ///< Those as an output of 16 bits.
+  std::vector<int> rounded_uses_;  ///< For each value, its uses as a 16-bit output.
   std::vector<bool> round_trips_;
 };
 

@@ -26,7 +26,7 @@ Program without_sources(Program program) {
   return program;
 }
 
-/// As `Subject::sums`.
+/// Computes `Subject::sums`.
 std::vector<ValueId> find_sensitive_sums(const Program& body) {
   std::vector<bool> is_read(body.values.size());
   std::vector<bool> meets_a_step(body.values.size());
@@ -34,7 +34,7 @@ std::vector<ValueId> find_sensitive_sums(const Program& body) {
   for (const Node& node : std::views::reverse(body.nodes)) {
     const ValueId result = node.results[0];
     if (meets_a_step[result] && depends_on_order(body, node)) sums.push_back(result);
-    // The tolerances allow for the step of a float that is rounded last of all.
+    // The tolerances already allow for a final cast between floats that rounds the other way.
     const bool is_tolerated =
         node.as<op::Cast>() && is_float(body.type(result).dtype) && !is_read[result];
     const bool steps = meets_a_step[result] || (is_discontinuous(body, node) && !is_tolerated);
@@ -46,7 +46,7 @@ std::vector<ValueId> find_sensitive_sums(const Program& body) {
   return sums;
 }
 
-/// As `Subject::unfused`.
+/// Computes `Subject::unfused`.
 Program unfuse(const Program& body, const std::vector<ValueId>& sums) {
   Rewriter rewriter(body);
   std::map<ValueId, Value> others;
@@ -61,7 +61,7 @@ Program unfuse(const Program& body, const std::vector<ValueId>& sums) {
   return group_op_by_op(program);
 }
 
-/// The values that the kernel of `subject` has for its sums, from a twin that also writes them out.
+/// The fused kernel's values of `subject.sums`, from a copy of the kernel that also outputs them.
 std::vector<Value> expose_sums(const Subject& subject, const std::vector<Value>& operands,
                                Builder& builder) {
   if (subject.sums.empty()) return {};

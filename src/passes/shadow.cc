@@ -15,19 +15,20 @@
 namespace cinter::passes {
 namespace {
 
-/// Whether `node` is in no stretch. A sort is in one, since a pass rewrites it with its readers.
+/// Whether `node` belongs to no subgraph. A sort does belong to one, since a pass rewrites it
+/// together with its readers.
 bool stands_alone(const Node& node) {
   return kind_of(node.op) == OpKind::kOpaque && !node.as<op::Sort>();
 }
 
-/// What lies between a value and the cuts before it.
+/// A summary of the ops between a value and the cuts upstream of it.
 struct Past {
-  bool is_inexact = false;  ///< A rewrite or a folding may round it otherwise.
+  bool is_inexact = false;  ///< A rewrite or constant folding may round it differently.
   bool has_matmul = false;
   int depth = 0;
 };
 
-/// Whether `node` only moves a product's result, or applies a bias, a scale or a ReLU to it. Any
+/// Whether `node` only moves a matmul's result, or applies a bias, a scale or a ReLU to it. Any
 /// other op may magnify its error, as a logarithm does near zero.
 bool is_tame(const Program& program, const Node& node, const std::vector<bool>& fixed) {
   const auto* elementwise = node.as<op::Elementwise>();
@@ -37,7 +38,7 @@ bool is_tame(const Program& program, const Node& node, const std::vector<bool>& 
           std::ranges::count_if(node.operands, varies) == 1);
 }
 
-/// For each value, whether a stretch ends there. Weights stay constant, so that they are packed.
+/// For each value, whether a subgraph ends there. Weights stay constant, so that they are packed.
 std::vector<bool> choose_cuts(const Program& program) {
   constexpr int kDeepest = 48;
   const std::vector<bool> fixed = find_fixed_values(program);
@@ -87,7 +88,7 @@ GroupBody stretch_before(const Program& program, ValueId end, const std::vector<
 
 Value compute_unrewritten(const Program& stretch, std::vector<Value> operands, Builder& builder,
                           const Target& target) {
-  // Or a sort, which no fusion holds, would be merged with its copy.
+  // Otherwise a sort, which can't be inside a fusion, would be merged with its copy.
   for (Value& operand : operands) operand = builder.emit(op::Materialize{}, {operand});
   const Program fused = fuse(stretch, target);
   return splice(fused, operands, builder)[fused.outputs[0].value];

@@ -1,3 +1,9 @@
+// The algebraic simplifier. It visits nodes in program order and applies one overload of
+// `simplified` per op. Rules build their results with `emit`, which simplifies again, so a chain
+// collapses in one visit. No rule changes a bit of any result.
+//
+//     transpose(transpose(x, [1, 0]), [1, 0])  =>  transpose(x, [0, 1])  =>  reshape(x)  =>  x
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -16,7 +22,7 @@ using Values = std::vector<Value>;
 
 Value emit(const Op& op, const Values& x);
 
-/// The one element that all of `value` is a copy of, or an absent value.
+/// The single element that `value` is a splat of, or an absent value.
 Value splat_source(Value value) {
   if (value.from<op::Broadcast>()) value = value.operand(0);
   return value.type().size() == 1 ? value : Value();
@@ -40,7 +46,7 @@ Value lift(Value x, std::size_t rank) {
   return emit(op::Reshape{shape}, {x});
 }
 
-/// Any view of one repeated element is that element repeated.
+/// Any view of a splat is a splat.
 Value view_of_splat(Value x, const Shape& shape) {
   const Value source = x.from<op::Broadcast>() ? splat_source(x) : Value();
   return source ? emit(op::Broadcast{shape}, {emit(op::Reshape{}, {source})}) : Value();
@@ -106,7 +112,7 @@ Value simplified(const op::Reduce& o, const Values& x) {
   return emit(op::Reshape{shape}, x);
 }
 
-/// f(broadcast(a), broadcast(b))  =>  broadcast(f(a, b)), along the axes that all of them stretch.
+/// f(broadcast(a), broadcast(b))  =>  broadcast(f(a, b)), for axes that all operands broadcast.
 Value before_broadcast(const Op& op, const Values& x) {
   const Shape& shape = x[0].shape();
   Shape small(shape.size(), 1);

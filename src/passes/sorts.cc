@@ -36,7 +36,7 @@ std::map<const Node*, std::optional<Dim>> find_counts(const Program& program) {
 Program shorten_sorts(const Program& program) {
   const std::map<const Node*, std::optional<Dim>> counts = find_counts(program);
   std::map<const Node*, std::vector<Value>> shortened;
-  // The count may be bound after the sort, so the call stands where its first reader did.
+  // k may be bound after the sort, so the top-k call is emitted at the sort's first reader.
   const Rule shorten = [&](const Node& node, Rewriter& rewriter) -> Value {
     const Node* sort = node.as<op::Slice>() ? program.producer(node.operands[0]) : nullptr;
     const std::optional<Dim> count = counts.contains(sort) ? counts.at(sort) : std::nullopt;

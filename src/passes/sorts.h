@@ -4,8 +4,8 @@
 
 namespace cinter::passes {
 
-/// slice(sort(x), 0, k)  =>  the first k of x in order, which one pass over x finds.
-/// Requires that no reader wants more of a row. Changes no bit.
+/// slice(sort(x), 0, k)  =>  top-k of x, which takes one pass over x. Requires that every reader of
+/// the sort takes the same prefix of each row. Changes no bit.
 [[nodiscard]] Program shorten_sorts(const Program& program);
 
 }  // namespace cinter::passes

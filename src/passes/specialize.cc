@@ -9,7 +9,7 @@
 namespace cinter::passes {
 namespace {
 
-/// Substitutes in all that holds a size.
+/// Substitutes symbols in everything that holds a size.
 class Substituter {
  public:
   explicit Substituter(const Substitution& values) : values_(values) {}
@@ -47,7 +47,7 @@ class Substituter {
   const Substitution& values_;
 };
 
-/// Adds the symbols that `dim` is a broadcast of, and tells whether it has nothing else.
+/// Collects the symbols that `dim` is a broadcast of. Returns whether it consists only of those.
 bool collect_broadcast(const Dim& dim, std::vector<Symbol>& symbols) {
   const AtomPtr atom = dim.as_atom();
   if (atom && atom->kind == Atom::Kind::kSymbol) symbols.emplace_back(atom);
@@ -57,7 +57,7 @@ bool collect_broadcast(const Dim& dim, std::vector<Symbol>& symbols) {
   return collect_broadcast(atom->b, symbols) && is_plain;
 }
 
-/// Union-find. The oldest symbol of a class stands for it, which is that of an input.
+/// Union-find. A class is represented by its oldest symbol, which belongs to an input.
 class SymbolClasses {
  public:
   void add(const Symbol& symbol) { parents_.emplace(symbol, symbol); }

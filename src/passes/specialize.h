@@ -8,15 +8,17 @@
 
 namespace cinter::passes {
 
+/// Substitutes `values` for symbols in every type, attribute and guard, and in nested regions.
 [[nodiscard]] Program with_sizes(Program program, const Substitution& values);
 
-/// The program for just these values of its inputs' symbols, given by name or by an input's shape.
-/// A name that it lacks, or a size that it does not allow, is an error.
+/// Specialises the program to fixed values of its inputs' symbols, given by name or by an input's
+/// shape. An unknown name, or a size that the program does not allow, is an error.
 [[nodiscard]] Program specialize(const Program& program, const std::map<std::string, int64_t>& dims,
                                  const std::map<std::string, std::vector<int64_t>>& shapes);
 
-/// The program for inputs whose dimensions are equal wherever an op compares or broadcasts them.
-/// That is how they nearly always are, and a size that can't stretch lets ops share their loops.
+/// Specialises the program to inputs whose dynamic dimensions are equal wherever an op compares or
+/// broadcasts them: add(f32[n], f32[m]) takes m to be n. That nearly always holds, and ops can
+/// share loops only over a size that is known not to broadcast.
 [[nodiscard]] Program assume_no_broadcasting(const Program& program);
 
 }  // namespace cinter::passes

@@ -46,7 +46,8 @@ struct Timeline {
             const int before = now();
             walk(i.body);
             for (const plan::Stack& stack : i.stacks) use(stack.row);
-            // The next turn needs them again.
+            // Buffers from before the loop stay live to its end, since the next iteration needs
+            // them.
             for (auto& [buffer, life] : lives) {
               if (life.first <= before && life.second > before) life.second = now();
             }

@@ -6,8 +6,8 @@
 
 namespace cinter::report {
 
-/// What lies where in the arena, and when. Time is counted in the steps of the plan, with both
-/// sides of a branch and the body of a loop once each.
+/// The offset and live range of each buffer in the arena. Time is counted in steps of the plan,
+/// with both sides of a branch and the body of a loop counted once each.
 struct ArenaUse {
   struct Tenant {
     int64_t offset = 0;

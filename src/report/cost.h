@@ -5,10 +5,10 @@
 
 namespace cinter::report {
 
-/// The least that some work must do, whatever its schedule repeats or pads.
+/// A lower bound on some work, not counting what its schedule recomputes or pads.
 struct Cost {
-  /// Two for a multiply-add of a product. One for each float that an elementwise op makes, or that
-  /// a reduction takes in. A custom call has none that is known.
+  /// Two for each multiply-add of a matmul or convolution. One for each float that an elementwise
+  /// op makes, or that a reduction takes in. Zero for a custom call, whose work is unknown.
   double flops = 0;
   /// Each result once, and each operand once or as far as gathers and slices reach into it.
   double bytes = 0;

@@ -23,7 +23,7 @@ class HostEvent : public Event {
   Clock::time_point time_ = Clock::now();
 };
 
-/// Stands in front of a workspace's executor, and times each piece of work that it is given.
+/// Wraps a workspace's executor, and times each piece of work that it is given.
 class Stopwatch : public Executor {
  public:
   Stopwatch(Workspace& workspace, const std::vector<GroupInfo>& groups,

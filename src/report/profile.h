@@ -32,7 +32,7 @@ struct Profile {
     double seconds = 0;
   };
 
-  std::vector<Row> rows;       ///< What a run reaches, in the order in which it first does.
+  std::vector<Row> rows;       ///< In the order in which a run first reaches them.
   std::vector<Span> timeline;  ///< The last run.
   int64_t runs = 0;
   bool by_events = false;  ///< The times are from a device's events, and not the host's clock.

@@ -6,7 +6,7 @@ namespace cinter::report {
 
 /// The best rates that Cinter's own kernels reach here, each second. The hardware's may be higher.
 struct Roofs {
-  double flops = 0;         ///< A large f32 product.
+  double flops = 0;         ///< A large f32 matmul.
   double cache_bytes = 0;   ///< Negating an array, at the size where that is fastest.
   double memory_bytes = 0;  ///< Negating an array of 128 MiB.
 };

@@ -1,5 +1,7 @@
-// Work for a device is held back until the host needs a result, or the run ends. A list of commands
-// that has come before, addresses and all, is then replayed from a recording.
+// Runs a plan's launches on a GPU. Commands are queued until the host needs a result, or the run
+// ends. When the same list of commands, addresses included, occurs a second time, it is captured
+// (as a CUDA graph, on CUDA) and from then on replayed. So a model that is run repeatedly on the
+// same buffers pays for one replay, not for each launch.
 
 #include <algorithm>
 #include <array>
@@ -63,7 +65,7 @@ class DeviceExecutor : public Executor {
   explicit DeviceExecutor(const Linkage& linkage)
       : linkage_(linkage), device_(*linkage.device), own_stream_(device_.new_stream()) {}
 
-  /// A run that has failed may leave work in its stream, on memory that is about to serve others.
+  /// A failed run may leave work in its stream, on memory that is about to be reused.
   ~DeviceExecutor() override {
     try {
       if (stream_ != nullptr) stream_->synchronize();

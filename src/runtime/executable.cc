@@ -56,13 +56,13 @@ void Executable::link_host_calls(const plan::Block& block, const Judges& judges)
   }
 }
 
-/// Those that only another procedure needs leave the device.
+/// Constants that only another procedure needs are freed from the device.
 void Executable::upload_constants(const plan::Procedure& procedure) {
   linkage_.constants.assign(plan_.constants.size(), {});
   for (const auto& [type, home, index] : procedure.buffers) {
     if (home != plan::Buffer::Home::kConstant) continue;
     Tensor& constant = linkage_.constants[index] = plan_.constants[index].to(linkage_.device);
-    // Runs then go on if the file is overwritten. A vast table is better read as it is needed.
+    // Copying lets runs continue if the file is overwritten. A huge table stays mapped instead.
     constexpr int64_t kTooLargeToCopy = int64_t{1} << 30;
     if (&procedure != &plan_.main) continue;
     if (constant.bytes() < kTooLargeToCopy) constant = apart_from_its_file(constant);
@@ -95,7 +95,7 @@ void Executable::prepare() {
   }
   Workspace workspace(plan_.prepare, linkage_);
   workspace.start({}, prepared);
-  // So that no more than a few weights are resident both as they were and packed.
+  // Dropping file pages this often keeps few weights resident in both raw and packed form.
   constexpr std::size_t kStepsAtOnce = 2;
   while (workspace.advance(device ? SIZE_MAX : kStepsAtOnce, nullptr)) drop_file_pages();
   if (!device) std::ranges::transform(prepared, prepared.begin(), pooled);
@@ -111,7 +111,7 @@ Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
     idle_workspaces_.pop_back();
   }
   if (!workspace) workspace = new_workspace();
-  // A run that fails takes its workspace with it.
+  // If the run throws, its workspace is destroyed, not reused.
   workspace->run(inputs, outputs, stream);
   const Usage usage = workspace->usage();
   const std::lock_guard lock(mutex_);

@@ -16,7 +16,8 @@ namespace cinter {
 /// Finds kernels by name, and owns their code. It gives a `KernelFunction`, or a device's handle.
 using Kernels = std::function<void*(const std::string&)>;
 
-/// Gives what stands in for a call in a plan that checks itself, or null to leave it as it is.
+/// In a plan with accuracy checks, returns the function that replaces a host call, or null to keep
+/// it.
 using Judges = std::function<HostFunction(const plan::HostCall&)>;
 
 /// A plan with its kernels and prepared weights. Many threads may run it at once.

@@ -30,11 +30,12 @@ struct Linkage {
   int threads = 1;
   int64_t memory_limit = 0;  ///< As `Options::memory_limit`.
   bool tf32 = false;
-  /// Spoils the results of a group before its launch, so that what it fails to write shows.
+  /// Fills a group's results with NaN bits before its launch, to expose elements that it never
+  /// writes.
   bool poisons = false;
 };
 
-/// A launch under the present sizes.
+/// A launch with its symbolic sizes evaluated.
 struct Resolved {
   std::vector<int64_t> arguments;  ///< As in `KernelCall`.
   int64_t tasks = 0;
@@ -56,7 +57,7 @@ class Executor {
   /// Declares that the work from here to `end` touches a tensor that other streams may touch too.
   virtual void acquire(const Tensor& /*tensor*/, Hazards::Access /*access*/) {}
 
-  /// Whether kernels can use the tensor where it lies.
+  /// Whether kernels can use the tensor in place, without a staging copy.
   [[nodiscard]] virtual bool can_reach(const Tensor& tensor) const = 0;
   /// Between tensors of the same bytes, each on the host or on the device.
   virtual void copy(const Tensor& to, const Tensor& from) = 0;

@@ -14,11 +14,11 @@
 namespace cinter {
 namespace {
 
-/// One launch of a kernel on the CPU's threads, which the caller's checkpoints can stop.
+/// One launch of a kernel on the CPU's threads, which a deadline or a cancellation can stop.
 ///
-/// The caller passes one after each millisecond or so of its tasks. Where a single task takes
-/// longer, as a reduction to a scalar may, another thread runs the kernel while the caller watches.
-/// Either way, a flag tells the other threads and the kernel's own long loops to give up.
+/// The caller runs a `checkpoint` after each millisecond or so of its tasks. Where a single task
+/// takes longer, as a reduction to a scalar may, another thread runs the kernel while the caller
+/// polls. Either way, a flag tells the other threads and the kernel's own long loops to stop.
 class KernelRun {
  public:
   KernelRun(KernelFunction kernel, const Resolved& resolved, std::byte* scratch)
@@ -98,7 +98,7 @@ class HostExecutor : public Executor {
   [[nodiscard]] bool can_reach(const Tensor& /*tensor*/) const override { return true; }
 
   void copy(const Tensor& to, const Tensor& from) override {
-    // Large enough for the C library to write past the caches.
+    // Large enough for the C library to use non-temporal stores.
     constexpr int64_t kPiece = 64 << 20;
     for (int64_t start = 0; start < to.bytes(); start += kPiece) {
       if (start > 0) checkpoint();

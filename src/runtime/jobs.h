@@ -6,9 +6,9 @@
 
 namespace cinter {
 
-/// Calls `work` on each of up to `threads` new threads, which end with it, while this thread goes
-/// on passing checkpoints. If one of those throws, it sets `stop`, waits for the threads and
-/// rethrows. `work` must not throw. Where the system gives no thread, this one does the work.
+/// Calls `work` on each of up to `threads` new threads, while this thread keeps calling
+/// `checkpoint`. If that throws, it sets `stop`, waits for the threads and rethrows. `work` must
+/// not throw. If no thread can be created, this one does the work.
 void supervise(int threads, std::atomic<bool>& stop, const std::function<void()>& work);
 
 /// For a few long jobs of unequal size, on all the CPUs and on large stacks. It rethrows the first

@@ -11,7 +11,8 @@
 #include "base/type.h"
 #include "cinter/tensor.h"
 
-/// What the compiler leaves, and all that running needs. It is plain data.
+/// The compiler's output, and all that the runtime needs: buffers, and a list of instructions that
+/// launch kernels, call host functions, check guards and branch. It is plain data.
 namespace cinter::plan {
 
 /// A position in `Procedure::buffers`.
@@ -22,9 +23,9 @@ struct Buffer {
     kInput,     ///< The caller's tensor number `index`.
     kConstant,  ///< `Plan::constants[index]`.
     kPrepared,  ///< Output number `index` of `Plan::prepare`.
-    kArena,  ///< Place number `index` of the arena, shared by buffers that are never live at once.
-    kLate,   ///< Likewise, but its size depends on data. The place grows at an `Allocate`.
-    kHeap,   ///< An output, which an `Allocate` makes.
+    kArena,     ///< Slot `index` of the arena, shared by buffers that are never live at once.
+    kLate,      ///< A slot too, but its size depends on data, so it grows at an `Allocate`.
+    kHeap,      ///< An output, which an `Allocate` makes.
   };
 
   Type type;
@@ -38,12 +39,12 @@ using Block = std::vector<Instruction>;
 struct Launch {
   int kernel = 0;  ///< A position in `Plan::kernels`.
   std::vector<BufferId> buffers;
-  int results = 0;  ///< Of a group: it reads its other buffers, and fills this many last ones.
+  int results = 0;  ///< For a group, how many of the last buffers are outputs. The rest are inputs.
   std::vector<Dim> sizes;
   Dim tasks;
   int threads = 0;    ///< In a GPU's block, which runs one task at a time.
   Dim scratch_bytes;  ///< For each thread of a CPU, or each block of a GPU.
-  Dim work;           ///< Roughly, vector instructions in all. It decides whether threads pay.
+  Dim work;  ///< A rough total of vector instructions. It decides whether threads are worth using.
   std::vector<std::string> fault_sites;  ///< The node to blame for each site.
   std::vector<std::string> sources;      ///< The nodes that its ops come from.
   int group = -1;                        ///< The id of the group that it runs, if any.
@@ -92,7 +93,8 @@ struct If {
   Block otherwise;
 };
 
-/// After each turn of a loop, `row` is added to `rows`. At the end, `turns` is their count.
+/// A scan output. Each iteration appends `row` to `rows`. After the loop, `iterations` is their
+/// count.
 struct Stack {
   BufferId row = 0;
   BufferId rows = 0;
@@ -110,21 +112,22 @@ struct Instruction {
   std::variant<Launch, HostCall, Copy, Allocate, Guard, BindSize, SetSizes, If, While> form;
 };
 
-/// Whether it does work, where the others only prepare for some.
+/// Whether it does real work, as opposed to allocating, checking a guard or binding sizes.
 [[nodiscard]] inline bool is_step(const Instruction& instruction) {
   const auto& form = instruction.form;
   return !std::holds_alternative<Allocate>(form) && !std::holds_alternative<Guard>(form) &&
          !std::holds_alternative<BindSize>(form) && !std::holds_alternative<SetSizes>(form);
 }
 
-/// An output that is an input with more appended along `axis`. A run that gives both one address
-/// says that the input is already in place, in a buffer that may be longer than the output needs.
+/// A KV cache: an output that is an input with more appended along `axis`. A run that passes the
+/// same address for both says that the input is already in place, in a buffer whose capacity may
+/// exceed what the output needs.
 struct Cache {
   int input = 0;
   int output = 0;
   int axis = 0;
-  Symbol held{"held"};    ///< How much of the axis is in place.
-  Symbol spare{"spare"};  ///< How much is left over.
+  Symbol held{"held"};    ///< How much of the axis is already in place.
+  Symbol spare{"spare"};  ///< The capacity beyond the output's length.
 };
 
 struct Procedure {

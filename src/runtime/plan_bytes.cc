@@ -1,3 +1,7 @@
+// Serialises a plan, for the code cache and for exported libraries. Numbers take 8 bytes, lists and
+// strings follow their length, and sizes are written as text. Tensor data is aligned, so that a
+// loaded plan can use it in place.
+
 #include <cstring>
 #include <map>
 #include <tuple>

@@ -9,8 +9,9 @@
 namespace cinter {
 namespace {
 
-/// A caller's large arrays start at a page's edge. If an output did too, a CPU that compares only
-/// the low bits of addresses could make each load wait for the store of the row before.
+/// Avoids 4K aliasing. A caller's large arrays start at a page boundary. If an output did too, a
+/// CPU that compares only the low bits of addresses could make each load wait for the previous
+/// row's store.
 std::shared_ptr<void> staggered(std::int64_t bytes) {
   constexpr std::int64_t kHalfAPage = 2048;
   return allocate(bytes, kHalfAPage);
@@ -51,8 +52,8 @@ Recycler::Block Recycler::take(std::int64_t bytes) {
     free_.erase(best);
     return block;
   }
-  // The sizes have changed, as they do with each batch of a training job. A new block takes the
-  // place of the oldest ones, so that all of them are never much more than was once in use.
+  // The sizes have changed, as they do with each batch of a training job. A new block replaces the
+  // oldest ones, so that the total stays near the most that was ever in use.
   constexpr std::int64_t kSlack = 64 << 20;
   std::int64_t idle = 0;
   for (const Block& block : free_) idle += block.bytes;

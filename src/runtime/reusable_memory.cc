@@ -20,7 +20,7 @@ std::shared_ptr<void> allocate_on_host(std::int64_t bytes) {
 
 std::byte* Memory::resize(std::int64_t bytes, Device* device) {
   if (bytes > capacity) {
-    // With room to spare, so that inputs that get longer in each run seldom fault in new pages.
+    // Over-allocate, so that inputs that get longer in each run seldom fault in new pages.
     const bool has_spare = !device && capacity >= kLarge;
     const std::int64_t wanted = has_spare ? std::max(bytes, capacity + capacity / 8) : bytes;
     *this = {};

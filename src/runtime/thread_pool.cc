@@ -61,13 +61,14 @@ class Pool {
     return *pool;
   }
 
-  /// Ends the workers if there are more than any lease needs. A later job hires those it wants.
+  /// Ends the workers if there are more than any lease needs. A later job starts those it wants.
   void shrink() {
     may_shrink_ = true;
     shrink_if_idle();
   }
 
-  /// On `threads` of a `team`. False if the pool is busy.
+  /// Runs on `threads` threads, out of an OpenMP team of `team` if they are borrowed. Returns false
+  /// if the pool is busy.
   bool run(int threads, int team, int64_t tasks, int64_t grain, const TaskRange& body) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     if (lender == nullptr) threads = hire(threads);
@@ -87,7 +88,8 @@ class Pool {
   }
 
  private:
-  // The gate holds the count of workers inside, whether more may enter, and the job's number.
+  // `gate_` packs three fields: the count of workers in the job, whether more may join, and the
+  // job's number.
   static constexpr uint64_t kOpen = 1U << 16U;
   static constexpr uint64_t kInside = kOpen - 1;
   static constexpr uint64_t kRound = kOpen * 2;
@@ -135,7 +137,7 @@ class Pool {
     }
   }
 
-  /// The whole team starts, since GCC's runtime ends the threads that a smaller one leaves out.
+  /// The whole team starts, since GCC's runtime ends the threads that a smaller team leaves out.
   void work_with(const OpenMp& host, int team) {
     auto member = [&] {
       const StandardFloatMode mode;
@@ -144,7 +146,7 @@ class Pool {
     host.parallel([](void* call) { (*static_cast<decltype(member)*>(call))(); }, &member, team, 0);
   }
 
-  /// How many threads there are for a job, which is fewer than wanted if the system gives no more.
+  /// Starts workers as needed. Returns the thread count, which is lower if the system refuses more.
   int hire(int threads) {
     try {
       for (; hired_ < threads; ++hired_) workers_[hired_] = std::thread(&Pool::serve, this, hired_);

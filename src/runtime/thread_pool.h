@@ -21,13 +21,14 @@ using TaskRange = std::function<void(std::int64_t begin, std::int64_t end, int t
 /// Runs `body` over [0, tasks) on up to `threads` threads, the caller among them, in ranges of at
 /// least `grain` tasks. `body` must not throw.
 ///
-/// Each thread starts on its own stretch, so that it meets the same data from one kernel to the
-/// next, and then helps the others. Nobody waits for a worker that has not started. While the
-/// process's one pool serves another caller, this one works alone.
+/// Each thread starts on its own contiguous share of the tasks, so that it sees the same data from
+/// one kernel to the next, and then steals from the other shares. With 100 tasks and 4 threads,
+/// thread 1 starts on [25, 50). Nobody waits for a worker that has not started. While the process's
+/// one pool serves another caller, this caller runs all its tasks itself.
 void parallel_for(int threads, std::int64_t tasks, std::int64_t grain, const TaskRange& body);
 
-/// A model's claim to `threads` of the pool. When it ends, so do the workers that no other lease
-/// needs: at once, or if they are at work, after that `parallel_for`.
+/// A model's claim to `threads` of the pool. When it ends, the workers that no other lease needs
+/// exit: at once, or if they are busy, after the current `parallel_for`.
 class ThreadLease {
  public:
   explicit ThreadLease(int threads);
@@ -47,8 +48,8 @@ struct OpenMp {
   int (*thread_number)();
 };
 
-/// While it lives, this thread's `parallel_for` runs on the threads of `host`, and not on ours.
-/// Idle workers spin, so two pools that take turns would each have the other's CPUs.
+/// While it lives, this thread's `parallel_for` runs on the threads of `host`, not on ours. Idle
+/// workers spin, so two pools used alternately would take CPU time from each other.
 class BorrowedThreads {
  public:
   explicit BorrowedThreads(const OpenMp& host);

@@ -12,8 +12,8 @@
 namespace cinter {
 namespace {
 
-/// The size, and a hash of a few samples. It only picks the candidates, so that a weight with no
-/// twin costs no pass over its bytes.
+/// The size, and a hash of a few samples. It only selects candidates, so that a weight with no
+/// duplicate costs no full pass over its bytes.
 using Key = std::pair<std::int64_t, std::size_t>;
 
 Key key_of(const Tensor& tensor) {
@@ -50,7 +50,7 @@ Tensor pooled(const Tensor& prepared) {
     release_pages(prepared.data(), prepared.bytes());
     return {prepared.dtype(), prepared.shape(), std::move(twin)};
   }
-  // The pool's weak pointer keeps the deleter alive, so that lets go of the block itself.
+  // The pool's weak pointer keeps the deleter alive, so the deleter itself must release the block.
   std::shared_ptr<void> own(prepared.data(), [held = prepared](void* /*data*/) mutable {
     release_pages(held.data(), held.bytes());
     held = {};

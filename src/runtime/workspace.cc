@@ -88,7 +88,7 @@ void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs)
   const bool in_place =
       std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
   if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
-  // What data decides must be counted afresh in each run.
+  // Sizes that depend on data must be bound again in each run.
   is_bound_ = !in_place && late_.empty();
   if (linkage_.memory_limit > 0) expect_room(foreseen_bytes());
 }
@@ -219,7 +219,7 @@ void Workspace::reserve(plan::BufferId buffer, int64_t bytes, int64_t kept_bytes
 }
 
 void Workspace::grow(Memory& place, int64_t bytes, int64_t kept_bytes) {
-  // By a factor, so that what grows a little in each turn of a loop seldom moves.
+  // Grow geometrically, so that a buffer that grows a little in each loop iteration seldom moves.
   const int64_t capacity = std::max(bytes, place.capacity + place.capacity / 2);
   const Memory old = std::exchange(place, {});
   auto* const from = static_cast<std::byte*>(old.block.get());
@@ -391,7 +391,7 @@ void Workspace::execute(const plan::While& loop) {
   int64_t turns = 0;
   for (; is_true(loop.condition); ++turns) {
     checkpoint();
-    // To give the condition, a device has done all its work.
+    // Reading the condition has made the device finish all its work.
     outgrown_.clear();
     execute(loop.body);
     for (const plan::Stack& stack : loop.stacks) {

@@ -18,14 +18,14 @@ struct Usage {
   int64_t scratch_bytes = 0;  ///< One thread's, or one block's.
 };
 
-/// Where each place of the arena starts, and then where the arena ends.
+/// The offset of each slot of the arena, followed by the arena's total size.
 [[nodiscard]] std::vector<int64_t> arena_offsets(const plan::Procedure& procedure,
                                                  const Bindings& bindings);
 
 inline constexpr int64_t kUnknownSize = -1;
 
-/// What a run would give, but `kUnknownSize` where data decides. It throws what a run would of
-/// these dtypes and shapes.
+/// The output shapes of a run on inputs of these dtypes and shapes, with `kUnknownSize` for a size
+/// that depends on data. It throws whatever such a run would throw for its shapes.
 [[nodiscard]] std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
                                                               std::span<const Tensor> inputs);
 
@@ -40,12 +40,13 @@ class Workspace {
   /// are allocated on the device if any input lies there.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream = nullptr);
 
-  /// The same, in parts. Both spans must last until the run is over.
+  /// The same, in steps. Both spans must stay alive until the run is over.
   void start(std::span<const Tensor> inputs, std::span<Tensor> outputs);
   /// Runs up to `count` steps, and tells whether any is left. It sets the outputs written so far.
   bool advance(std::size_t count, Stream* stream);
 
-  /// Throws what a run would of these dtypes and shapes, as far as that does not depend on data.
+  /// Throws what a run on these dtypes and shapes would throw, as far as that does not depend on
+  /// data.
   void validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
   /// Of a run that is under way.
@@ -55,7 +56,7 @@ class Workspace {
   [[nodiscard]] Usage usage() const;
   [[nodiscard]] const Bindings& bindings() const { return bindings_; }
 
-  /// What does its work. A profiler puts its own in front of this, so other runs pay nothing.
+  /// A profiler wraps the executor in its own, so runs that are not profiled pay nothing.
   [[nodiscard]] std::unique_ptr<Executor>& executor() { return executor_; }
 
  private:
@@ -63,7 +64,7 @@ class Workspace {
   void bind();
   [[nodiscard]] bool resumes(const plan::Cache& cache) const;
   void find_room();
-  /// Of the outputs that the run will allocate, as far as the inputs' shapes tell.
+  /// The bytes of the outputs that the run will allocate, as far as the inputs' shapes tell.
   [[nodiscard]] int64_t foreseen_bytes() const;
   /// What counts against the memory limit so far.
   [[nodiscard]] int64_t held_bytes() const;
@@ -101,15 +102,17 @@ class Workspace {
   std::vector<Tensor> bound_;  ///< The dtypes and shapes that `bindings_` came from.
   bool is_bound_ = false;      ///< Whether the next run may keep its sizes.
   Bindings bindings_;
-  Bindings input_sizes_;  ///< Those of them that no data decides. Only kept under a memory limit.
+  /// The bindings that do not depend on data. Only kept under a memory limit.
+  Bindings input_sizes_;
   std::uint64_t epoch_ = 0;  ///< Changes whenever `bindings_` does.
   std::unordered_map<const plan::Launch*, Resolved> launches_;
-  std::unordered_map<const Guard*, std::uint64_t> guards_;  ///< When each last held.
+  /// The epoch at which each was last checked.
+  std::unordered_map<const Guard*, std::uint64_t> guards_;
 
   Memory arena_;
   std::vector<Memory> late_;
-  std::vector<Memory> outgrown_;  ///< Work that a device has yet to be given may still use these.
-  std::vector<Memory> staged_;    ///< For each input, a copy where kernels can reach it.
+  std::vector<Memory> outgrown_;  ///< Replaced buffers, which queued device work may still use.
+  std::vector<Memory> staged_;    ///< For each input, a staging copy on the device.
   std::vector<std::byte*> addresses_;
   std::vector<Tensor> heap_;
   std::unique_ptr<Executor> executor_;

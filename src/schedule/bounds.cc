@@ -1,3 +1,10 @@
+// Validates a schedule, and infers bounds for `compute_at`, as TVM's InferBound does. Stages are
+// visited from consumers to producers. Interval arithmetic gives the range of each index that a
+// consumer reads while its remaining loops run, and a producer computes the hull of those ranges.
+//
+//     y[i] = t[i] + t[i + 1], with i = 8 * outer + inner and t computed at `outer`
+//     =>  each full tile of y needs t[8 * outer] to t[8 * outer + 8]
+
 #include "schedule/bounds.h"
 
 #include <algorithm>
@@ -17,10 +24,11 @@ bool is_inside(const Nest& stage, const Nest& host, int depth) {
   return at->host == &host ? host.depth_of(at->loop) >= depth : is_inside(*at->host, host, depth);
 }
 
-/// What `index` covers of an axis of `extent`, while the reader's axes move.
+/// The interval that `index` covers, clamped to an axis of `extent`, while the reader's axes range
+/// over `moving`.
 Interval covered(const Dim& index, const Dim& extent, std::map<Symbol, Interval> moving) {
   if (const std::optional<Symbol> axis = as_symbol(index); axis && moving.contains(*axis)) {
-    // An axis that is no longer than the one that it reads can't leave it.
+    // An index whose own extent is no greater than the axis's needs no clamp.
     if (provably_le(axis->extent(), extent)) return moving.at(*axis);
   }
   // An index that is no axis of the reader comes from data, and may be anywhere.
@@ -90,7 +98,7 @@ void validate_attachment(const Nests& stages, const Nest& stage, const Nest::Att
   if (stage.binding && !is_tiled) refuse("it is a result, and only part of it may be read there");
 }
 
-/// The least interval that holds both. An empty one may start past the end of the axis.
+/// The smallest interval that holds both. An empty one may start past the end of the axis.
 Interval hull(const Interval& a, const Interval& b, const Dim& extent) {
   if (a.lo == b.lo && a.hi == b.hi) return a;
   const Dim lo = min(a.lo, b.lo);
@@ -111,7 +119,7 @@ void round_out(const Nest& stage, Box& box) {
 }  // namespace
 
 void validate(const Nests& stages) {
-  // From the last stage back, so that a host is known to be sound before its guests are traced.
+  // Goes from the last stage back, so that a stage is validated before those attached inside it.
   for (auto place = stages.rbegin(); place != stages.rend(); ++place) {
     const Nest& stage = **place;
     if (const auto& at = stage.attachment) {

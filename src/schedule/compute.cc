@@ -1,5 +1,7 @@
-// Tensor expressions as users write them. Each is checked here, so that no schedule of it can touch
-// memory that is not its own.
+// The public constructors of tensor expressions. Each proves its reads in bounds, so that no
+// schedule can touch memory outside a buffer. The proof uses the extents of the axes and the
+// conditions of enclosing `choose`s. With i < n and x of size n, x[i + 1] is refused, but choose(i
+// + 1 < n, x[i + 1], 0) is accepted. An index that comes from data is checked at run time.
 
 #include <algorithm>
 #include <set>
@@ -107,7 +109,7 @@ Expr Tensor::at(const std::vector<Index>& indices) const {
     const Expr& index = std::get<Expr>(form);
     const Dim& extent = shape[place.size()];
     if (!is_integer(index.dtype())) fail("an index can't be {}", name_of(index.dtype()));
-    // An index at fault becomes 0, so there must be an element there.
+    // An out-of-range index is reported and replaced by 0, so the axis must have an element 0.
     if (!provably_le(1, extent))
       fail("data can't index an axis of '{}' that may be empty: give {} a range", formula_->name,
            to_string(extent));

@@ -157,7 +157,7 @@ std::vector<int> Cursor::depths_of(const Symbol& index) const {
 bool Cursor::is_exact(const Split& split) const {
   const std::vector<int> inner = depths_of(split.inner);
   const int first_inner = std::ranges::min(inner);
-  // Tasks are numbered as a rectangle, so a parallel loop's extent can't shrink.
+  // Tasks are numbered over a rectangular grid, so a parallel loop's extent can't shrink.
   return std::ranges::max(depths_of(split.outer)) < first_inner &&
          stage_->loops[first_inner].kind != loop::LoopKind::kParallel;
 }
@@ -198,7 +198,7 @@ std::vector<int64_t> possible_extents(const Dim& extent, int64_t limit) {
 
 Dim invariant_bound(const Dim& extent, const Dim& whole) {
   if (std::ranges::none_of(symbols_in(extent), &Symbol::is_index)) return extent;
-  // A larger constant only reflects the limit on symbols, and is far above the truth.
+  // A larger bound only comes from the default range of symbols, and is far too loose.
   constexpr int64_t kLargestTile = 1 << 20;
   const int64_t most = range_of(extent).hi;
   return most < std::min(range_of(whole).hi, kLargestTile) ? Dim(std::max<int64_t>(most, 0))

@@ -13,11 +13,13 @@ namespace cinter::te {
 /// An interval for each axis of a tensor.
 using Box = std::vector<Interval>;
 
-/// A place inside a stage's loop nest: the box that the nest covers, and the loops entered so far.
-/// It undoes the splits and fuses, to tell what the other loops run over and what is left to do.
+/// A position inside a stage's loop nest: the box that the nest covers, and the loops entered so
+/// far. It inverts the splits and fuses, to give the extents of the other loops and the part of
+/// each axis that is still to be computed.
 ///
-/// A split is exact if its outer loops all enclose its inner ones. The inner extent then shrinks to
-/// the tail, so that nothing is computed twice or tested for. Any other split needs `overruns`.
+/// A split is *exact* if its outer loops all enclose its inner ones. The inner extent then shrinks
+/// for the tail, so nothing is computed twice and no bounds test is needed. If 10 is split by 4,
+/// the inner extent is min(10 - 4 * outer, 4). Any other split needs the tests from `overruns`.
 class Cursor {
  public:
   Cursor(const Nest& stage, const Box& box);
@@ -36,12 +38,13 @@ class Cursor {
   /// Nothing until all the loops that make up `index` are entered.
   [[nodiscard]] std::optional<Dim> value(const Symbol& index) const;
 
-  /// What each axis, and each reduction axis, has yet to run over.
+  /// The interval that each axis, reduction axes included, still has to cover.
   [[nodiscard]] std::map<Symbol, Interval> remaining() const;
-  /// The first point of that, for each axis.
+  /// The start of each of those intervals.
   [[nodiscard]] Substitution point() const;
 
-  /// Indices that are negative where the entered loops of an inexact split pass its end.
+  /// For each inexact split, an index that is negative where the entered loops pass the end of the
+  /// axis.
   [[nodiscard]] std::vector<Dim> overruns() const;
 
   /// The exact split whose loops are just these two, or null.
@@ -58,7 +61,7 @@ class Cursor {
   std::map<Symbol, Dim> assumed_;
 };
 
-/// What `dim` may leave when divided by `modulus`.
+/// The possible values of `dim` modulo `modulus`.
 [[nodiscard]] std::set<int64_t> remainders(const Dim& dim, int64_t modulus);
 
 /// The values from 0 to `limit` that `extent` may take, greatest first.

@@ -1,4 +1,4 @@
-// A function as its caller sees it.
+// The public `lower`: checks the parameter list that the user gave, and binds the outputs to it.
 
 #include <algorithm>
 #include <set>

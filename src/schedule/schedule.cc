@@ -1,4 +1,7 @@
-// The primitives that add or remove a stage.
+// The schedule primitives that add or remove a stage, with the meanings that they have in TVM:
+// `compute_inline`, `cache_read` and `rfactor`. For example, with k split into (outer, inner):
+//
+//     y = sum_k x[k], rfactor(inner)  =>  p[inner] = sum_outer x[k]; y = sum_inner p[inner]
 
 #include <algorithm>
 #include <set>

@@ -106,7 +106,7 @@ int32_t run(const Executable* model, const CinterTensor* given, CinterTensor* bu
     if (std::ranges::any_of(taken, [&](const Tensor& x) { return overlap(x, outputs[i]); }))
       fail("the buffer for output '{}' overlaps another", main.outputs[i].name);
     taken.push_back(outputs[i]);
-    // Even at an input's address, it is no cache that is resumed.
+    // Otherwise an empty output at an input's address would be taken for an in-place KV cache.
     if (outputs[i].size() == 0) outputs[i] = {};
   }
 

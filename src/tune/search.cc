@@ -19,7 +19,7 @@ struct Candidate {
   int64_t value;
 };
 
-/// The boldest come first. The last undo what an earlier search chose.
+/// The largest changes come first. The last four restore the defaults, undoing an earlier search.
 constexpr auto kCandidates = std::to_array<Candidate>({
     {&Choices::block_rows, 96},
     {&Choices::tile_size, 4096},
@@ -42,11 +42,13 @@ constexpr auto kCandidates = std::to_array<Candidate>({
     {&Choices::tile_size, 0},
 });
 
-/// A shared machine's speed drifts, so rivals take turns, and a winner must lead in each.
+/// A shared machine's speed drifts, so two variants are timed in alternating rounds, and a winner
+/// must lead in every round.
 constexpr int kTurns = 4;
 constexpr std::chrono::milliseconds kTurn(25);
 constexpr double kClearLead = 0.98;
 
+/// One compilation of the model, with one set of choices.
 class Rival {
  public:
   Rival(const Program& program, const Options& options, const Target& cpu,
@@ -58,7 +60,7 @@ class Rival {
   [[nodiscard]] const Compilation& compilation() const { return *runner_->compilation(); }
   [[nodiscard]] std::vector<Tensor> outputs() const { return runner_->executable().run(inputs_); }
 
-  /// By the kernels' keys. All other work stands under the empty one.
+  /// Seconds by kernel key. All other work is under the empty key.
   [[nodiscard]] std::map<std::string, double> take_turn() const {
     std::map<std::string, double> seconds;
     for (const report::Profile::Row& row : report::profile(*runner_, inputs_, kTurn).rows) {
@@ -101,7 +103,7 @@ std::set<std::string> faster_kernels(const Rival& holder, const Rival& challenge
   return keys;
 }
 
-/// Fills in the times, and tells whether `tuned` leads in all turns but one.
+/// Fills in the times, and returns whether `tuned` is faster in all rounds but at most one.
 bool race(const Rival& plain, const Rival& tuned, Result& result) {
   std::vector<double> before;
   std::vector<double> after;
@@ -137,7 +139,7 @@ Result search(const Program& program, const Options& options, Target cpu,
     if (!key.empty()) result.keys.insert(key);
     result.seconds_after = result.seconds_before += seconds;
   }
-  // A candidate compiles twice at most, and the last race takes as long as two.
+  // A candidate compiles at most twice, and the final race takes as long as two comparisons.
   const Seconds turn = Clock::now() - warm;
   const Seconds needed = 2 * compiling + (6 * kTurns + 2) * turn;
 

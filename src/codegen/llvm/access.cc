@@ -20,7 +20,7 @@ bool is_in_registers(const loop::Array& buffer) {
   return buffer.memory == loop::Array::Memory::kRegisters;
 }
 
-/// How many lanes are active, if those are known to be just the first ones. Otherwise 0.
+/// The number of active lanes, if the mask is a constant prefix. Otherwise 0.
 int fixed_count(Value* mask) {
   const auto* flags = llvm::dyn_cast<llvm::ConstantVector>(mask);
   if (flags == nullptr) return 0;
@@ -126,7 +126,7 @@ Value* Access::load_every(const loop::Array& buffer, const Dim& index, int step)
   const int width = lanes_.width;
   const int lowest = std::min(step * (width - 1), 0);
   std::vector<int> places(width);
-  // For each element of the stretch, the lane that wants it, or else one that is never active.
+  // For each element of the span, the lane that wants it, or else an always-false lane.
   std::vector<int> lanes(std::bit_ceil<unsigned>(std::abs(step) * width), width);
   for (int lane = 0; lane < width; ++lane) lanes[places[lane] = step * lane - lowest] = lane;
   Value* active = lanes_.mask ? lanes_.mask : spread(b_, b_.getTrue(), width);
@@ -143,7 +143,7 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   }
   const std::optional<Dim> step = stride(index);
   if (step == Dim(0)) {
-    // Two iterations never assign to one place, so here there is only the first.
+    // Two iterations never write the same element, so only the first lane can be active.
     if (lanes_of(value) > 1) value = b_.CreateExtractElement(value, std::uint64_t{0});
     b_.CreateAlignedStore(value, address(buffer, index), kUnaligned);
     return;
@@ -156,7 +156,7 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   Value* first = address(buffer, at_lane(index, 0));
   const bool whole = !lanes_.mask || (buffer.padded && lanes_.mask == lanes_.tail);
   if (!whole && !is_in_registers(buffer)) {
-    // Some CPUs take dozens of cycles over a masked store, and a few narrow ones do as well.
+    // A masked store takes dozens of cycles on some CPUs. A few narrow stores do the same job.
     if (const int count = fixed_count(lanes_.mask)) {
       value = b_.CreateShuffleVector(value, llvm::createSequentialMask(0, count, 0));
       b_.CreateAlignedStore(value, first, kUnaligned);
@@ -193,7 +193,7 @@ void Access::store_past_caches(Value* value, Value* first) {
 }
 
 void Access::prefetch(const loop::Array& buffer, const Dim& index, bool to_write) {
-  // Into the second level, of data.
+  // The last two arguments select the L2 cache, and data rather than instructions.
   b_.CreateIntrinsic(
       llvm::Intrinsic::prefetch, {b_.getPtrTy()},
       {address(buffer, index), b_.getInt32(to_write ? 1 : 0), b_.getInt32(2), b_.getInt32(1)});

@@ -15,37 +15,39 @@ struct Lanes {
   std::optional<Symbol> index;  ///< Nothing outside a vector loop.
   int width = 1;
   Value* mask = nullptr;  ///< The active lanes, of which there is at least one. Null for all.
-  Value* tail = nullptr;  ///< The mask that the extent alone gives.
+  Value* tail = nullptr;  ///< The mask from the loop's extent alone, without any condition.
 };
 
-/// Emits loads and stores, each in the cheapest form that its index allows: one element for all
-/// lanes, a contiguous vector, a short stretch, or a lane at a time. Inactive lanes never write, or
-/// leave the buffer.
+/// Emits loads and stores, each in the cheapest form that the stride of its index across lanes
+/// allows. For a load: a scalar for stride 0, a contiguous vector for 1, a wider masked load and a
+/// shuffle for 2, 3 or -1, and otherwise a gather or one load per lane. Inactive lanes never write,
+/// and never read outside the buffer.
 class Access {
  public:
   Access(Builder& builder, Indices& indices, const Lanes& lanes, bool has_masked_loads)
       : b_(builder), indices_(indices), lanes_(lanes), has_masked_loads_(has_masked_loads) {}
 
-  /// `buffer` starts `offset` bytes past `base`, which must be available everywhere.
+  /// `buffer` starts `offset` bytes past `base`, which must dominate every access.
   void place(const loop::Array& buffer, Value* base, const Dim& offset = 0);
 
-  /// Has whole, aligned cache lines that are stored to `buffer` go past the caches.
+  /// Makes stores of whole, aligned cache lines to `buffer` non-temporal.
   void stream(const loop::Array& buffer) { streamed_.insert(&buffer); }
 
-  /// What `index` grows by from one lane to the next, if that is the same for all.
+  /// The difference in `index` between neighbouring lanes, if it is the same for all.
   [[nodiscard]] std::optional<Dim> stride(const Dim& index) const;
 
-  /// Whether a load is cheap and touches no memory, even if no lane is active.
+  /// Whether the load is a cheap masked one, which touches no memory even if no lane is active.
   [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
 
   Value* load(const loop::Array& buffer, const Dim& index);
-  /// With no branch, which in a sum would have LLVM put off the arithmetic and spill the loads.
-  /// `index` is contiguous, and `wanted` is the same for all lanes.
+  /// `wanted ? buffer[index] : fill`, by selecting between two addresses. A branch inside a
+  /// reduction would make LLVM sink the arithmetic and spill the loads. `index` is contiguous, and
+  /// `wanted` is the same for all lanes.
   Value* load_or(const loop::Array& buffer, const Dim& index, Value* wanted, const Scalar& fill);
   void store(const loop::Array& buffer, const Dim& index, Value* value);
   void prefetch(const loop::Array& buffer, const Dim& index, bool to_write);
 
-  /// How many neighbouring elements `load_transposed` takes from each lane's place.
+  /// How many consecutive elements `load_transposed` reads for each lane.
   [[nodiscard]] static int block_size(DType dtype);
   /// The loads at `index`, `index + 1` and so on, by contiguous loads and shuffles. All lanes are
   /// active, and their count is a multiple of the block size.
@@ -61,13 +63,14 @@ class Access {
   [[nodiscard]] Dim at_lane(const Dim& index, int lane) const;
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
   Value* load_bits(const loop::Array& buffer, const Dim& index);
-  /// At a contiguous `index`, whose first element is at the address `first`.
+  /// Loads at a contiguous `index`, whose first element is at the address `first`.
   Value* load_run(const loop::Array& buffer, const Dim& index, Value* first);
-  /// Where masks are dear, a whole vector is read if it lies inside the buffer, as in a panel.
+  /// Where masked loads are slow, a tail is read as a whole vector if that provably lies inside the
+  /// buffer, as it does in a packed panel.
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;
-  /// By one masked load of the whole stretch, and a shuffle.
+  /// A strided load, by one masked load of the whole span and a shuffle.
   Value* load_every(const loop::Array& buffer, const Dim& index, int step);
-  /// Null unless each element goes to a run of lanes, as in an enlarged image.
+  /// Returns null unless each element is repeated over consecutive lanes, as in nearest upsampling.
   Value* load_repeating(const loop::Array& buffer, const Dim& index);
   void store_past_caches(Value* value, Value* first);
 
@@ -77,7 +80,7 @@ class Access {
   bool has_masked_loads_;
   std::map<const loop::Array*, Place> places_;
   std::set<const loop::Array*> streamed_;
-  std::map<llvm::Constant*, Value*> stand_ins_;  ///< The memory that holds each fill.
+  std::map<llvm::Constant*, Value*> stand_ins_;  ///< For each fill value, a constant that holds it.
 };
 
 }  // namespace cinter::llvm_backend

@@ -17,7 +17,7 @@ FloatControl::FloatControl(Builder& builder, const Target& target)
     flushing_ = b_.CreateOr(keeping_, kFlushToZero);
     return;
   }
-  // The flags of all exceptions are set, or each switch would clear them to be raised again.
+  // All exception flags are set. Otherwise each switch would clear them, only to be raised again.
   constexpr int kRaised = 0x3f;
   constexpr int kDenormalsAreZero = 1 << 6;
   constexpr int kFlushToZero = 1 << 15;

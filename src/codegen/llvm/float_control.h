@@ -5,21 +5,21 @@
 
 namespace cinter::llvm_backend {
 
-/// Emits the switches of a CPU between keeping subnormals and flushing them to zero: through MXCSR
-/// on x86, and FPCR on Arm.
+/// Emits the code that turns flush-to-zero of subnormals on and off: through MXCSR on x86, and FPCR
+/// on Arm.
 ///
 /// LLVM does not know that arithmetic depends on those registers, but it moves no load or store
-/// across a switch. So arithmetic stays on its side as long as its operands and results pass
-/// through memory, which `pin` sees to.
+/// across a switch. So arithmetic stays on its side of one as long as its operands and results pass
+/// through memory, which `pin` ensures.
 class FloatControl {
  public:
-  /// At the start of a kernel.
+  /// Must be constructed at the start of a kernel, where it saves the caller's mode.
   FloatControl(Builder& builder, const Target& target);
 
   void set(bool flush);
-  /// Keeps an array on the stack from being turned into registers.
+  /// Keeps a stack array from being promoted to registers.
   void pin(llvm::AllocaInst* array);
-  /// At the end of the kernel.
+  /// Restores the caller's mode, at the end of the kernel.
   void restore() { write(callers_); }
 
  private:

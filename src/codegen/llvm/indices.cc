@@ -124,7 +124,7 @@ Value* Indices::compute(const Atom& atom) {
       if (atom.b.is_constant() && std::has_single_bit(divisor)) {
         return apply(kShiftRight, x, b_.getInt64(std::countr_zero(divisor)));
       }
-      // A divisor is positive wherever the index is used, but it may be computed elsewhere.
+      // A divisor is positive wherever the index is used, but maybe not where it is hoisted to.
       if (!atom.b.is_constant()) y = apply(kMax, y, b_.getInt64(1));
       if (provably_le(0, atom.a)) return emit_op(b_, kDiv, DType::kU64, {x, y});
       // Below zero, floor(x / y) is ~(~x / y).

@@ -8,9 +8,10 @@
 
 namespace cinter::llvm_backend {
 
-/// Emits index arithmetic. Each partial sum is computed once, in the outermost scope that has its
-/// symbols, so an inner loop is left with one addition to a pointer. No index can trap, so hoisting
-/// is always safe.
+/// Emits index arithmetic, with loop-invariant code motion and CSE built in. Each partial sum is
+/// computed once, in the outermost scope where its symbols are bound, so an inner loop is left with
+/// one addition to a pointer. For `a[i * n + j]`, `a + i * n` is computed before the loop over j.
+/// No index expression can trap, so hoisting is always safe.
 class Indices {
  public:
   explicit Indices(Builder& builder) : b_(builder), scopes_(1) {}
@@ -19,11 +20,11 @@ class Indices {
   void enter(llvm::Instruction* branch);
   void leave();
 
-  /// An i64, or a vector of them, for the rest of the present scope.
+  /// Binds `symbol` to an i64, or a vector of them, for the rest of the current scope.
   void bind(const Symbol& symbol, Value* value);
 
   Value* value(const Dim& index);
-  /// `base`, which must be available everywhere, plus `bytes`.
+  /// `base` plus `bytes`. `base` must dominate every scope.
   Value* address(Value* base, const Dim& bytes);
 
   /// The symbols of `index` that are bound to vectors.

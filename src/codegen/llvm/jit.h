@@ -19,8 +19,8 @@ class Jit {
   Jit& operator=(const Jit&) = delete;
   ~Jit();
 
-  /// What the object needs is sought here, in the registry, and in the process. A symbol that is
-  /// missing or already defined is an error, and the object is left out.
+  /// Resolves the object's undefined symbols among earlier objects, then in the registry, then in
+  /// the process. A missing or duplicate symbol is an error, and the object is then not added.
   void add(std::string_view object);
   [[nodiscard]] bool defines(const std::string& name) const { return defined_.contains(name); }
   [[nodiscard]] void* find(const std::string& name);

@@ -9,8 +9,9 @@
 
 namespace cinter::source_backend {
 
-/// Prints the expressions of one kernel. What can't or shouldn't be written in place (a choice, a
-/// shared node, a long one) goes to `lines` first, as statements that set a variable.
+/// Prints the expressions of one kernel. What can't or shouldn't be written inline (a `choose`, a
+/// shared subexpression, a long one) goes to `lines` first, as statements that set a variable. So e
+/// * e, where e is a shared x + y, prints as `const float t0 = x + y;` and then `t0 * t0`.
 class Expressions {
  public:
   Expressions(Prelude& prelude, Names& names, Lines& lines, DType index_dtype)

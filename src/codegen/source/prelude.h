@@ -12,9 +12,9 @@
 
 namespace cinter::source_backend {
 
-/// A 16-bit float is its bits.
+/// The C type of a value. A 16-bit float is held as its bits, in a uint16_t.
 [[nodiscard]] std::string type_name(DType dtype);
-/// The same in memory, where a bool is a byte, and any but 0 is true.
+/// The C type in memory, where a bool is a byte, and any value but 0 is true.
 [[nodiscard]] std::string stored_type_name(DType dtype);
 
 /// Where an external symbol lies in this process, or null to leave it to the linker.

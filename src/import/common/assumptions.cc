@@ -31,7 +31,7 @@ std::optional<Assumptions> Assumptions::revised(const Guard& broken) const {
   }
   const std::optional<int> question = question_in(broken.what);
   if (!question) return std::nullopt;
-  // What was asked after it may not even be asked now.
+  // Later questions depend on this answer, so their answers are dropped.
   next.unlikely.erase(next.unlikely.lower_bound(*question), next.unlikely.end());
   if (!unlikely.contains(*question)) next.unlikely.insert(*question);
   return next;

@@ -12,7 +12,7 @@ using Result = std::optional<Element>;
 
 // ---- Integers and bools ----
 
-/// 1 or 0. As a formula it needs no proof, and where bounds decide it, it is a constant.
+/// `a < b` as 1 or 0. As a formula it needs no proof, and where bounds decide it, it is a constant.
 Dim is_less(const Dim& a, const Dim& b) {
   if (provably_le(b, a)) return 0;
   return a.is_constant() && b.is_constant() ? 1 : min(max(b - a, 0), 1);

@@ -10,11 +10,11 @@
 
 namespace cinter::importing {
 
-/// One element of a tensor, as far as it is known before a run: `count * unit`.
+/// One element of a tensor whose value is known at import time, maybe symbolically: `count * unit`.
 ///
-/// For an integer or a bool, the unit is 1. For a constant float, the count is. Exporters also pass
-/// sizes through floats, to halve or double them; then the unit is one over a power of two, which
-/// keeps the arithmetic exact.
+/// For an integer or a bool, the unit is 1. For a constant float, the count is 1. Exporters also
+/// pass sizes through floats, to halve or double them. The unit is then one over a power of two,
+/// which keeps the arithmetic exact: n * 0.5 is {n, 0.5}.
 struct Element {
   Dim count;
   double unit = 1;

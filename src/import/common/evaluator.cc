@@ -182,7 +182,7 @@ std::vector<Value> operands_of(Value value) {
 }
 
 const Elements* Evaluator::known(Value value) {
-  // A stack of our own, since a chain of ops may be longer than the machine's is deep.
+  // An explicit stack, since a long chain of ops could overflow the call stack.
   for (std::vector pending{value}; !pending.empty();) {
     const Value next = pending.back();
     const std::size_t depth = pending.size();

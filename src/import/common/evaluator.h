@@ -15,8 +15,10 @@ namespace cinter::importing {
 
 [[nodiscard]] std::vector<Value> operands_of(Value value);
 
-/// Works out the elements of small tensors from constants and symbolic sizes, which is how a shape
-/// that the model computes becomes a shape in the program. Each program has its own.
+/// Partial evaluation of shape computations. It works out the elements of small tensors from
+/// constants and symbolic sizes, which is how a shape that the model computes becomes a shape in
+/// the program. For x of shape [n, 8], Shape(x)[0] * 2 evaluates to the `Dim` 2*n. Each program has
+/// its own.
 ///
 /// It reads the primitives, so an ONNX op is written once and serves both data and shapes.
 class Evaluator {
@@ -30,7 +32,7 @@ class Evaluator {
   [[nodiscard]] const Elements* reconsider(Value value);
   const Elements& assume(Value value, Elements elements);
 
-  /// `value`, or if it is a known list of sizes, just those with no arithmetic left behind them.
+  /// `value`, or if it is a known list of sizes, those sizes without the ops that computed them.
   [[nodiscard]] Value fold(Value value);
 
  private:

@@ -26,8 +26,8 @@ Dim range_length(Site& site, Value start, Value limit, Value delta) {
   return max(ceil_div(distance, step), 0);
 }
 
-/// The shape that any wildcards in `shape` stand for, as formulas that hold whether or not there
-/// are.
+/// Resolves the wildcards (0 and -1) in `shape`, as formulas that hold whether or not a computed
+/// size turns out to be one.
 Shape resolve_wildcards(Site& site, Value x, Shape shape, Zero zero) {
   const auto magnitude = [](const Dim& size) { return max(size, -size); };
   const auto is_negative = [](const Dim& size) { return min(max(-size, 0), 1); };

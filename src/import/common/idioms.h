@@ -2,16 +2,16 @@
 
 #include "import/common/site.h"
 
-/// What several formats mean by an op whose sizes must be known on import.
+/// Helpers that the ONNX and Paddle importers share, for ops whose sizes must be known on import.
 namespace cinter::importing {
 
-/// Whether the model itself does not allow what was tried.
+/// Whether `error` says that the model can't be converted this way, whatever the inputs are.
 inline bool is_refusal(const Error& error) {
   return error.kind() == Error::Kind::kBadInput && !dynamic_cast<const NeedsRun*>(&error);
 }
 
-/// The first way, or if the model does not allow it, the second. If that fails too, the error is
-/// that of the first.
+/// Returns `first()`, or if that is refused, `second()`. If both are, the error is that of the
+/// first.
 auto either(const auto& first, const auto& second) {
   try {
     return first();

@@ -23,7 +23,7 @@ Imported attempt(const Conversion& convert, const std::vector<Port>& inputs,
   return {std::move(builder).build(), fixed_values, site.premises(), assumed, site.questions()};
 }
 
-/// Where what follows can't work with the likely answer to a question, it takes the other.
+/// If the rest of the model can't be converted with a question's likely answer, it takes the other.
 Imported convert_for_any_run(const Conversion& convert, const std::vector<Port>& inputs,
                              const NamedTensors& fixed_values, Assumptions assumed) {
   for (int asked = 0;;) {

@@ -15,7 +15,8 @@
 /// What the importers of all formats share.
 namespace cinter::importing {
 
-/// The model has no one program for all runs. With these inputs' values and these sizes, it may.
+/// The model can't be imported as one program for all runs. It may be, once the inputs in `values`
+/// and the symbols in `sizes` are fixed to those of a run.
 struct NeedsRun : Error {
   explicit NeedsRun(const std::string& message, std::set<std::string> values = {},
                     std::set<Symbol> sizes = {})
@@ -25,7 +26,7 @@ struct NeedsRun : Error {
   std::set<Symbol> sizes;
 };
 
-/// A program, and what it takes for granted of a run beyond the types of its inputs.
+/// A program, and what it assumes of a run beyond the types of its inputs.
 struct Imported {
   Program program;
   NamedTensors fixed_values = {};
@@ -50,8 +51,8 @@ class Site;
 using Conversion = std::function<void(Site& site, const std::vector<Port>& inputs,
                                       const NamedTensors& fixed_values)>;
 
-/// Answers each `NeedsRun` by fixing as little of `run` as will do. With no run, it passes them on.
-/// The inputs in `fixed_values` are constants from the start.
+/// Imports by `convert`, and answers each `NeedsRun` by specialising for as little of `run` as
+/// possible. With no run, it rethrows. The inputs in `fixed_values` are constants from the start.
 [[nodiscard]] Imported convert_for(const NamedTensors* run, std::vector<Port> inputs,
                                    NamedTensors fixed_values, const Assumptions& assumed,
                                    const Conversion& convert);

@@ -18,8 +18,9 @@ bool is_list_of_sizes(Value value) {
   return is_index && is_small(value.type()) && value.type().size().value() <= int64_t{2} * kMaxRank;
 }
 
-/// Whether `value` only moves its operands' elements or adds them up, so that binding those instead
-/// keeps what is known of some, and lets other sizes relate to them.
+/// Whether `value` only moves its operands' elements, or adds, subtracts or multiplies them.
+/// Binding symbols to the operands instead keeps the elements that are known, and lets other sizes
+/// relate to them.
 bool is_transparent(Value value) {
   const Node* node = value.producer();
   if (!node || !std::ranges::all_of(operands_of(value), is_list_of_sizes)) return false;

@@ -20,8 +20,9 @@ struct Question : std::exception {
   Value is_unlikely;
 };
 
-/// A program that nodes are converted into: the whole one, or a region in it. It says what is known
-/// of its values, and finds a way to know those that an op can't do without:
+/// The program that nodes are being converted into: the main one, or a region in it. It tracks what
+/// is known of its values at import time, and has four ways to give an op a value that it needs
+/// then:
 ///
 /// 1. A size that the model computes from other sizes is a formula.
 /// 2. Any other size becomes a new symbol, which each run binds.
@@ -40,11 +41,12 @@ class Site {
   [[nodiscard]] Builder& builder() const { return builder_; }
   [[nodiscard]] Evaluator& evaluator() { return evaluator_; }
 
-  /// A value of this program or of one around it, as one of this.
+  /// Returns a value of this program or of an enclosing one as a value of this, capturing it if
+  /// needed.
   Value admit(Value value);
 
-  /// The elements of integers, by 1 or 2. With `fixes_inputs`, those that are simply an input's
-  /// are found by 3.
+  /// The elements of an integer tensor, by way 1 or 2 above. With `fixes_inputs`, a tensor that is
+  /// itself a model input is specialised by way 3.
   [[nodiscard]] Shape sizes(Value value, bool fixes_inputs = false);
   /// The elements of any small tensor, as constants.
   [[nodiscard]] const Evaluator::Elements& constants(Value value);
@@ -53,28 +55,29 @@ class Site {
   /// What `decide` took for granted.
   [[nodiscard]] const std::vector<Guard>& premises() const { return premises_; }
 
-  /// Whether a bool is true, by 4 whatever it depends on. `claim` says what it stands for.
+  /// Whether a bool is true, always by way 4. `claim` describes the condition.
   [[nodiscard]] bool assume(Value condition, bool likely, std::string_view claim);
-  /// As `assume` where data has a say, with false as the likely answer, and else as `decide`.
+  /// As `assume` where data affects the condition, with false as the likely answer. Otherwise as
+  /// `decide`.
   [[nodiscard]] bool decide_or_assume(Value condition, std::string_view claim);
   [[nodiscard]] int questions() const { return questions_; }
   [[nodiscard]] bool has_plain_reshapes() { return root().assumed_.value().has_plain_reshapes; }
 
   /// As `ops::abbreviate`, with one symbol for each formula.
   [[nodiscard]] Dim abbreviate(const Dim& formula, Range range = {0, kMaxDim});
-  /// `value`, with such a symbol for each size whose formula is large. However sizes build on each
-  /// other, none then grows past a bound.
+  /// `value`, with such a symbol for each size whose formula is large. That bounds the growth of
+  /// formulas, however sizes build on each other.
   [[nodiscard]] Value with_short_sizes(Value value);
 
   /// Throws a `NeedsRun` if one run's inputs would make `size` a constant, and else an `Error`.
   [[noreturn]] void need_static(const Dim& size, const std::string& message);
 
  private:
-  /// All that would have to be fixed for something to be a constant.
+  /// The inputs and sizes that would have to be fixed for something to be a constant.
   struct Causes {
     std::set<std::string> values;
     std::set<Symbol> sizes;
-    std::string obstacle;  ///< Why that would not do, if so.
+    std::string obstacle;  ///< Why fixing them would not be enough. Empty if it would.
     /// Whether more than sizes and flags are among them. A flag is one integer or bool.
     bool has_data = false;
 
@@ -91,7 +94,7 @@ class Site {
   Evaluator evaluator_;
   ops::Body* body_ = nullptr;
   Site* outer_ = nullptr;
-  std::map<ValueId, Value> originals_;  ///< Of what was admitted.
+  std::map<ValueId, Value> originals_;  ///< For each captured value, the one in the outer program.
   std::map<Dim, Dim, DimOrder> abbreviations_;
   std::optional<Assumptions> assumed_;
   int questions_ = 0;

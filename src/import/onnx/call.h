@@ -17,8 +17,8 @@ namespace cinter::onnx_import {
 
 using Ints = std::vector<int64_t>;
 
-/// One node, as the function that converts it sees it. It notes which inputs and attributes that
-/// function asks for, so that a node with any others is refused, and never half understood.
+/// One node, as its converter sees it. It records which inputs and attributes the converter asks
+/// for, so that a node with any others is refused, not silently misread.
 class Call {
  public:
   Call(Scope& scope, const ModelNode& node, const Attributes& attributes, Items inputs)
@@ -54,7 +54,8 @@ class Call {
 
   // The elements of inputs, as sizes or as constants. `Site` says how they come to be known.
   [[nodiscard]] std::vector<Dim> dims(int i);
-  /// With `fixes_inputs`, an input of the model is compiled in, for an op that gains much by that.
+  /// With `fixes_inputs`, a model input is specialised to a constant, for an op that gains much by
+  /// that.
   [[nodiscard]] Dim dim(int i, bool fixes_inputs = false);
   [[nodiscard]] Ints ints(int i);
   [[nodiscard]] std::vector<float> floats(int i);

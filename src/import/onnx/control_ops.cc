@@ -26,8 +26,8 @@ Items as_items(const Values& values) { return {values.begin(), values.end()}; }
 /// Converts `graph` into a region.
 ///
 /// Data may decide a rank anew in each iteration of a loop, so a region can't assume one. At such a
-/// question it forks instead: an `if` on the answer holds the whole graph once for each. Where the
-/// graph only works for one answer, the other is an error of the run in which it occurs.
+/// question it forks instead: an `if` on the answer holds one copy of the graph for each. Where the
+/// graph only works for one answer, the other is an error in the run where it occurs.
 Items run_in(Call& call, Body& body, Site& outer, const Graph& graph, const Items& inputs,
              Value turn, const Assumptions& assumed = {.probe = 0}) {
   Site site(body, outer, assumed);
@@ -94,7 +94,8 @@ class Loop {
       fail("its body has too few inputs or outputs for {} carried values", initial_.size());
   }
 
-  /// As one op. A sequence may only be appended to, and its new elements are stacked.
+  /// Converts to one `while` op. A sequence may only be appended to, and its new elements are
+  /// stacked.
   Items rolled() {
     Values tensors;
     for (const Item& item : initial_) {
@@ -125,7 +126,8 @@ class Loop {
     return outputs;
   }
 
-  /// Turn by turn, for a body that reads a sequence or needs the number of its turn as a constant.
+  /// Unrolls the loop, for a body that reads a sequence or needs its iteration number as a
+  /// constant.
   Items unrolled() {
     constexpr int64_t kMaxTurns = 1024;
     Site& site = call_.site();
@@ -203,8 +205,8 @@ Outputs convert_loop(Call& call) {
   return either([&] { return loop.rolled(); }, [&] { return loop.unrolled(); });
 }
 
-/// Runs `step` on the state and on each place of the first axis of `series`, which it gets last.
-/// It gives the next state, and then rows.
+/// Runs `step` on the state followed by one slice of each of `series`, for each index of their
+/// first axis. `step` returns the next state, then the scan outputs.
 using ScanStep = std::function<Values(Body&, Value turn, const Values&)>;
 
 Values scan(const Values& state, const Values& series, const ScanStep& step) {

@@ -90,7 +90,7 @@ Outputs convert_conv_transpose(Call& call) {
     if (wanted) {
       window.low = window.high = 0;
       const Dim excess = transposed_length(window, x.shape()[2 + i]) + added[i] - (*wanted)[i];
-      // Cells that are missing are added at the end.
+      // Missing elements are added at the end.
       window.low = floor_div(max(excess, 0) + (odd_cell_is_low ? 1 : 0), 2);
       window.high = excess - window.low;
     }
@@ -184,7 +184,7 @@ Windows sliding_windows(Call& call, const Ints& sizes) {
 }
 
 Pool pool_of(Call& call) {
-  // With padding to the same size, the count of places is the same in both modes.
+  // With SAME padding, the output size does not depend on ceil_mode.
   return {sliding_windows(call, call.get<Ints>("kernel_shape")),
           call.flag("ceil_mode") && !pads_to_same(call)};
 }

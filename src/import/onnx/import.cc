@@ -14,7 +14,7 @@
 namespace cinter::onnx_import {
 namespace {
 
-/// Finds every op that we lack, so that nobody has to find them one at a time.
+/// Lists every unsupported op in the model, so that one error reports them all.
 class Survey {
  public:
   explicit Survey(const Model& model) : model_(model) {

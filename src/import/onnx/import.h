@@ -25,9 +25,10 @@ struct Options {
   std::map<std::string, int64_t> dims;
   /// Fixes the shapes of inputs, and with them the dimensions that those inputs name.
   std::map<std::string, std::vector<int64_t>> shapes;
-  /// The inputs of a run that the program must suit. Those of `File::overridable` among them become
-  /// inputs, after the others. A dimension whose size is not that of its namesake gets a symbol of
-  /// its own. And a `NeedsRun` is answered.
+  /// The inputs of a run to specialise for. Those that override an initializer
+  /// (`File::overridable`) become inputs, after the others. A dimension whose size differs from an
+  /// earlier one of the same name gets a symbol of its own. With a run, no `NeedsRun` is thrown for
+  /// what it can settle.
   const NamedTensors* run = nullptr;
   /// Inputs that are constants. They stay in the program, unused.
   NamedTensors fixed_values = {};

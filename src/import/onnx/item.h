@@ -11,12 +11,12 @@ namespace cinter::onnx_import {
 struct Sequence {
   struct Part {
     Value value;
-    bool is_stack = false;  ///< It holds an element for each place of its first axis.
+    bool is_stack = false;  ///< It holds one element for each index of its first axis.
   };
 
   std::vector<Part> parts;
-  /// Inside a loop that is not unrolled: the parts follow all that earlier turns have left in this
-  /// sequence, which can't be read.
+  /// Inside a loop that is not unrolled: the sequence that earlier iterations built, which `parts`
+  /// follow. It can't be read.
   const Sequence* continues = nullptr;
 };
 

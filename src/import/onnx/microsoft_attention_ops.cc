@@ -26,7 +26,7 @@ std::optional<double> scale_attribute(Call& call) {
 }
 
 /// A mask or a bias, which may be absent, with one column for each key or else a static 1. So no
-/// kernel has to ask whether its rows stretch.
+/// kernel has to test whether it broadcasts along the keys.
 Value for_each_key(Value x, const Dim& keys, std::string_view what) {
   if (!x || x.rank() == 0 || x.shape().back() == 1) return x;
   Shape shape = x.shape();
@@ -36,7 +36,7 @@ Value for_each_key(Value x, const Dim& keys, std::string_view what) {
 
 // ---- Attention and MultiHeadAttention ----
 
-/// The keys that are no padding. A vector holds where each sequence ends, and then perhaps where
+/// Which keys are not padding. A 1-D mask holds where each sequence ends, and then perhaps where
 /// each starts. Any other mask is positive at such keys.
 Value unpadded_keys(Value mask, const Shape& scores) {
   const Dim& batch = scores[0];
@@ -56,7 +56,8 @@ Value unpadded_keys(Value mask, const Shape& scores) {
   return less(key, bound(mask.shape()[0] == 3 * batch + 2 ? slice(mask, 0, 0, batch) : mask));
 }
 
-/// Attention where padding only lowers a score, so that a sequence of nothing else sees all of it.
+/// Attention where padding only adds a negative bias, so a sequence that is all padding attends to
+/// all of it.
 Attended padded_attention(Call& call, Value q, const KeysAndValues& all, const Dim& past_length,
                           Value mask, Value bias) {
   Builder& builder = call.builder();
@@ -150,7 +151,7 @@ Projections multi_head_inputs(Call& call) {
   const Value bias = call.optional_input(3);
   Dim start;
   for (Value& part : parts) {
-    // Keys and values whose heads are apart come from a cache, and have had their bias.
+    // Keys and values of rank 4 come from a cache, and already include their bias.
     const bool cached = part.rank() == 4 && &part != parts.data();
     if (!cached) expect_rank(part, 3, "each of the queries, keys and values");
     const Dim width = cached ? part.shape()[1] * part.shape()[3] : part.shape()[2];
@@ -174,8 +175,9 @@ Outputs convert_multi_head_attention(Call& call) {
 // ---- RelativePositionBias ----
 
 /// T5's bias, as [1, heads, queries, keys]. Half of the buckets hold one distance each, and the
-/// others ever more, up to `max_distance`. Keys after the query have buckets of their own if it
-/// looks both ways, and else that of distance 0. The table lies column by column.
+/// rest hold logarithmically growing ranges, up to `max_distance`. If it is bidirectional, keys
+/// after the query have buckets of their own, and otherwise use that of distance 0. The table is
+/// column-major.
 Outputs convert_relative_position_bias(Call& call) {
   Builder& builder = call.builder();
   const Value table = call.input(0);
@@ -206,7 +208,8 @@ Outputs convert_relative_position_bias(Call& call) {
 
 // ---- RotaryEmbedding ----
 
-/// Turns `x` by the rows that `places` picks from the tables in inputs `first` and `first + 1`.
+/// Applies RoPE to `x`, with the rows at `places` of the cos and sin tables in inputs `first` and
+/// `first + 1`.
 Value turn(Call& call, Value x, Value places, int first, const Dim& pairs, Pairing pairing) {
   const auto angles = [&](int i) {
     const Value table = call.input(i);
@@ -294,7 +297,7 @@ Chunk chunk_of(Call& call, const Shape& queries, const Dim& past_length, const D
   return {in_range(last + 1 - count, past_length + 1), last};
 }
 
-/// The positions that the new tokens are turned by, as [batch, length].
+/// The RoPE positions of the new tokens, as [batch, length].
 Value rotary_places(Call& call, const Chunk& chunk, const Shape& queries, const Dim& total) {
   Builder& builder = call.builder();
   const Value steps = arange(builder, queries[2]);

@@ -1,4 +1,4 @@
-// The norms, activations and products that ONNX Runtime's optimiser writes.
+// The norms, activations and fused matmuls that ONNX Runtime's optimiser writes.
 
 #include <array>
 #include <functional>
@@ -67,7 +67,7 @@ Outputs convert_skip_simplified_layer_normalization(Call& call) {
                      implicit_cast(x, dtype)};
 }
 
-/// `real` gives the floats that elements of input `i` stand for.
+/// `real` dequantises elements of input `i`, if they are quantised.
 std::vector<Value> embed_and_normalize(Call& call, Value places,
                                        const std::function<Value(Value, int i)>& real) {
   call.has_no_effect("mask_index_type");  // It only tells shape inference what the outputs are.
@@ -151,7 +151,7 @@ Value activate(Call& call, Value x, const std::vector<float>& parameters) {
   fail("activation '{}' is not supported", name);
 }
 
-// ---- Products ----
+// ---- Matmuls and convolutions ----
 
 Outputs convert_fused_conv(Call& call) {
   Value y = convert_as("Conv", call).front();

@@ -17,13 +17,13 @@ using namespace ops;
 /// A scale or a zero point for a whole tensor. It may be absent.
 Value single(Value parameter) { return parameter ? reshape(parameter, {}) : parameter; }
 
-/// Input `i`, which its scale and its zero point follow.
+/// Dequantises input `i`, whose scale and zero point are the next two inputs.
 Value real(Call& call, int i) {
   return dequantize_linear(call.input(i), single(call.input(i + 1)),
                            single(call.optional_input(i + 2)));
 }
 
-/// By the scale in input `i`, and the zero point after it.
+/// Quantises `y` with the scale in input `i` and the zero point in the next.
 Value quantized(Call& call, Value y, int i) {
   const Value zero = single(call.optional_input(i + 1));
   return quantize_linear(y, single(call.input(i)), zero, (zero ? zero : call.input(0)).dtype());

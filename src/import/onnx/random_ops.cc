@@ -11,11 +11,11 @@ namespace {
 
 using namespace ops;
 
-/// With a seed, each run draws the same numbers, though each turn of a loop has its own.
+/// With a seed, every run draws the same numbers, though each loop iteration draws its own.
 Value key_of(Call& call, std::optional<double> seed) {
   Builder& builder = call.builder();
   if (!seed) {
-    // Equal calls are merged, so each node takes a stream of its own.
+    // Identical calls are merged by CSE, so each node derives a stream of its own.
     return derive_key(fresh_key(builder), size_value(builder, call.scope().context().nodes));
   }
   Value key = bitcast(scalar(builder, Scalar::from_double(DType::kF64, *seed)), DType::kU64);

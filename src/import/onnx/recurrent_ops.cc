@@ -42,7 +42,7 @@ constexpr auto kActivations = std::to_array<KnownActivation>({
 
 using Names = std::vector<std::string>;
 
-/// Those of each direction in turn. All but an LSTM's last are given a bounded input.
+/// The activations of each direction, in order. `clip` bounds the input of all but an LSTM's last.
 std::vector<Activation> activations(Call& call, const Names& usual, int directions) {
   Names names = call.find<Names>("activations").value_or(Names());
   for (bool is_default = names.empty(); is_default && names.size() < usual.size() * directions;)
@@ -146,8 +146,8 @@ Outputs convert_lstm(Call& call) {
              }});
 }
 
-/// An LSTM whose weights are quantised and transposed. It quantises what it multiplies them by: the
-/// whole input at once, and the hidden state in each step.
+/// An LSTM whose weights are quantised and transposed. Its activations are quantised dynamically:
+/// the whole input at once, and the hidden state at each step.
 Outputs convert_dynamic_quantize_lstm(Call& call) {
   const bool coupled = call.flag("input_forget");
   for (const int i : {1, 2}) call.replace_input(i, move_axis(call.input(i), -1, -2));

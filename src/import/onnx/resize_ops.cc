@@ -38,7 +38,7 @@ std::vector<ResizedAxis> by_sizes(const std::vector<int>& axes, const Shape& siz
   return resized;
 }
 
-/// Also the first form of Resize, whose nearest cell on an axis that shrinks is the next one up.
+/// Also Resize at opset 10. In nearest mode, a downsampled axis rounds its coordinates up.
 Outputs convert_upsample(Call& call) {
   Value x = call.input(0);
   const auto scales = call.opset() < 9 ? call.get<std::vector<float>>("scales") : call.floats(1);

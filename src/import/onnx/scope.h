@@ -36,13 +36,14 @@ class Scope {
   }
   /// Converts the nodes, and gives the outputs.
   Items run();
-  /// The same for a graph that sees these names. `turn` counts those of a loop whose body it is.
+  /// The same for a subgraph, which can see these names. For a loop's body, `iteration` is its
+  /// counter.
   Items run(const Graph& graph, Site& site, const Items& inputs, Value turn = {});
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Site& site() const { return site_; }
   [[nodiscard]] int64_t opset() const { return opset_; }
-  /// The turns of the loops around it.
+  /// The iteration counters of the enclosing loops.
   [[nodiscard]] const std::vector<Value>& turns() const { return turns_; }
 
  private:

@@ -48,7 +48,7 @@ Values to_list(const Sequence& sequence) {
   return elements;
 }
 
-/// One of `count` places, in a sequence of `length`.
+/// The position in `input`, as an index below `count`. A negative one counts back from `length`.
 int64_t place(Call& call, int input, int64_t length, int64_t count) {
   const int64_t position = static_size(call.dim(input), "the position");
   if (position < -length || position >= count)

@@ -67,7 +67,8 @@ Outputs convert_eye_like(Call& call) {
               type ? dtype_of(*type) : x.dtype());
 }
 
-/// An input that holds the sizes is fixed, since a 0 or -1 there changes what the others mean.
+/// A shape that is a model input is specialised to a constant, since a 0 or -1 in it changes what
+/// the other sizes mean.
 Outputs convert_reshape(Call& call) {
   const Value x = call.input(0);
   const Shape shape = call.dims(call.input(1), "the shape", /*fixes_inputs=*/true);

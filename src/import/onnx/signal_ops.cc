@@ -21,7 +21,7 @@ Outputs convert_dft(Call& call) {
 }
 
 Outputs convert_stft(Call& call) {
-  // PyTorch exports a real signal without the axis of its parts.
+  // PyTorch exports a real signal without the last axis, for real and imaginary parts.
   const Value x = call.input(0).rank() == 2 ? unsqueeze(call.input(0), {2}) : call.input(0);
   expect_rank(x, 3, "the signal");
   const Value window = call.optional_input(2);

@@ -44,7 +44,8 @@ Value per_sequence(Value vector, const Dim& batch, std::string_view what) {
 
 namespace {
 
-/// Input `i` with its heads apart. The attribute counts them, and is needed if they are joined.
+/// Input `i` as [batch, heads, length, head size]. A rank-3 input needs the attribute for its count
+/// of heads.
 Value heads_input(Call& call, int i, std::string_view attribute) {
   const Value x = call.input(i);
   if (x.rank() == 3) return split_heads(x, count_attribute(call, attribute, 1));
@@ -199,7 +200,7 @@ Outputs convert_causal_conv_with_state(Call& call) {
   const Value past = call.optional_input(3) ? with_shape(call.input(3), state, "the past state")
                                             : broadcast_to(scalar_like(x, 0), state);
   const Value samples = concat({past, x}, 2);
-  // One cell of padding gives the window a place when the input is empty.
+  // One element of padding keeps the output from being empty when the input is.
   const op::Window window{size, 1, dilation, 0, 1};
   const Value y =
       slice(conv(widen(samples), widen(weights), call.optional_input(2), {window}, channels), 2, 0,

@@ -8,7 +8,7 @@
 namespace cinter::paddle_import {
 namespace {
 
-/// What says where and how fast an op runs, or describes it to Paddle's tools.
+/// Attributes that only say where or how fast an op runs, or describe it to Paddle's tools.
 constexpr std::string_view kBookkeeping =
     "exhaustive_search force_cpu fuse_brelu_threshold in_dtype is_test mkldnn_data_type "
     "onednn_data_type op_callstack op_device op_namescope op_role op_role_var out_threshold "

@@ -23,8 +23,8 @@ inline constexpr std::size_t kMaxListLength = 4096;
 /// One op, as the function that converts it sees it. An *argument* is asked for by its name, and
 /// may be an operand or else an attribute: most have been both, in one version or another.
 ///
-/// It notes what is asked for, so that an op with any other argument is refused, and never half
-/// understood. Without an `otherwise`, an argument must be there.
+/// It records what is asked for, so that an op with any other argument is refused, not silently
+/// misread. Without an `otherwise`, an argument is required.
 class Call {
  public:
   using Name = std::string_view;

@@ -24,7 +24,7 @@ void collect_writes(const std::vector<Block>& blocks, std::set<std::string>& var
   }
 }
 
-/// The variables from around the op that its blocks write, and that anything reads.
+/// The outer variables that the op's blocks write, and that anything reads.
 Names changed_by(const Call& call) {
   std::set<std::string> variables;
   collect_writes(call.operation().blocks, variables);
@@ -80,8 +80,8 @@ Type type_outside(Value x) {
   return type;
 }
 
-/// Whether a variable holds what, in the old format, stands for no value yet: a certain number, or
-/// a scalar where several axes are declared.
+/// Whether a variable holds the old format's placeholder for "undefined": a magic number, or a
+/// scalar where several axes are declared.
 bool is_undefined(const Scope& scope, const std::string& variable) {
   if (!scope.context().program.is_legacy || !scope.has(variable)) return false;
   const Values held = scope.tensors({variable});
@@ -93,9 +93,9 @@ bool is_undefined(const Scope& scope, const std::string& variable) {
   return value && (lacks_axes || static_cast<float>(value->to_double()) == 1.77113e27F);
 }
 
-/// A region can only change what has a type, which an empty array and an undefined variable lack.
-/// Each such in `before` gets that of its place in `after`, from a trial of the `block`. The first
-/// of them are the block's arguments.
+/// A region can only update a variable that has a type, which an empty array and an undefined
+/// variable lack. So `block` is converted once as a trial, and each such variable in `before` gets
+/// the type of its counterpart in `after`. The first entries of `before` are the block's arguments.
 void find_types(Call& call, const Block& block, const Names& before, const Names& after) {
   Scope& scope = call.scope();
   const auto is_untyped = [&](const std::string& variable) {
@@ -106,7 +106,7 @@ void find_types(Call& call, const Block& block, const Names& before, const Names
   Inside inside(call, trial);
   for (std::size_t i = 0; i < before.size(); ++i) {
     Values held = inside.scope.tensors({before[i]});
-    // Known values would decide its branches as in the first turn, which may write nothing.
+    // Known values would decide its branches as in the first iteration, which may write nothing.
     if (!is_untyped(before[i])) held = {trial.builder().input("", scope.tensor(before[i]).type())};
     inside.scope.define(i < block.arguments.size() ? block.arguments[i] : before[i], held);
   }
@@ -122,7 +122,7 @@ void find_types(Call& call, const Block& block, const Names& before, const Names
 
 Value truth_of(Value condition) { return cast(reshape(condition, {}), DType::kBool); }
 
-/// Only the way that is taken is kept where that is known, or where the two can't be one op: they
+/// Keeps only the branch that is taken where that is known, or where the two can't be one op: they
 /// differ in rank, or one is wrong for these sizes.
 Values branch(Call& call, Value condition, const std::function<Values()>& both,
               const std::function<Values(bool)>& one) {
@@ -197,7 +197,7 @@ Outputs convert_select_input(Call& call) {
   const Names options = call.variables("x");
   if (options.size() != 2) fail("it has {} inputs, and only 2 are supported", options.size());
   const Value condition = truth_of(call.tensor("mask"));
-  // A variable that one way leaves undefined matters only after the other.
+  // If one branch leaves the variable undefined, only the other branch's value can matter.
   for (const int way : {0, 1}) {
     if (is_undefined(call.scope(), options[way]) && call.scope().has(options[1 - way]))
       return call.scope().tensor(options[1 - way]);

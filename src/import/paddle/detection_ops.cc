@@ -13,8 +13,8 @@ namespace {
 
 using namespace ops;
 
-/// Gives rows of a class, a score and a box, then each one's place among the boxes of all images,
-/// and then how many each image has.
+/// Returns rows of (class, score, box), then each row's index among the boxes of all images, and
+/// then the count for each image.
 Outputs convert_multiclass_nms(Call& call) {
   call.expect("normalized", 1);
   call.expect("nms_eta", 1);

@@ -131,7 +131,8 @@ Dim truncated_product(Call& call, const Dim& length, double scale) {
   return call.site().sizes(cast(product, DType::kI64)).front();
 }
 
-/// Paddle finds each cell in f32, and the rounding decides where a point lies on a border.
+/// Paddle computes each source index in f32, whose rounding decides a point that lies on a
+/// boundary.
 Value take_nearest(Value x, const ResizedAxis& to, bool aligns_corners) {
   Builder& builder = x.builder();
   const Dim length = x.shape()[to.axis];
@@ -198,7 +199,7 @@ Value interpolation(Call& call, Value x) {
     const Alignment unaligned = from_first ? Alignment::kFirstCells : Alignment::kEdgesOrFirst;
     return resize(x, axes, {filter, aligns_corners ? Alignment::kEndCells : unaligned});
   }
-  // The last axis costs most for each result, so it is done while there are fewest.
+  // The last axis costs most per element, so it is resized while the tensor is smallest.
   if (estimate(axes.back().length) > estimate(x.shape().back())) std::ranges::reverse(axes);
   for (const ResizedAxis& to : axes) x = take_nearest(x, to, aligns_corners);
   return x;

@@ -80,7 +80,8 @@ fs::path program_in(const fs::path& folder) {
        fmt::join(names, ", "));
 }
 
-/// Finds every op that we lack, so that nobody has to find them one at a time.
+/// Counts every unsupported op, so that one error reports them all, and collects the variables
+/// read.
 void survey(const Block& block, std::set<std::string>& read, std::map<std::string, int>& lacking) {
   read.insert(block.results.begin(), block.results.end());
   for (const Operation& op : block.operations) {

@@ -12,7 +12,8 @@ namespace {
 
 using namespace ops;
 
-/// The part of `x` that the op's bounds name. Each axis in `dropped` is indexed, and goes.
+/// The slice of `x` that the op's bounds give. Axes listed in `dropped_name` are indexed and
+/// removed.
 Value part_of(Call& call, Value x, std::string_view steps_name, std::string_view dropped_name) {
   call.ignore("infer_flags");
   const std::vector<int> axes = normalize_axes(call.ints("axes"), x.rank());
@@ -25,7 +26,8 @@ Value part_of(Call& call, Value x, std::string_view steps_name, std::string_view
          axes.size(), steps.size());
   }
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    // The ends of i32 stand for those of the axis. So did -1, on the way down, in the old format.
+    // The limits of i32 mean the ends of the axis. In the old format, so did -1 with a negative
+    // step.
     const auto bound = [](const Dim& place) -> Dim {
       if (place.is_constant() && place.value() >= INT32_MAX) return INT64_MAX;
       return place.is_constant() && place.value() <= -INT32_MAX ? -INT64_MAX : place;

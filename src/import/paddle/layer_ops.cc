@@ -1,4 +1,4 @@
-// Products, norms and recurrent layers.
+// Matmuls, norms and recurrent layers.
 
 #include <algorithm>
 #include <array>
@@ -23,7 +23,7 @@ Outputs convert_matmul(Call& call) {
   return alpha == 1 ? y : y * alpha;
 }
 
-/// Paddle's builds for CUDA write this in place of a product and a sum.
+/// Paddle's builds for CUDA write this in place of a matmul and an add.
 Outputs convert_linear(Call& call) {
   const Value weight = call.tensor("weight");
   expect_rank(weight, 2, "the weight");
@@ -38,7 +38,7 @@ Outputs convert_addmm(Call& call) {
 
 Outputs convert_dot(Call& call) { return sum(call.tensor("x") * call.tensor("y"), {-1}); }
 
-/// The old product, which flattens both factors to matrices.
+/// The legacy matmul, which flattens both operands to matrices.
 Outputs convert_mul(Call& call) {
   const Value x = call.tensor("x");
   const Value y = call.tensor("y");

@@ -18,7 +18,8 @@ class Records {
 
   Tensor next(const Declared& expected) {
     expect_version();
-    // Each level of detail cuts a batch into sequences, which a weight has no use for.
+    // Skip the LoD (level-of-detail) tables, which split a batch into sequences. A weight needs
+    // none.
     for (auto levels = number<std::uint64_t>(); levels > 0; --levels) take(number<std::uint64_t>());
     expect_version();
     const auto [dtype, shape] = tensor_type(Message(take(number<std::uint32_t>())));

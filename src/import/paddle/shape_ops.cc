@@ -43,7 +43,7 @@ Outputs convert_squeeze(Call& call) {
   return squeeze(x, axes);
 }
 
-/// One after another, so each axis is a place in the result so far.
+/// The axes apply one after another, so each is a position in the result so far.
 Outputs convert_unsqueeze(Call& call) {
   Value x = call.tensor();
   for (const int64_t axis : call.ints("axis")) x = unsqueeze(x, {axis});
