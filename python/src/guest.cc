@@ -39,7 +39,7 @@ nb::object capsule_of(const Tensor& tensor, const Order& order) {
                                 to_dlpack(tensor.dtype()), nb::device::cpu::value));
 }
 
-struct Guest {
+struct HostedModel {
   Model model;
   std::vector<Order> orders;  ///< For each output.
   OpenMp host;
@@ -88,17 +88,18 @@ void bind_guest(nb::module_& core) {
     const std::string sum = without_gil([&] { return native::checksum(bytes); });
     return nb::bytes(sum.data(), sum.size());
   });
-  nb::class_<Guest>(core, "_Guest")
+  nb::class_<HostedModel>(core, "_Guest")
       .def("__init__",
-           [](Guest* self, const Model& model, const std::vector<Order>& orders,
+           [](HostedModel* self, const Model& model, const std::vector<Order>& orders,
               std::uintptr_t parallel, std::uintptr_t thread_number) {
              // NOLINTBEGIN(performance-no-int-to-ptr)
              const OpenMp host{reinterpret_cast<decltype(OpenMp::parallel)>(parallel),
                                reinterpret_cast<decltype(OpenMp::thread_number)>(thread_number)};
              // NOLINTEND(performance-no-int-to-ptr)
-             new (self) Guest{model, orders, host};
+             new (self) HostedModel{model, orders, host};
            })
-      .def("run", &Guest::run, "From DLPack capsules to DLPack capsules, in the model's order.");
+      .def("run", &HostedModel::run,
+           "From DLPack capsules to DLPack capsules, in the model's order.");
 }
 
 }  // namespace cinter::python

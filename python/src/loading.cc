@@ -65,18 +65,18 @@ void export_from(const From& from, const std::filesystem::path& library, const s
   without_gil([&] { export_library(from, library, how, options); });
 }
 
-void bind_parcels(nb::module_& core) {
+void bind_packing(nb::module_& core) {
   core.def("pack", [](const Model& model) {
-    const Parcel parcel = without_gil([&] { return pack(model); });
+    const PackedSource packed = without_gil([&] { return pack(model); });
     nb::dict parts;
-    for (const auto& [name, tensor] : parcel.parts) parts[to_str(name)] = to_numpy(tensor);
-    return nb::make_tuple(parcel.format, parts);
+    for (const auto& [name, tensor] : packed.parts) parts[to_str(name)] = to_numpy(tensor);
+    return nb::make_tuple(packed.format, parts);
   });
   core.def("unpack", [](const std::string& format, const std::map<std::string, nb::handle>& parts,
                         const Options& options) {
-    const Parcel parcel{format, tensors_of(parts)};
+    const PackedSource packed{format, tensors_of(parts)};
     const Clock::time_point start = Clock::now();
-    return compiled(options, [&] { return load(Source::unpack(parcel), options, start); });
+    return compiled(options, [&] { return load(Source::unpack(packed), options, start); });
   });
 }
 
@@ -126,7 +126,7 @@ void bind_loading(nb::module_& core) {
   });
   core.def("export_file", export_from<std::filesystem::path>);
   core.def("export_program", export_from<Program>);
-  bind_parcels(core);
+  bind_packing(core);
   core.def("pass_names", pass_names, "The graph passes, in the order in which they first run.");
 }
 

@@ -22,6 +22,6 @@ void export_source(const Source& source, const std::filesystem::path& library,
 [[nodiscard]] int64_t memory_limit_of(const Model& model);
 
 /// From which another process can load the model, with the same options.
-[[nodiscard]] Parcel pack(const Model& model);
+[[nodiscard]] PackedSource pack(const Model& model);
 
 }  // namespace cinter

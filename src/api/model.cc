@@ -78,7 +78,7 @@ Model::Impl& impl_of(const Model& model) { return *model.impl_; }
 
 int64_t memory_limit_of(const Model& model) { return impl_of(model).memory_limit(); }
 
-Parcel pack(const Model& model) { return impl_of(model).pack(); }
+PackedSource pack(const Model& model) { return impl_of(model).pack(); }
 
 Model load(const Source& source, const Options& options, Clock::time_point start) {
   return on_large_stack(

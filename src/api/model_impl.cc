@@ -139,12 +139,12 @@ Model::Impl::Call Model::Impl::arrange(const NamedTensors& feeds, const NamedTen
   Call call{usual_, in_order(inputs, feeds), destinations(feeds, out)};
   if (!usual_ || feeds.size() > inputs.size() || differ(equals_, call.inputs) ||
       assumed != usual_assumed_) {
-    const std::shared_ptr<const Special> special = special_for(feeds, assumed);
+    const std::shared_ptr<const Specialization> special = specialization_for(feeds, assumed);
     if (!special) return {};
     call.runner = special->runner;
     call.inputs = in_order(call.runner->inputs(), feeds);
   }
-  if (has_specials_) release_idle_runners(call.runner);
+  if (has_specializations_) release_idle_runners(call.runner);
   return call;
 }
 
@@ -152,7 +152,7 @@ void Model::Impl::release_idle_runners(const std::shared_ptr<const Runner>& runn
   // It outlives the lock, since it may be the last to hold a caller's callbacks.
   std::shared_ptr<const Runner> idle;
   {
-    const std::lock_guard lock(specials_mutex_);
+    const std::lock_guard lock(specializations_mutex_);
     if (calls_ == 0 && usual_) latest_calls_[usual_] = 0;
     latest_calls_[runner] = ++calls_;
     const auto oldest =
@@ -186,23 +186,24 @@ CheckReport Model::Impl::check(const NamedTensors& feeds, std::string_view setti
 Program Model::Impl::program_for(const NamedTensors& feeds, const Assumptions& assumed) {
   const bool is_usual = arrange(feeds, {}, assumed).runner == usual_;
   const NamedTensors exact = with_scalars(feeds, declared);
-  return tightest(is_usual ? program() : special_for(exact, assumed)->imported.program, exact);
+  return tightest(is_usual ? program() : specialization_for(exact, assumed)->imported.program,
+                  exact);
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::latest_special() const {
-  const std::lock_guard lock(specials_mutex_);
-  const auto latest =
-      std::ranges::find_if(specials_, [](const auto& s) { return !s->imported.assumed.probe; });
-  return latest == specials_.end() ? nullptr : *latest;
+std::shared_ptr<const Model::Impl::Specialization> Model::Impl::latest_specialization() const {
+  const std::lock_guard lock(specializations_mutex_);
+  const auto latest = std::ranges::find_if(
+      specializations_, [](const auto& s) { return !s->imported.assumed.probe; });
+  return latest == specializations_.end() ? nullptr : *latest;
 }
 
 std::shared_ptr<const Runner> Model::Impl::runner() const {
-  const std::shared_ptr<const Special> latest = usual_ ? nullptr : latest_special();
+  const std::shared_ptr<const Specialization> latest = usual_ ? nullptr : latest_specialization();
   return latest ? latest->runner : usual_;
 }
 
 Program Model::Impl::program() const {
-  const std::shared_ptr<const Special> latest = usual_ ? nullptr : latest_special();
+  const std::shared_ptr<const Specialization> latest = usual_ ? nullptr : latest_specialization();
   return latest ? latest->imported.program : source_.program(options_);
 }
 
@@ -232,8 +233,8 @@ std::string Model::Impl::explain(std::string_view stage) const {
 
 void Model::Impl::release_memory() const {
   if (usual_) usual_->release_memory();
-  const std::lock_guard lock(specials_mutex_);
-  for (const auto& special : specials_) special->runner->release_memory();
+  const std::lock_guard lock(specializations_mutex_);
+  for (const auto& special : specializations_) special->runner->release_memory();
 }
 
 Stats Model::Impl::stats() const {
@@ -283,7 +284,8 @@ bool Model::Impl::differ(std::span<const AliasedDims> pairs, std::span<const Ten
   });
 }
 
-bool Model::Impl::Special::suits(const NamedTensors& feeds, const Assumptions& assumed) const {
+bool Model::Impl::Specialization::suits(const NamedTensors& feeds,
+                                        const Assumptions& assumed) const {
   if (assumed != imported.assumed) return false;
   const std::vector<Port>& ports = runner->inputs();
   const auto is_fed = [&](const Port& port) { return feeds.contains(port.name); };
@@ -299,28 +301,28 @@ bool Model::Impl::Special::suits(const NamedTensors& feeds, const Assumptions& a
                              [&](const Guard& guard) { return holds(guard, sizes); });
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::find_special(const NamedTensors& feeds,
-                                                                      const Assumptions& assumed) {
-  const std::lock_guard lock(specials_mutex_);
-  const auto known =
-      std::ranges::find_if(specials_, [&](const auto& s) { return s->suits(feeds, assumed); });
-  if (known == specials_.end()) return nullptr;
-  specials_.splice(specials_.begin(), specials_, known);
-  return specials_.front();
+std::shared_ptr<const Model::Impl::Specialization> Model::Impl::find_specialization(
+    const NamedTensors& feeds, const Assumptions& assumed) {
+  const std::lock_guard lock(specializations_mutex_);
+  const auto known = std::ranges::find_if(specializations_,
+                                          [&](const auto& s) { return s->suits(feeds, assumed); });
+  if (known == specializations_.end()) return nullptr;
+  specializations_.splice(specializations_.begin(), specializations_, known);
+  return specializations_.front();
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::special_for(const NamedTensors& feeds,
-                                                                     const Assumptions& assumed) {
-  if (auto known = find_special(feeds, assumed)) return known;
-  std::unique_lock turn(compiling_, std::defer_lock);
-  while (!turn.try_lock_for(std::chrono::milliseconds(5))) checkpoint();
-  if (auto compiled_meanwhile = find_special(feeds, assumed)) return compiled_meanwhile;
-  return on_large_stack([&] { return add_special(feeds, assumed); });
+std::shared_ptr<const Model::Impl::Specialization> Model::Impl::specialization_for(
+    const NamedTensors& feeds, const Assumptions& assumed) {
+  if (auto known = find_specialization(feeds, assumed)) return known;
+  std::unique_lock compile_lock(compiling_, std::defer_lock);
+  while (!compile_lock.try_lock_for(std::chrono::milliseconds(5))) checkpoint();
+  if (auto compiled_meanwhile = find_specialization(feeds, assumed)) return compiled_meanwhile;
+  return on_large_stack([&] { return add_specialization(feeds, assumed); });
 }
 
-std::shared_ptr<const Model::Impl::Special> Model::Impl::add_special(const NamedTensors& feeds,
-                                                                     const Assumptions& assumed) {
-  constexpr std::size_t kMaxSpecials = 16;
+std::shared_ptr<const Model::Impl::Specialization> Model::Impl::add_specialization(
+    const NamedTensors& feeds, const Assumptions& assumed) {
+  constexpr std::size_t kMaxSpecializations = 16;
   const Clock::time_point start = Clock::now();
   Imported imported = source_.import(options_, &feeds, {}, assumed);
   if (assumed.probe && *assumed.probe >= imported.questions) return nullptr;
@@ -333,16 +335,17 @@ std::shared_ptr<const Model::Impl::Special> Model::Impl::add_special(const Named
   const Program program = tightest(imported.program, feeds);
   std::shared_ptr<const Runner> runner =
       assumed.probe ? make_runner(program, for_a_probe(options_)) : compile(program);
-  auto special = std::make_shared<const Special>(Special{std::move(imported), std::move(runner)});
+  auto special = std::make_shared<const Specialization>(
+      Specialization{std::move(imported), std::move(runner)});
 
   // Freed after the locks are, since it may hold a caller's callbacks.
-  std::shared_ptr<const Special> oldest;
-  const std::scoped_lock lock(specials_mutex_, stats_mutex_);
-  specials_.push_front(special);
-  has_specials_ = true;
-  if (specials_.size() > kMaxSpecials) {
-    oldest = std::move(specials_.back());
-    specials_.pop_back();
+  std::shared_ptr<const Specialization> oldest;
+  const std::scoped_lock lock(specializations_mutex_, stats_mutex_);
+  specializations_.push_front(special);
+  has_specializations_ = true;
+  if (specializations_.size() > kMaxSpecializations) {
+    oldest = std::move(specializations_.back());
+    specializations_.pop_back();
   }
   ++stats_.compilations;
   stats_.compile_seconds += seconds_since(start);

@@ -64,7 +64,7 @@ class Model::Impl {
   [[nodiscard]] int64_t memory_limit() const { return options_.memory_limit; }
   [[nodiscard]] std::string explain(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
-  [[nodiscard]] Parcel pack() const { return source_.pack(options_); }
+  [[nodiscard]] PackedSource pack() const { return source_.pack(options_); }
   void release_memory() const;
 
   const Declarations declared;
@@ -79,7 +79,7 @@ class Model::Impl {
   };
 
   /// A compilation specialised for a run's inputs, or for other assumptions.
-  struct Special {
+  struct Specialization {
     Imported imported;
     std::shared_ptr<const Runner> runner;
 
@@ -94,14 +94,16 @@ class Model::Impl {
                                                  const NamedTensors& out) const;
   [[nodiscard]] std::unique_ptr<Runner> compile(const Program& program) const;
   /// Null if none suits.
-  std::shared_ptr<const Special> find_special(const NamedTensors& feeds,
-                                              const Assumptions& assumed);
-  std::shared_ptr<const Special> special_for(const NamedTensors& feeds, const Assumptions& assumed);
-  std::shared_ptr<const Special> add_special(const NamedTensors& feeds, const Assumptions& assumed);
+  std::shared_ptr<const Specialization> find_specialization(const NamedTensors& feeds,
+                                                            const Assumptions& assumed);
+  std::shared_ptr<const Specialization> specialization_for(const NamedTensors& feeds,
+                                                           const Assumptions& assumed);
+  std::shared_ptr<const Specialization> add_specialization(const NamedTensors& feeds,
+                                                           const Assumptions& assumed);
   /// Records a call of `runner`, and frees the memory of compilations that have long been idle.
   void release_idle_runners(const std::shared_ptr<const Runner>& runner);
   /// Null if there are none, or only probes.
-  [[nodiscard]] std::shared_ptr<const Special> latest_special() const;
+  [[nodiscard]] std::shared_ptr<const Specialization> latest_specialization() const;
   /// Answers each of the importer's questions about the data in order, by running the model only as
   /// far as that question. `seed` is that of the run's random numbers.
   [[nodiscard]] Assumptions probe(const NamedTensors& feeds, Assumptions assumed,
@@ -118,9 +120,9 @@ class Model::Impl {
   bool asks_questions_ = false;  ///< Whether an import may make assumptions about the data.
   /// Serialises the runs that need a new compilation. Other runs don't wait for it.
   std::timed_mutex compiling_;
-  mutable std::mutex specials_mutex_;
-  std::list<std::shared_ptr<const Special>> specials_;  ///< The latest used first.
-  std::atomic<bool> has_specials_ = false;
+  mutable std::mutex specializations_mutex_;
+  std::list<std::shared_ptr<const Specialization>> specializations_;  ///< The latest used first.
+  std::atomic<bool> has_specializations_ = false;
   int64_t calls_ = 0;  ///< Counted from the first specialisation.
   /// For each compilation that may hold memory, the count of calls at its latest one.
   std::map<std::weak_ptr<const Runner>, int64_t, std::owner_less<>> latest_calls_;

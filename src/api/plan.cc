@@ -53,7 +53,7 @@ class Plan::Impl {
 
   bool advance(std::size_t count, Stream* stream) {
     bool has_more = false;
-    retry([&] { has_more = advance_frame(count, stream); });
+    retry([&] { has_more = advance_workspace(count, stream); });
     return has_more;
   }
 
@@ -94,7 +94,7 @@ class Plan::Impl {
     position = 0;
   }
 
-  bool advance_frame(std::size_t count, Stream* stream) {
+  bool advance_workspace(std::size_t count, Stream* stream) {
     try {
       if (position == 0) {
         results_ = call_->outputs;

@@ -11,7 +11,7 @@
 namespace cinter {
 
 Assumptions Model::Impl::latest_assumptions() const {
-  const std::lock_guard lock(specials_mutex_);
+  const std::lock_guard lock(specializations_mutex_);
   return latest_assumed_;
 }
 
@@ -43,7 +43,7 @@ Assumptions Model::Impl::retry(const Attempt& attempt, Assumptions assumed,
       assumed = *std::move(next);
     }
   }
-  if (const std::lock_guard lock(specials_mutex_); !assumed.probe) latest_assumed_ = assumed;
+  if (const std::lock_guard lock(specializations_mutex_); !assumed.probe) latest_assumed_ = assumed;
   return assumed;
 }
 

@@ -25,28 +25,28 @@ Tensor allocate_on(const std::shared_ptr<Device>& device, DType dtype, Sizes sha
 }
 
 /// A state tensor, at the start of a buffer that may have extra capacity along one axis.
-struct Held {
-  Tensor room;
+struct StateBuffer {
+  Tensor storage;
   Sizes shape;
   bool is_ours = false;  ///< Otherwise it is the caller's, and must not be written.
 
   /// The tensor as a runner sees it. Its elements are only contiguous if there is no extra
   /// capacity.
-  [[nodiscard]] Tensor nominal() const {
-    return {room.dtype(), shape, {std::shared_ptr<void>(), room.data()}, room.device()};
+  [[nodiscard]] Tensor logical_view() const {
+    return {storage.dtype(), shape, {std::shared_ptr<void>(), storage.data()}, storage.device()};
   }
 
   /// The same elements in a new buffer.
-  [[nodiscard]] Held moved(const std::shared_ptr<Device>& device, Sizes sizes) const {
-    const Tensor from = room.to(device);
-    const Tensor to = allocate_on(device, room.dtype(), std::move(sizes));
+  [[nodiscard]] StateBuffer moved(const std::shared_ptr<Device>& device, Sizes sizes) const {
+    const Tensor from = storage.to(device);
+    const Tensor to = allocate_on(device, storage.dtype(), std::move(sizes));
     // Each index of the axes before the one with extra capacity is one contiguous row.
     int64_t rows = 1;
     for (int axis = 0;
          axis < to.rank() && to.shape()[axis] == shape[axis] && from.shape()[axis] == shape[axis];
          ++axis)
       rows *= shape[axis];
-    const int64_t bytes = checked_bytes(room.dtype(), shape);
+    const int64_t bytes = checked_bytes(storage.dtype(), shape);
     if (to.shape() == from.shape()) rows = 1;
     const std::unique_ptr<Stream> stream = device ? device->new_stream() : nullptr;
     if (stream) Hazards::of(device)->await(*stream, {bytes_of(from), Hazards::Access::kRead});
@@ -100,13 +100,13 @@ class Session::Impl {
     model_->retry(attempt, model_->first_guess(), [&] {
       NamedTensors all = feeds;
       for (const auto& [name, held] : current_state(feeds, first))
-        all[name] = held.moved(model_->device(), held.shape).room;
+        all[name] = held.moved(model_->device(), held.shape).storage;
       return all;
     });
     return results;
   }
 
-  using State = std::map<std::string, Held>;
+  using State = std::map<std::string, StateBuffer>;
   State state;  ///< By the names of the inputs.
 
  private:
@@ -145,14 +145,14 @@ class Session::Impl {
                         const Assumptions& assumed) {
     const bool wants_host = std::ranges::none_of(
         feeds, [](const auto& feed) { return feed.second.device() != nullptr; });
-    for (const auto& [name, held] : next) feeds.try_emplace(name, held.nominal());
+    for (const auto& [name, held] : next) feeds.try_emplace(name, held.logical_view());
 
     Model::Impl::Call call = model_->arrange(feeds, out, assumed);
     const Bindings sizes = bind_inputs(call.runner->inputs(), call.inputs);
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
       const auto held = next.find(call.runner->inputs()[i].name);
       if (held != next.end())
-        lend(held->second, call, static_cast<int>(i), outputs_.at(held->first), sizes);
+        bind_state(held->second, call, static_cast<int>(i), outputs_.at(held->first), sizes);
     }
     // One input on the device keeps the outputs there.
     if (!call.inputs.empty()) call.inputs.back() = call.inputs.back().to(model_->device());
@@ -163,7 +163,7 @@ class Session::Impl {
       results[model_->outputs[i].name] = call.outputs[i];
     for (const auto& [input, output] : outputs_) {
       const Tensor& made = call.outputs[output];
-      if (made.data() != next[input].room.data()) next[input] = {made, made.shape(), true};
+      if (made.data() != next[input].storage.data()) next[input] = {made, made.shape(), true};
       results.erase(model_->outputs[output].name);
     }
     for (auto& [name, tensor] : results) {
@@ -176,27 +176,27 @@ class Session::Impl {
 
   /// Passes `held` as this input. If the plan can append in place, the same buffer is also the
   /// output, and `held` takes the shape that it will have after the run.
-  void lend(Held& held, Model::Impl::Call& call, int input, std::size_t output,
-            const Bindings& sizes) const {
+  void bind_state(StateBuffer& held, Model::Impl::Call& call, int input, std::size_t output,
+                  const Bindings& sizes) const {
     const auto caches = call.runner->caches();
     const auto cache = std::ranges::find(caches, input, &plan::Cache::input);
     const Shape& result = call.runner->outputs()[output].type.shape;
     if (cache == caches.end() || std::cmp_not_equal(cache->output, output) ||
         !is_decided(result[cache->axis], sizes)) {
-      if (held.shape != held.room.shape()) held = held.moved(model_->device(), held.shape);
-      call.inputs[input] = held.room;
+      if (held.shape != held.storage.shape()) held = held.moved(model_->device(), held.shape);
+      call.inputs[input] = held.storage;
       return;
     }
     const int64_t length = evaluate(result[cache->axis], sizes);
-    if (!held.is_ours || held.room.shape()[cache->axis] < length) {
+    if (!held.is_ours || held.storage.shape()[cache->axis] < length) {
       constexpr int64_t kLeastHeadroom = 64;
-      Sizes room = held.shape;
-      room[cache->axis] =
-          std::max(length, room[cache->axis]) + std::max(length / 2, kLeastHeadroom);
-      held = held.moved(model_->device(), room);
+      Sizes storage = held.shape;
+      storage[cache->axis] =
+          std::max(length, storage[cache->axis]) + std::max(length / 2, kLeastHeadroom);
+      held = held.moved(model_->device(), storage);
     }
-    call.inputs[input] = held.nominal();
-    call.outputs[output] = held.room;
+    call.inputs[input] = held.logical_view();
+    call.outputs[output] = held.storage;
     held.shape[cache->axis] = length;
   }
 
@@ -221,7 +221,8 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& out,
 
 NamedTensors Session::state() const {
   NamedTensors copies;
-  for (const auto& [name, held] : impl_->state) copies[name] = held.moved(nullptr, held.shape).room;
+  for (const auto& [name, held] : impl_->state)
+    copies[name] = held.moved(nullptr, held.shape).storage;
   return copies;
 }
 

@@ -9,7 +9,7 @@ bool Event::is_reached() {
   return true;
 }
 
-void Stream::multiply(const GemmCall& /*product*/) { fail("this device has no library"); }
+void Stream::multiply(const GemmCall& /*call*/) { fail("this device has no library"); }
 
 std::unique_ptr<Stream> Device::adopt_stream(void* /*native*/) {
   fail("the device '{}' takes no streams from outside", info().name);

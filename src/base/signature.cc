@@ -152,11 +152,11 @@ Verdict judge(const Guard& guard) {
     if (provably_le(lhs, rhs) || provably_le(0, simplified(rhs - lhs))) return Verdict::kAlways;
     return provably_le(rhs + 1, lhs) ? Verdict::kNever : Verdict::kSometimes;
   }
-  const bool stretches = guard.relation == Guard::Relation::kBroadcastsTo;
-  if (lhs == rhs || (stretches && lhs == 1)) return Verdict::kAlways;
+  const bool broadcasts = guard.relation == Guard::Relation::kBroadcastsTo;
+  if (lhs == rhs || (broadcasts && lhs == 1)) return Verdict::kAlways;
   if (simplified(lhs - rhs) == 0) return Verdict::kAlways;
-  return may_be(lhs - rhs, 0) || (stretches && may_be(lhs, 1)) ? Verdict::kSometimes
-                                                               : Verdict::kNever;
+  return may_be(lhs - rhs, 0) || (broadcasts && may_be(lhs, 1)) ? Verdict::kSometimes
+                                                                : Verdict::kNever;
 }
 
 bool is_decided(const Dim& size, const Bindings& bindings) {

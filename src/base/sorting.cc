@@ -74,18 +74,19 @@ void with_comparison(const Order& order, Pacer& pacer, const auto& algorithm) {
 }
 
 /// The first position from `at` on whose key may sort before the one at `threshold`, or else `end`.
-int64_t next_contender(const Tensor& keys, bool descending, int64_t bar, int64_t at, int64_t end) {
+int64_t next_candidate(const Tensor& keys, bool descending, int64_t threshold, int64_t at,
+                       int64_t end) {
   if (keys.dtype() != DType::kF32) return at;
-  constexpr int64_t kStretch = 32;
+  constexpr int64_t kBlock = 32;
   const std::span<const float> x = keys.elements<const float>();
   const float sign = descending ? 1 : -1;
-  const auto contends = [&](int64_t i) { return !(sign * x[i] <= sign * x[bar]); };
-  for (; at + kStretch <= end; at += kStretch) {
+  const auto may_precede = [&](int64_t i) { return !(sign * x[i] <= sign * x[threshold]); };
+  for (; at + kBlock <= end; at += kBlock) {
     int count = 0;  // A sum, and no early exit, so that it is vectorised.
-    for (int64_t i = 0; i < kStretch; ++i) count += static_cast<int>(contends(at + i));
+    for (int64_t i = 0; i < kBlock; ++i) count += static_cast<int>(may_precede(at + i));
     if (count > 0) break;
   }
-  while (at < end && !contends(at)) ++at;
+  while (at < end && !may_precede(at)) ++at;
   return at;
 }
 
@@ -120,10 +121,10 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
   order.clear();
   order.reserve(std::min(2 * count, length));
   // Once `count` keys are known to sort no later than the threshold, later ones can be skipped.
-  for (int64_t first = row, bar = -1; first < row + length; first += Pacer::kSteps) {
+  for (int64_t first = row, threshold = -1; first < row + length; first += Pacer::kSteps) {
     const int64_t end = std::min(first + Pacer::kSteps, row + length);
     for (int64_t at = first; at < end; ++at) {
-      if (bar >= 0) at = next_contender(keys, descending, bar, at, end);
+      if (threshold >= 0) at = next_candidate(keys, descending, threshold, at, end);
       if (eligible != nullptr) {
         const auto* next = static_cast<const bool*>(std::memchr(eligible + at, 1, end - at));
         at = next == nullptr ? end : next - eligible;
@@ -131,7 +132,7 @@ void order_row(const Tensor& keys, bool descending, int64_t row, int64_t count, 
       if (at == end) break;
       const std::uint64_t key = sort_key(keys, at);
       order.push_back({descending ? ~key : key, at});
-      if (std::ssize(order) == 2 * count) bar = trim();
+      if (std::ssize(order) == 2 * count) threshold = trim();
     }
     pacer.advance(end - first);
   }
@@ -169,8 +170,8 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
   }
 }
 
-BudgetedVector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
-                                           int64_t count, Pacer& pacer) {
+BudgetedVector<int64_t> indices_of_greatest(const Tensor& keys, const Tensor& eligible, int64_t row,
+                                            int64_t count, Pacer& pacer) {
   const int64_t start = row * keys.shape().back();
   Order order;
   order_row(keys, /*descending=*/true, start, count, order, pacer,

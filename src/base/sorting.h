@@ -14,8 +14,9 @@ void sort_rows(bool descending, std::span<const Tensor> operands, std::span<cons
 
 /// The indices of the greatest keys in one `row`, in the order that `sort_rows` gives. There are at
 /// most `count`, which is positive. Only keys whose bool in `eligible` is true are considered.
-[[nodiscard]] BudgetedVector<int64_t> places_of_greatest(const Tensor& keys, const Tensor& eligible,
-                                                         int64_t row, int64_t count, Pacer& pacer);
+[[nodiscard]] BudgetedVector<int64_t> indices_of_greatest(const Tensor& keys,
+                                                          const Tensor& eligible, int64_t row,
+                                                          int64_t count, Pacer& pacer);
 
 /// The registered top-k ops. They take a bool[count, 0], which carries k, and then the operands of
 /// a sort.

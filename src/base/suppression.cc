@@ -41,7 +41,7 @@ float float_at(const Tensor& tensor, int64_t position) {
   return static_cast<float>(element(tensor, position).to_double());
 }
 
-struct Contest {
+struct Suppressor {
   const Tensor& boxes;
   const Tensor& scores;
   const Tensor& passes;
@@ -50,28 +50,31 @@ struct Contest {
 
   /// Selects the boxes for one class of one image. It sorts lazily: first a few boxes, then more if
   /// those were not enough.
-  void choose(int64_t row, std::span<int64_t> winners, Pacer& pacer) const {
+  void choose(int64_t row, std::span<int64_t> selected, Pacer& pacer) const {
     constexpr int64_t kGrowth = 4;
     const int64_t n = scores.shape()[2];
-    const int64_t turns = std::min(candidates, n);
+    const int64_t considered = std::min(candidates, n);
     BudgetedVector<Box> kept;
     BudgetedVector<int64_t> order;
-    for (int64_t turn = 0, wanted = 0; turn < turns && kept.size() < winners.size(); ++turn) {
-      if (turn == wanted) {
-        wanted = std::min(std::max(kGrowth * turn, 2 * std::ssize(winners)), turns);
-        order = places_of_greatest(scores, passes, row, wanted, pacer);
+    for (int64_t visited = 0, wanted = 0; visited < considered && kept.size() < selected.size();
+         ++visited) {
+      if (visited == wanted) {
+        wanted = std::min(std::max(kGrowth * visited, 2 * std::ssize(selected)), considered);
+        order = indices_of_greatest(scores, passes, row, wanted, pacer);
       }
-      if (turn == std::ssize(order)) break;
-      const int64_t place = row / scores.shape()[1] * n + order[turn];
+      if (visited == std::ssize(order)) break;
+      const int64_t place = row / scores.shape()[1] * n + order[visited];
       Box box;
       for (int k = 0; k < 4; ++k) box[k] = float_at(boxes, 4 * place + k);
-      const auto beats = [&](const Box& better) { return overlap_exceeds(box, better, overlap); };
+      const auto suppresses = [&](const Box& better) {
+        return overlap_exceeds(box, better, overlap);
+      };
       pacer.advance(std::ssize(kept) + 1);
-      if (std::ranges::any_of(kept, beats)) continue;
-      winners[kept.size()] = order[turn];
+      if (std::ranges::any_of(kept, suppresses)) continue;
+      selected[kept.size()] = order[visited];
       kept.push_back(box);
     }
-    std::ranges::fill(winners.subspan(kept.size()), -1);
+    std::ranges::fill(selected.subspan(kept.size()), -1);
   }
 };
 
@@ -83,13 +86,13 @@ void suppress(std::span<const Tensor> operands, std::span<const Tensor> results)
         "suppress takes f32[images, n, 4], f32[images, classes, n], bool[images, classes, n], "
         "i64[] and f32[], and gives i64[images, classes, limit]");
   }
-  const Contest contest{operands[0], operands[1], operands[2], element(operands[3], 0).to_int(),
-                        float_at(operands[4], 0)};
-  const auto winners = results[0].elements<int64_t>();
+  const Suppressor suppressor{operands[0], operands[1], operands[2],
+                              element(operands[3], 0).to_int(), float_at(operands[4], 0)};
+  const auto selected = results[0].elements<int64_t>();
   const int64_t limit = results[0].shape()[2];
   Pacer pacer;
-  for (int64_t row = 0; row * limit < std::ssize(winners); ++row)
-    contest.choose(row, winners.subspan(row * limit, limit), pacer);
+  for (int64_t row = 0; row * limit < std::ssize(selected); ++row)
+    suppressor.choose(row, selected.subspan(row * limit, limit), pacer);
 }
 
 }  // namespace cinter

@@ -45,14 +45,15 @@ class CheckedRunner : public Runner {
         history_(program) {
     Program meaning = program;
     options.dump = [&, theirs = options.dump](std::string_view pass, const Program& after) {
-      const bool gives_meaning = pass == passes::kLowerPrecision || pass == passes::kComputeInF32;
-      if (gives_meaning) meaning = after;
+      const bool changes_precision =
+          pass == passes::kLowerPrecision || pass == passes::kComputeInF32;
+      if (changes_precision) meaning = after;
       // The caller's passes can only be checked on the whole program. Winograd is left out even
       // with `deep`, since its error must be judged against each layer's own magnitudes.
-      const bool is_held = std::ranges::count(options.passes, pass, &GraphPass::name) > 0 ||
-                           (settings.deep && !gives_meaning && pass != passes::kWinograd);
+      const bool is_checked = std::ranges::count(options.passes, pass, &GraphPass::name) > 0 ||
+                              (settings.deep && !changes_precision && pass != passes::kWinograd);
       // After "fuse" the program has two phases, so `instrument` below records that one.
-      if (pass != "fuse") history_.add(std::string(pass), {{}, after}, is_held);
+      if (pass != "fuse") history_.add(std::string(pass), {{}, after}, is_checked);
       if (theirs) theirs(pass, after);
     };
     const auto instrument = [&](const passes::Phases& fused, const Target& target,
@@ -68,8 +69,8 @@ class CheckedRunner : public Runner {
                              .threads = options.threads,
                              .fuse = options.fuse,
                              .skip = options.skip};
-    rewrites_.emplace(meaning, own_passes, [this](const Finding& finding, const Subject& stretch) {
-      blame_pass(finding, &stretch);
+    rewrites_.emplace(meaning, own_passes, [this](const Finding& finding, const Subject& subgraph) {
+      blame_pass(finding, &subgraph);
     });
   }
 
@@ -92,8 +93,9 @@ class CheckedRunner : public Runner {
   [[nodiscard]] const std::string& target() const { return target_; }
 
  private:
-  void blame_pass(const Finding& finding, const Subject* stretch) const {
-    listener_(nullptr, nullptr, Verdict::kFailed, failure_of(finding, stretch, target_, settings_));
+  void blame_pass(const Finding& finding, const Subject* subgraph) const {
+    listener_(nullptr, nullptr, Verdict::kFailed,
+              failure_of(finding, subgraph, target_, settings_));
   }
 
   [[nodiscard]] HostFunction judge_for(const plan::HostCall& call) const {

@@ -18,9 +18,10 @@ std::vector<Tensor> interpret(const passes::Phases& phases, std::vector<Tensor> 
 
 }  // namespace
 
-void History::add(std::string pass, passes::Phases phases, bool is_held) {
-  if (!is_held && !runs_.empty() && runs_.back().size() == 1) runs_.pop_back();
-  (is_held ? runs_.back() : runs_.emplace_back()).push_back({std::move(pass), std::move(phases)});
+void History::add(std::string pass, passes::Phases phases, bool is_checked) {
+  if (!is_checked && !runs_.empty() && runs_.back().size() == 1) runs_.pop_back();
+  (is_checked ? runs_.back() : runs_.emplace_back())
+      .push_back({std::move(pass), std::move(phases)});
 }
 
 std::optional<Finding> History::first_change(std::span<const Tensor> inputs,

@@ -16,7 +16,7 @@ class History {
   explicit History(Program imported) { add("", {{}, std::move(imported)}, false); }
 
   /// `is_checked` says whether `first_change` compares this snapshot with the one before.
-  void add(std::string pass, passes::Phases phases, bool is_held);
+  void add(std::string pass, passes::Phases phases, bool is_checked);
 
   /// Interprets the whole program before and after each sequence of consecutive checked passes. If
   /// the results differ by more than rounding, it finds the first pass after which they do.

@@ -23,7 +23,7 @@ using Verdict = CheckedGroup::Verdict;
 using reference::Probe;
 
 /// One unfused op, together with the views of its operands, and the tensors that it read and wrote.
-struct Step {
+struct OpRun {
   Program body;  ///< Without symbols.
   std::vector<Tensor> operands;
   Tensor result;
@@ -36,10 +36,12 @@ struct Step {
 };
 
 /// How many terms are combined into an element, each with a rounding.
-int64_t terms_in(const Step& step) {
-  const Node& node = step.op();
-  const auto size = [&](ValueId value) { return step.body.type(value).size().value(); };
-  const auto operand = [&](int i) { return evaluate(step.body.type(node.operands[i]).shape, {}); };
+int64_t terms_in(const OpRun& op_run) {
+  const Node& node = op_run.op();
+  const auto size = [&](ValueId value) { return op_run.body.type(value).size().value(); };
+  const auto operand = [&](int i) {
+    return evaluate(op_run.body.type(node.operands[i]).shape, {});
+  };
   const auto taps = [](const std::vector<op::Window>& windows) {
     int64_t count = 1;
     for (const op::Window& window : windows) count *= window.size;
@@ -59,34 +61,35 @@ int64_t terms_in(const Step& step) {
 }
 
 /// In any order, a sum of n terms is off by at most n roundings of the sum of their magnitudes.
-Difference against_interpreter(const Step& step, int64_t effort, bool tf32) {
-  if (step.result.size() == 0) return {};
-  const int64_t terms = terms_in(step);
-  const DType dtype = arithmetic_type(step.result.dtype());
+Difference against_interpreter(const OpRun& op_run, int64_t effort, bool tf32) {
+  if (op_run.result.size() == 0) return {};
+  const int64_t terms = terms_in(op_run);
+  const DType dtype = arithmetic_type(op_run.result.dtype());
   // A scatter rounds to its own dtype each time.
-  const double rounding = unit_roundoff(step.op().as<op::Scatter>() ? step.result.dtype() : dtype);
+  const double rounding =
+      unit_roundoff(op_run.op().as<op::Scatter>() ? op_run.result.dtype() : dtype);
   // TF32 truncates to 11 bits, so each of two factors may lose one part in 1,024.
   const double bound = static_cast<double>(terms) * rounding + (tf32 ? 0x1p-9 : 0);
-  Probe values(step.body, step.operands);
-  Probe magnitudes(step.body, step.operands, Probe::Leaves::kMagnitudes);
-  Probe normal_magnitudes(step.body, step.operands, Probe::Leaves::kNormalMagnitudes);
-  const bool may_flush = kind_of(step.op().op) == OpKind::kContraction;
+  Probe values(op_run.body, op_run.operands);
+  Probe magnitudes(op_run.body, op_run.operands, Probe::Leaves::kMagnitudes);
+  Probe normal_magnitudes(op_run.body, op_run.operands, Probe::Leaves::kNormalMagnitudes);
+  const bool may_flush = kind_of(op_run.op().op) == OpKind::kContraction;
   const auto slack = [&](int64_t i) {
     if (terms == 0) return 0.0;
-    const Scalar magnitude = magnitudes.at(step.output(), i);
+    const Scalar magnitude = magnitudes.at(op_run.output(), i);
     // Terms that underflow are each off by a little, and a sum that may overflow by any amount.
     if (!std::isfinite(magnitude.cast(dtype).to_double())) return HUGE_VAL;
     const double least = reference::least_normal(dtype);
     const double rounded = bound * (magnitude.to_double() + least);
     if (!may_flush) return rounded;
     const double flushed = magnitude.to_double() -
-                           normal_magnitudes.at(step.output(), i).to_double() +
+                           normal_magnitudes.at(op_run.output(), i).to_double() +
                            static_cast<double>(terms) * least;
     return rounded + flushed;
   };
   constexpr int64_t kLeastSamples = 16;
   return compare_sample(
-      step.result, [&](int64_t i) { return values.at(step.output(), i); }, slack,
+      op_run.result, [&](int64_t i) { return values.at(op_run.output(), i); }, slack,
       std::max(effort / (terms + 16), kLeastSamples));
 }
 
@@ -122,9 +125,9 @@ class Judge {
   Judgement run() {
     if (!subject_.body) return of_custom_call();
     Judgement judgement = evidence_.is_close ? Judgement{Verdict::kClose} : of_fusion();
-    for (const Step& step : steps()) {
+    for (const OpRun& op_run : op_runs()) {
       if (judgement.finding) break;
-      if (std::optional<Finding> finding = of_step(step)) return {Verdict::kFailed, finding};
+      if (std::optional<Finding> finding = of_op_run(op_run)) return {Verdict::kFailed, finding};
     }
     return judgement;
   }
@@ -163,44 +166,46 @@ class Judge {
     return {verdict};
   }
 
-  [[nodiscard]] std::vector<Step> steps() const {
+  [[nodiscard]] std::vector<OpRun> op_runs() const {
     if (subject_.in_library) {
       return {{passes::with_sizes(*subject_.body, sizes_),
                {evidence_.operands.begin(), evidence_.operands.end()},
                evidence_.results[0]}};
     }
-    std::vector<Step> all;
+    std::vector<OpRun> all;
     for (const Node& node : subject_.unfused->nodes) {
       const auto* group = node.as<op::Fusion>();
       if (group == nullptr) continue;
-      Step step{passes::with_sizes(*group->body, sizes_), {}, evidence_.unfused[node.results[0]]};
+      OpRun op_run{
+          passes::with_sizes(*group->body, sizes_), {}, evidence_.unfused[node.results[0]]};
       for (const ValueId operand : node.operands)
-        step.operands.push_back(evidence_.unfused[operand]);
-      all.push_back(std::move(step));
+        op_run.operands.push_back(evidence_.unfused[operand]);
+      all.push_back(std::move(op_run));
     }
     return all;
   }
 
-  [[nodiscard]] std::optional<Finding> of_step(const Step& step) const {
-    const Node& node = step.op();
+  [[nodiscard]] std::optional<Finding> of_op_run(const OpRun& op_run) const {
+    const Node& node = op_run.op();
     const auto blame = [&](Kind kind, const Difference& difference) {
       const std::vector<std::string> nodes(node.source.empty() ? 0 : 1, node.source);
       return Finding{kind, nodes, node.source, difference, std::string(name_of(node.op))};
     };
     // Both sides share matmul tiles and weight packing, so only the interpreter can check those.
-    const bool is_product = kind_of(node.op) == OpKind::kContraction;
-    if (is_product || subject_.prepares || settings_.deep) {
-      const int64_t effort = settings_.deep ? 1 << 20 : is_product ? 1 << 17 : 1 << 14;
-      if (const Difference found = against_interpreter(step, effort, tf32_ && subject_.in_library))
+    const bool is_contraction = kind_of(node.op) == OpKind::kContraction;
+    if (is_contraction || subject_.prepares || settings_.deep) {
+      const int64_t effort = settings_.deep ? 1 << 20 : is_contraction ? 1 << 17 : 1 << 14;
+      if (const Difference found =
+              against_interpreter(op_run, effort, tf32_ && subject_.in_library))
         return blame(Kind::kOp, found);
     }
     if (!settings_.nan) return std::nullopt;
-    std::vector<Tensor> sources = step.operands;
-    for (const Node& inner : step.body.nodes) {
+    std::vector<Tensor> sources = op_run.operands;
+    for (const Node& inner : op_run.body.nodes) {
       if (const auto* constant = inner.as<op::Constant>()) sources.push_back(constant->value);
       if (const auto* full = inner.as<op::Full>()) sources.push_back(full->value);
     }
-    const Difference found = newly_not_finite(sources, step.result);
+    const Difference found = newly_not_finite(sources, op_run.result);
     return found ? std::optional(blame(Kind::kNotFinite, found)) : std::nullopt;
   }
 

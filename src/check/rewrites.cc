@@ -16,11 +16,11 @@ namespace {
 using passes::Subject;
 
 /// How `rewritten` differs from the unrewritten subgraph's result, unless that is only rounding.
-Difference fault_in(const Tensor& rewritten, const Subject& stretch, const Evidence& evidence) {
+Difference fault_in(const Tensor& rewritten, const Subject& subgraph, const Evidence& evidence) {
   const Tensor& plain = evidence.results[1];
   if (rewritten == plain) return {};
-  const Program body =
-      passes::with_sizes(*stretch.body, Substitution(evidence.sizes.begin(), evidence.sizes.end()));
+  const Program body = passes::with_sizes(
+      *subgraph.body, Substitution(evidence.sizes.begin(), evidence.sizes.end()));
   reference::Probe probe(body, evidence.operands);
   const auto truth = [&](int64_t at) { return probe.at(body.outputs[0].value, at); };
   // Winograd's error is some tens of roundings, relative to a pixel that may be up to 64 times as
@@ -38,13 +38,13 @@ RewriteCheck::RewriteCheck(const Program& program, Options options, Listener lis
   options_.cache = false;
   const Backend backend = Backend::chosen_by(options_);
   options_.device = backend.device;
-  const Program shadow = passes::shadow_rewrites(program, backend.target, stretches_);
+  const Program shadow = passes::shadow_rewrites(program, backend.target, subgraphs_);
   shadow_ =
       make_runner(shadow, options_, nullptr, [this](const plan::HostCall& call) -> HostFunction {
-        const auto stretch = std::ranges::find(stretches_, call.message, &Subject::message);
-        if (stretch == stretches_.end() || !call.source.empty()) return nullptr;
-        return [this, stretch](std::span<const Tensor> operands, std::span<const Tensor>) {
-          judge(*stretch, Evidence(*stretch, operands));
+        const auto subgraph = std::ranges::find(subgraphs_, call.message, &Subject::message);
+        if (subgraph == subgraphs_.end() || !call.source.empty()) return nullptr;
+        return [this, subgraph](std::span<const Tensor> operands, std::span<const Tensor>) {
+          judge(*subgraph, Evidence(*subgraph, operands));
         };
       });
 }
@@ -55,16 +55,16 @@ void RewriteCheck::run(std::span<const Tensor> inputs, Stream* stream) const {
   if (stream != nullptr) stream->synchronize();
 }
 
-void RewriteCheck::judge(const Subject& stretch, const Evidence& evidence) const {
-  if (const Difference difference = fault_in(evidence.results[0], stretch, evidence)) {
-    listener_({CheckFailure::Kind::kPass, stretch.nodes, stretch.result_names[0], difference,
-               blame(stretch, evidence)},
-              stretch);
+void RewriteCheck::judge(const Subject& subgraph, const Evidence& evidence) const {
+  if (const Difference difference = fault_in(evidence.results[0], subgraph, evidence)) {
+    listener_({CheckFailure::Kind::kPass, subgraph.nodes, subgraph.result_names[0], difference,
+               blame(subgraph, evidence)},
+              subgraph);
   }
 }
 
-std::string RewriteCheck::blame(const Subject& stretch, const Evidence& evidence) const {
-  const Case alone = make_case(*stretch.body, {evidence.operands.begin(), evidence.operands.end()},
+std::string RewriteCheck::blame(const Subject& subgraph, const Evidence& evidence) const {
+  const Case alone = make_case(*subgraph.body, {evidence.operands.begin(), evidence.operands.end()},
                                evidence.sizes);
   std::vector<std::string> names = pass_names();
   std::erase(names, "fuse");
@@ -73,7 +73,7 @@ std::string RewriteCheck::blame(const Subject& stretch, const Evidence& evidence
     so_far.skip.insert(name + 1, names.end());
     std::vector<Tensor> result(1);
     make_runner(alone.program, so_far)->run(alone.inputs, result, nullptr);
-    if (fault_in(result[0], stretch, evidence)) return *name;
+    if (fault_in(result[0], subgraph, evidence)) return *name;
   }
   return {};
 }

@@ -25,13 +25,13 @@ class RewriteCheck {
   void run(std::span<const Tensor> inputs, Stream* stream) const;
 
  private:
-  void judge(const passes::Subject& stretch, const Evidence& evidence) const;
+  void judge(const passes::Subject& subgraph, const Evidence& evidence) const;
   /// The first pass after which `subgraph` is wrong. Empty if it is right when compiled alone.
-  [[nodiscard]] std::string blame(const passes::Subject& stretch, const Evidence& evidence) const;
+  [[nodiscard]] std::string blame(const passes::Subject& subgraph, const Evidence& evidence) const;
 
   Options options_;
   Listener listener_;
-  std::vector<passes::Subject> stretches_;
+  std::vector<passes::Subject> subgraphs_;
   std::unique_ptr<Runner> shadow_;
 };
 

@@ -53,7 +53,7 @@ void add_compile_flags(CLI::App& command, Request& request) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
   command
-      .add_option("--precision", request.precision, "Of the products with weights. By default, f32")
+      .add_option("--precision", request.precision, "Of the layers with weights. By default, f32")
       ->type_name("f32|f16|bf16|i16|i8");
   add_repeated(command, "--keep-f32", "LAYER,LAYER", request.keep_f32,
                "Layers to leave in f32. A last * matches any end")
@@ -64,7 +64,7 @@ void add_compile_flags(CLI::App& command, Request& request) {
   command.add_flag("--no-tuning", request.no_tuning, "Leave out what `cinter tune` has found");
   add_repeated(command, "--skip", "PASS,PASS", request.skip, "Leave out these graph passes")
       ->delimiter(',');
-  command.add_flag("--tf32", request.tf32, "Let a GPU round the operands of large products");
+  command.add_flag("--tf32", request.tf32, "Let a GPU round the operands of large matmuls");
   command.add_flag("--no-cache", request.no_cache, "Neither read nor write compiled code on disk");
   add_signature_flags(command, request);
 }

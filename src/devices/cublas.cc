@@ -10,7 +10,7 @@ namespace {
 
 struct Api {
   Library library{{"libcublasLt.so.13", "libcublasLt.so.12"},
-                  "large products on CUDA need cuBLASLt: install it, or skip the pass "
+                  "large matmuls on CUDA need cuBLASLt: install it, or skip the pass "
                   "'call-library'"};
   CINTER_CUDA_LIBRARY(CINTER_CUDA_IMPORT)
 };

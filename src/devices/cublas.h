@@ -11,7 +11,7 @@ class Cublas {
  public:
   Cublas();
 
-  void multiply(const GemmCall& product, Handle stream) const;
+  void multiply(const GemmCall& call, Handle stream) const;
 
  private:
   Handle handle_ = nullptr;

@@ -181,9 +181,9 @@ class CudaStream : public Stream {
                 stream_, parameters.data(), nullptr);
   }
 
-  void multiply(const GemmCall& product) override {
+  void multiply(const GemmCall& call) override {
     const auto current = context_.enter();
-    context_.cublas().multiply(product, stream_);
+    context_.cublas().multiply(call, stream_);
   }
 
   std::unique_ptr<Event> record() override {

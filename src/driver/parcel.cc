@@ -24,34 +24,35 @@ MappedFile as_file(const Tensor& part) {
 
 }  // namespace
 
-Parcel Source::pack(const Options& options) const {
+PackedSource Source::pack(const Options& options) const {
   return match(
       model_,
       [&](const onnx_import::File& file) {
-        Parcel parcel{"onnx", {{"model", as_part(file.bytes())}}};
+        PackedSource packed{"onnx", {{"model", as_part(file.bytes())}}};
         for (const auto& [location, data] : file.externals(options.data_dir))
-          parcel.parts[std::string(kExternal) + location] = as_part(data);
-        return parcel;
+          packed.parts[std::string(kExternal) + location] = as_part(data);
+        return packed;
       },
       [](const paddle_import::File& file) {
-        return Parcel{file.format() == paddle_import::Format::kJson ? "json" : "pdmodel",
-                      {{"model", as_part(file.program())}, {"weights", as_part(file.weights())}}};
+        return PackedSource{
+            file.format() == paddle_import::Format::kJson ? "json" : "pdmodel",
+            {{"model", as_part(file.program())}, {"weights", as_part(file.weights())}}};
       },
       [](const Region& program) {
         std::vector<Tensor> constants;
         const std::string text = to_string(*program, {.constants = &constants});
-        Parcel parcel{"cir", {{"model", as_part(copy_of(bytes_of(text)))}}};
+        PackedSource packed{"cir", {{"model", as_part(copy_of(bytes_of(text)))}}};
         for (std::size_t i = 0; i < constants.size(); ++i)
-          parcel.parts[std::to_string(i)] = constants[i];
-        return parcel;
+          packed.parts[std::to_string(i)] = constants[i];
+        return packed;
       },
       [](const ExportedLibrary& library) {
-        return Parcel{"so", {{"model", as_part(library.file())}}};
+        return PackedSource{"so", {{"model", as_part(library.file())}}};
       });
 }
 
-Source Source::unpack(const Parcel& parcel) {
-  const auto& [format, parts] = parcel;
+Source Source::unpack(const PackedSource& packed) {
+  const auto& [format, parts] = packed;
   const MappedFile model = as_file(parts.at("model"));
   if (format == "so") return Source(ExportedLibrary(model));
   if (format == "cir") {

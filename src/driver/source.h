@@ -26,7 +26,7 @@ using importing::NeedsRun;
 [[nodiscard]] NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared);
 
 /// Everything that a model was read from, serialised for another process of the same release.
-struct Parcel {
+struct PackedSource {
   std::string format;
   NamedTensors parts;
 };
@@ -40,9 +40,9 @@ class Source {
   [[nodiscard]] static Source from_onnx(std::span<const std::byte> bytes);
   explicit Source(Program program);
 
-  [[nodiscard]] Parcel pack(const Options& options) const;
+  [[nodiscard]] PackedSource pack(const Options& options) const;
   /// It keeps the parts, and reads nothing else.
-  [[nodiscard]] static Source unpack(const Parcel& parcel);
+  [[nodiscard]] static Source unpack(const PackedSource& packed);
 
   /// Null for all else. A library has no program.
   [[nodiscard]] const ExportedLibrary* library() const {

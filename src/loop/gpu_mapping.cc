@@ -33,9 +33,9 @@ Block guarded(const Dim& index, Block body) {
 /// Turns thread loops into tests on the thread id, and collects the arrays allocated outside them.
 /// Each piece of per-thread work gets a candidate `Barrier` in front, which `BarrierPlacer` may
 /// drop.
-class Spreader {
+class ThreadLowering {
  public:
-  explicit Spreader(Symbol thread) : thread_(std::move(thread)) {}
+  explicit ThreadLowering(Symbol thread) : thread_(std::move(thread)) {}
 
   /// Rewrites code that all threads of the block reach together.
   Block in_block(Block block) {
@@ -159,7 +159,7 @@ class BarrierPlacer {
         continue;
       }
       const Stmt* barrier = &*stmt++;
-      if (auto* loop = std::get_if<For>(&stmt->form); loop && waits_inside(*loop)) {
+      if (auto* loop = std::get_if<For>(&stmt->form); loop && needs_inner_barrier(*loop)) {
         const Touched before = touched;
         repeat(*loop, touched);
         if (!provably_le(1, loop->index.extent())) touched.add(before);
@@ -180,7 +180,7 @@ class BarrierPlacer {
   }
 
   /// Whether the body needs barriers for its own accesses. If not, one before the loop is enough.
-  bool waits_inside(For& loop) {
+  bool needs_inner_barrier(For& loop) {
     Touched own;
     repeat(loop, own);
     bool waits = false;
@@ -239,17 +239,17 @@ class BarrierPlacer {
 /// if (c) { a; barrier; b }  =>  if (c) { a } barrier; if (c) { b }
 /// PoCL duplicates all the code after a conditional barrier, so its size doubles with each branch.
 void lift_barriers(Block& block) {
-  const auto stretches_of = [](Block& branch) {
+  const auto split_at_barriers = [](Block& branch) {
     lift_barriers(branch);
-    std::vector<Block> stretches(1);
+    std::vector<Block> segments(1);
     for (Stmt& stmt : branch) {
       if (stmt.as<Barrier>()) {
-        stretches.emplace_back();
+        segments.emplace_back();
       } else {
-        stretches.back().push_back(std::move(stmt));
+        segments.back().push_back(std::move(stmt));
       }
     }
-    return stretches;
+    return segments;
   };
   Block code;
   for (Stmt& stmt : block) {
@@ -261,8 +261,8 @@ void lift_barriers(Block& block) {
       code.push_back(std::move(stmt));
       continue;
     }
-    std::vector<Block> then = stretches_of(choice->then);
-    std::vector<Block> otherwise = stretches_of(choice->otherwise);
+    std::vector<Block> then = split_at_barriers(choice->then);
+    std::vector<Block> otherwise = split_at_barriers(choice->otherwise);
     then.resize(std::max(then.size(), otherwise.size()));
     otherwise.resize(then.size());
     for (std::size_t i = 0; i < then.size(); ++i) {
@@ -275,7 +275,7 @@ void lift_barriers(Block& block) {
 }
 
 /// Places arrays in shared memory, smallest first, while there is room. The rest go to scratch.
-std::vector<Buffer> house(std::vector<Buffer> arrays, int64_t room, Block& body) {
+std::vector<Buffer> assign_memory(std::vector<Buffer> arrays, int64_t room, Block& body) {
   const auto bytes_of = [](const Buffer& array) {
     constexpr int64_t kWidestAccess = 16;
     const Dim bytes = ceil_div(array->type.bytes(), kWidestAccess) * kWidestAccess;
@@ -327,17 +327,17 @@ Function map_to_gpu(Function kernel, const DeviceInfo& device) {
 
   const int threads = threads_for(*task);
   const Symbol thread = Symbol::index("thread", threads);
-  Spreader spreader(thread);
-  Block body = spreader.in_block(std::move(*task));
+  ThreadLowering lowering(thread);
+  Block body = lowering.in_block(std::move(*task));
   make_private(body);
 
   std::vector<Buffer> own;
   std::vector<Buffer> common;
-  for (const Buffer& array : spreader.arrays) {
+  for (const Buffer& array : lowering.arrays) {
     const Buffer registers = privatize(array, thread, body);
     (registers ? own : common).push_back(registers ? registers : array);
   }
-  common = house(std::move(common), device.shared_bytes, body);
+  common = assign_memory(std::move(common), device.shared_bytes, body);
   BarrierPlacer(common).run(body);
   lift_barriers(body);
   widen_accesses(body);

@@ -20,9 +20,9 @@ using Memory = Array::Memory;
 /// Indices that are not negative wherever some expression is evaluated.
 using Conditions = std::vector<Dim>;
 
-class Widener {
+class AccessVectorizer {
  public:
-  explicit Widener(const For& loop) : lane_(loop.index), width_(loop.width) {}
+  explicit AccessVectorizer(const For& loop) : lane_(loop.index), width_(loop.width) {}
 
   Block run(Store store) {
     std::map<const void*, Expr> done;
@@ -135,7 +135,7 @@ void widen_accesses(Block& body) {
     }
     const auto* store = loop->body.size() == 1 ? loop->body.front().as<Store>() : nullptr;
     if (store && loop->width > 1 && loop->index.extent() == loop->width) {
-      std::ranges::move(Widener(*loop).run(*store), std::back_inserter(code));
+      std::ranges::move(AccessVectorizer(*loop).run(*store), std::back_inserter(code));
     } else {
       code.push_back(lane_by_lane(*loop));
     }

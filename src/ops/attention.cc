@@ -10,7 +10,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// [batch, groups, rows..., k] x [batch, groups, k, n].
-Value product_by_group(Value a, Value b) {
+Value matmul_by_group(Value a, Value b) {
   return a.builder().emit(op::Dot{2, a.dtype()}, {a, cast(b, a.dtype())});
 }
 
@@ -69,7 +69,7 @@ Attended attention(Value queries, Value keys, Value values, const Scoring& scori
 
   const Value q = grouped(widen(queries), queries.shape()[3]);
   const Dim& count = keys.shape()[2];
-  const Value scaled = product_by_group(q, move_axis(keys, 3, 2)) * scale_of(q, scoring);
+  const Value scaled = matmul_by_group(q, move_axis(keys, 3, 2)) * scale_of(q, scoring);
   const double cap = scoring.softcap;
   const Value capped = cap > 0 ? cap * tanh(scaled / cap) : scaled;
   Value masked = capped;
@@ -80,14 +80,15 @@ Attended attention(Value queries, Value keys, Value values, const Scoring& scori
   const Value sink =
       scoring.sink ? grouped(unsqueeze(cast(scoring.sink, precision), {-2, -1}), 1) : Value();
   const Value weights = cast(weights_of(cast(masked, precision), sink), q.dtype());
-  return {implicit_cast(by_head(product_by_group(weights, values)), queries.dtype()),
+  return {implicit_cast(by_head(matmul_by_group(weights, values)), queries.dtype()),
           by_head(scaled), by_head(capped), by_head(masked), by_head(weights)};
 }
 
 Value rotary_embedding(Value x, Value cosines, Value sines, Pairing pairing) {
   expect_rank(x, 4, "the input");
   expect_rank_at_least(cosines, 1, "the cosines");
-  if (!is_float(x.dtype())) fail("only floats can turn, and not {}", to_string(x.type()));
+  if (!is_float(x.dtype()))
+    fail("rotary embedding needs a float input, not {}", to_string(x.type()));
   const Value wide = widen(x);
   const Shape& shape = x.shape();
   const Dim& pairs = cosines.shape().back();

@@ -71,9 +71,9 @@ Value Body::capture(Value outer) {
   return known_[outer.id()] = builder_.emit(outer.producer()->op, operands);
 }
 
-Value Body::row(Value outer, Value turn, int axis) {
+Value Body::row(Value outer, Value iteration, int axis) {
   Shape shape = outer.shape();
-  if (shape[axis] != 0) return take(capture(outer), turn, axis);
+  if (shape[axis] != 0) return take(capture(outer), iteration, axis);
   // The loop never runs, but its body must still have types.
   shape.erase(shape.begin() + axis);
   return builder_.full(shape, 0, outer.dtype());
@@ -118,21 +118,21 @@ Values repeat(Value limit, Value start, const Values& initial, const Step& step)
     Body body(builder);
     Values carried;
     for (const Type& type : types) carried.push_back(body.builder().input("", type));
-    const Turn turn = step(body, carried[0], {carried.begin() + 1, carried.end()});
+    const Iteration iteration = step(body, carried[0], {carried.begin() + 1, carried.end()});
 
     Values next = {carried[0] + 1};
-    append(next, turn.carried);
+    append(next, iteration.carried);
     if (find_varying(types, types_of(next), "the loop carries", loop.varying)) continue;
 
-    const Value more = both(turn.more, limit ? less(next[0], body.capture(limit)) : Value());
+    const Value more = both(iteration.more, limit ? less(next[0], body.capture(limit)) : Value());
     if (!more) fail("the loop never ends");
     next.insert(next.begin(), more);
-    append(next, turn.rows);
+    append(next, iteration.rows);
     loop.body = shared(body.finish(next));
-    for (const Value row : turn.rows) {
+    for (const Value row : iteration.rows) {
       if (std::ranges::any_of(row.shape(),
                               [&](const Dim& size) { return is_local(size, *loop.body); }))
-        fail("the rows to stack may differ in shape from turn to turn: {}", to_string(row.type()));
+        fail("the rows to stack may differ in shape between iterations: {}", to_string(row.type()));
       loop.stacked.emplace_back("turns");
     }
     append(operands, body.captured());

@@ -21,7 +21,7 @@ class Body {
   /// that they can still be folded and packed.
   Value capture(Value outer);
   /// The slice of an outer value at index `iteration` of `axis`, in a loop along that axis.
-  Value row(Value outer, Value turn, int axis = 0);
+  Value row(Value outer, Value iteration, int axis = 0);
   /// The captured outer values, which correspond to the region's last inputs.
   [[nodiscard]] const Values& captured() const { return captured_; }
   [[nodiscard]] Program finish(const Values& results);
@@ -39,13 +39,13 @@ using Branch = std::function<Values(Body&)>;
 [[nodiscard]] Values choose(Value condition, const Branch& then, const Branch& otherwise);
 
 /// The results of one iteration of a loop.
-struct Turn {
+struct Iteration {
   Values carried;
   Values rows = {};  ///< Scan outputs: each is stacked over the iterations.
   Value more = {};   ///< If present and false, this iteration is the last.
 };
 /// `index` counts the iterations, as an i64.
-using Step = std::function<Turn(Body&, Value index, const Values& carried)>;
+using Step = std::function<Iteration(Body&, Value index, const Values& carried)>;
 
 /// Returns the final loop-carried values, then the stacked scan outputs. There are at most `limit`
 /// iterations, and none unless `start` is true; one of those two may be absent. If a carried value

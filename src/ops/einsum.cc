@@ -137,10 +137,10 @@ std::map<char, Dim> broadcast_labels(std::vector<Factor>& factors) {
     }
   }
   for (Factor& x : factors) {
-    const Labels stretched = those(x.labels, [&](char label) {
+    const Labels broadcasting = those(x.labels, [&](char label) {
       return x.value.shape()[x.labels.find(label)] == 1 && sizes[label] != 1;
     });
-    x = {squeeze(x.value, axes_of(x, stretched)), without(x.labels, stretched)};
+    x = {squeeze(x.value, axes_of(x, broadcasting)), without(x.labels, broadcasting)};
     Shape shape;
     for (const char label : x.labels) shape.push_back(sizes[label]);
     x.value = broadcast_to(x.value, shape);
@@ -185,9 +185,9 @@ Labels still_needed(const std::vector<Factor>& factors, std::size_t i, std::size
   return among(needed, factors[i].labels + factors[j].labels);
 }
 
-std::pair<std::size_t, std::size_t> smallest_product(const std::vector<Factor>& factors,
-                                                     const Labels& result,
-                                                     const std::map<char, Dim>& sizes) {
+std::pair<std::size_t, std::size_t> smallest_contraction(const std::vector<Factor>& factors,
+                                                         const Labels& result,
+                                                         const std::map<char, Dim>& sizes) {
   std::pair<std::size_t, std::size_t> best{0, 1};
   double least = std::numeric_limits<double>::infinity();
   for (std::size_t j = 1; j < std::min(factors.size(), kSearched); ++j) {
@@ -231,7 +231,7 @@ Value einsum(std::string_view equation, const std::vector<Value>& operands) {
 
     const std::map<char, Dim> sizes = broadcast_labels(factors);
     while (factors.size() > 1) {
-      const auto [i, j] = smallest_product(factors, result, sizes);
+      const auto [i, j] = smallest_contraction(factors, result, sizes);
       factors[i] = contract(factors[i], factors[j], still_needed(factors, i, j, result));
       factors.erase(factors.begin() + static_cast<std::ptrdiff_t>(j));
     }

@@ -9,7 +9,7 @@ namespace {
 
 Value swap_first_axes(Value x) { return move_axis(x, 0, 1); }
 
-Value turned(Value matrices) { return move_axis(matrices, -1, -2); }
+Value transposed(Value matrices) { return move_axis(matrices, -1, -2); }
 
 }  // namespace
 
@@ -82,12 +82,12 @@ AttentionGradients attention_gradients(Value gradient, Value queries, Value keys
   };
   const Value weights = grouped(by_head);
   const Value of_output = grouped(gradient);
-  const Value of_weights = matmul(of_output, turned(widen(values)));
+  const Value of_weights = matmul(of_output, transposed(widen(values)));
   const Value of_scores = weights * (of_weights - sum(of_weights * weights, {-1}, kKeepDims)) *
                           scale_of(widen(queries), scoring);
   return {implicit_cast(reshape(matmul(of_scores, widen(keys)), shape), queries.dtype()),
-          implicit_cast(matmul(turned(of_scores), grouped(queries)), keys.dtype()),
-          implicit_cast(matmul(turned(weights), of_output), values.dtype())};
+          implicit_cast(matmul(transposed(of_scores), grouped(queries)), keys.dtype()),
+          implicit_cast(matmul(transposed(weights), of_output), values.dtype())};
 }
 
 }  // namespace cinter::ops

@@ -47,14 +47,15 @@ Values run(const Recurrence& layer, int gates, const std::function<Values(const 
       layer.lengths ? unsqueeze(in_range(layer.lengths, steps + 1), {1}) : Value();
 
   Values results =
-      repeat(builder, steps, layer.state, [&](Body& body, Value turn, const Values& state) {
-        Values next = update({body, layer, body.row(projected, turn), state});
-        if (!lengths) return Turn{next, {next[0]}};
-        const Value time = layer.reverse ? size_value(body.builder(), steps - 1) - turn : turn;
+      repeat(builder, steps, layer.state, [&](Body& body, Value iteration, const Values& state) {
+        Values next = update({body, layer, body.row(projected, iteration), state});
+        if (!lengths) return Iteration{next, {next[0]}};
+        const Value time =
+            layer.reverse ? size_value(body.builder(), steps - 1) - iteration : iteration;
         const Value live = broadcast_to(less(time, body.capture(lengths)), next[0].shape());
         const Value output = where(live, next[0], 0);
         for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(live, next[i], state[i]);
-        return Turn{next, {output}};
+        return Iteration{next, {output}};
       });
   if (layer.reverse) results.back() = flip(results.back(), 0);
   return results;
@@ -94,14 +95,14 @@ Values lstm(const Recurrence& layer, const LstmCell& cell) {
 }
 
 Values linear_attention(const LinearAttention& layer) {
-  const auto step = [&](Body& body, Value turn, const Values& carried) {
-    const auto now = [&](Value x) { return body.row(x, turn, 1); };
+  const auto step = [&](Body& body, Value iteration, const Values& carried) {
+    const auto now = [&](Value x) { return body.row(x, iteration, 1); };
     const Value key = unsqueeze(now(layer.keys), {-1});
     Value state = layer.decay ? carried[0] * unsqueeze(exp(now(layer.decay)), {-1}) : carried[0];
     Value value = now(layer.values);
     if (layer.rate) value = now(layer.rate) * (value - sum(state * key, {-2}));
     state = state + key * unsqueeze(value, {-2});
-    Turn next{{state}, {matmul(now(layer.queries), state)}};
+    Iteration next{{state}, {matmul(now(layer.queries), state)}};
     if (layer.keeps_states) next.rows.push_back(state);
     return next;
   };

@@ -63,7 +63,7 @@ Value read(Value x, int axis, Value cell) {
   return take(x, cast(inside(cell, x.shape()[axis]), DType::kI64), axis);
 }
 
-Value blend(Value x, int axis, Value point, const Resampling& how) {
+Value interpolate(Value x, int axis, Value point, const Resampling& how) {
   const int reach = reach_of(how.filter);
   std::vector<std::tuple<Value, Value, bool>> taps;
   Value total_weight;
@@ -87,7 +87,8 @@ Value blend(Value x, int axis, Value point, const Resampling& how) {
 
 /// Antialiased interpolation. The filter's width depends on the sizes, so its taps form an axis
 /// that is summed.
-Value blend_widely(Value x, int axis, Value points, const Scale& scale, const Resampling& how) {
+Value interpolate_antialiased(Value x, int axis, Value points, const Scale& scale,
+                              const Resampling& how) {
   Builder& builder = x.builder();
   const Dim& length = x.shape()[axis];
   const int reach = reach_of(how.filter);
@@ -118,8 +119,8 @@ Value resample_axis(Value x, const ResampledAxis& to, const ResizeOptions& optio
     point = where(equal(scale.outputs, scale.inputs), point, point + options.shift);
   const Value y = how.filter == Filter::kNearest
                       ? read(x, to.axis, nearest_cell(point, how.rounding))
-                  : options.antialias ? blend_widely(x, to.axis, point, scale, how)
-                                      : blend(x, to.axis, point, how);
+                  : options.antialias ? interpolate_antialiased(x, to.axis, point, scale, how)
+                                      : interpolate(x, to.axis, point, how);
   if (!to.crop_start) return y;
   return where(along(equal(point, inside(point, length)), x, to.axis), y, options.outside);
 }
@@ -201,9 +202,9 @@ std::vector<ResampledAxis> keeping_aspect_ratio(Value x, const std::vector<Resiz
 }
 
 Value resample(Value x, const std::vector<ResampledAxis>& axes, const ResizeOptions& options) {
-  const bool blends = options.resampling.filter != Filter::kNearest;
-  const bool rounds = blends && !is_float(x.dtype());
-  Value y = blends ? widen(x) : x;
+  const bool interpolates = options.resampling.filter != Filter::kNearest;
+  const bool rounds = interpolates && !is_float(x.dtype());
+  Value y = interpolates ? widen(x) : x;
   if (rounds) y = cast(x, size_of(x.dtype()) == 1 ? DType::kF32 : DType::kF64);
   // The last axis costs most per element, so it is resized while the tensor is smallest.
   std::vector<ResampledAxis> order = axes;

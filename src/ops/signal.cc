@@ -31,12 +31,12 @@ Value conjugate(Value z) {
   return z.shape().back() == 1 ? z : concat({real_part(z), -imaginary_part(z)}, -1);
 }
 /// `i * z`.
-Value quarter_turn(Value z) { return concat({-imaginary_part(z), real_part(z)}, -1); }
+Value times_i(Value z) { return concat({-imaginary_part(z), real_part(z)}, -1); }
 
 /// The complex product of `z`, which may be real, and `w`.
 Value times(Value z, Value w) {
   if (z.shape().back() == 1) return z * w;
-  return real_part(z) * w + imaginary_part(z) * quarter_turn(w);
+  return real_part(z) * w + imaginary_part(z) * times_i(w);
 }
 
 /// `exp(-2 pi i steps / n)`, looked up among the n roots of 1.
@@ -66,7 +66,7 @@ Value directly(Value x, const Dim& bins) {
   const Dim& rows = x.shape()[0];
   const Dim& n = x.shape()[1];
   Value table = unsqueeze(twiddles(times_table(x.builder(), n, bins), n, x.dtype()), {1});
-  if (x.shape().back() == 2) table = concat({table, quarter_turn(table)}, 1);
+  if (x.shape().back() == 2) table = concat({table, times_i(table)}, 1);
   return reshape(matmul(flatten(x, 1), flatten(table, 2)), {rows, bins, 2});
 }
 

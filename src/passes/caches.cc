@@ -26,7 +26,7 @@ std::optional<op::Append> as_append(const Program& program, const Node& node) {
 
 Program append_in_place(const Program& program) {
   const std::vector<int> uses = program.use_counts();
-  std::map<ValueId, ValueId> rooms;
+  std::map<ValueId, ValueId> whole_buffers;
   Program result = rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     std::optional<op::Append> append = as_append(program, node);
     if (!append || program.producer(node.operands[0]) || uses[node.operands[0]] > 1 ||
@@ -39,13 +39,13 @@ Program append_in_place(const Program& program) {
       operands.push_back(rewriter.builder().full(lines, kMaxDim, DType::kI64));
     }
     append->spare.emplace("spare");
-    const Value room = rewriter.builder().emit(*append, operands);
-    const Value filled = ops::slice(room, append->axis, 0, append->length);
-    rooms.emplace(filled.id(), room.id());
+    const Value whole = rewriter.builder().emit(*append, operands);
+    const Value filled = ops::slice(whole, append->axis, 0, append->length);
+    whole_buffers.emplace(filled.id(), whole.id());
     return filled;
   });
   for (Program::Named& output : result.outputs) {
-    if (rooms.contains(output.value)) output.value = rooms.at(output.value);
+    if (whole_buffers.contains(output.value)) output.value = whole_buffers.at(output.value);
   }
   return result;
 }

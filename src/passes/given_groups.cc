@@ -21,9 +21,9 @@ namespace cinter::passes {
 namespace {
 
 /// Nodes are identified by their positions in the program.
-class Former {
+class GroupBuilder {
  public:
-  explicit Former(const Program& program)
+  explicit GroupBuilder(const Program& program)
       : program_(program),
         names_(program),
         live_(find_live_nodes(program)),
@@ -34,7 +34,7 @@ class Former {
     for (const std::vector<std::string>& list : lists) {
       with_context(fmt::format("group {}", groups_.size()), [&] { add(list); });
     }
-    for (Group& group : groups_) borrow_free_ops(group);
+    for (Group& group : groups_) add_views_and_scalars(group);
     note_outside_readers();
     for (int position = 0; position < std::ssize(program_.nodes); ++position) {
       const int group = group_of_[position];
@@ -104,7 +104,7 @@ class Former {
     }
   }
 
-  void borrow_free_ops(Group& group) const {
+  void add_views_and_scalars(Group& group) const {
     group.nodes = group.listed;
     for (std::vector<int> pending(group.listed.begin(), group.listed.end()); !pending.empty();) {
       const Node& reader = node_at(pending.back());
@@ -184,7 +184,7 @@ class Former {
 }  // namespace
 
 Program form_groups(const Program& program, const std::vector<std::vector<std::string>>& groups) {
-  return groups.empty() ? program : Former(program).run(groups);
+  return groups.empty() ? program : GroupBuilder(program).run(groups);
 }
 
 }  // namespace cinter::passes

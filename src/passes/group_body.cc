@@ -7,7 +7,7 @@ namespace cinter::passes {
 namespace {
 
 /// A depth-first post-order, starting from the ops that nothing else in the group reads.
-std::vector<int> in_order_of_need(const Program& program, std::set<int> left) {
+std::vector<int> post_order(const Program& program, std::set<int> left) {
   std::set<int> last = left;
   for (const int position : left) {
     for (const ValueId operand : program.nodes[position].operands)
@@ -35,7 +35,7 @@ GroupBody extract_body(const Program& program, const std::set<int>& nodes,
     inner.values.push_back({program.type(outer), node});
     return renamed[outer] = static_cast<ValueId>(inner.values.size()) - 1;
   };
-  for (const int position : in_order_of_need(program, nodes)) {
+  for (const int position : post_order(program, nodes)) {
     Node node = program.nodes[position];
     for (ValueId& operand : node.operands) {
       if (!renamed.contains(operand)) {

@@ -105,7 +105,7 @@ class Promoter {
 
  private:
   /// Which dtype a reader wants: the one that the value is held in, its declared one, or f32.
-  enum class Form : std::uint8_t { kHeld, kStored, kWide };
+  enum class Form : std::uint8_t { kHeld, kDeclared, kWide };
 
   [[nodiscard]] DType dtype_in(Form form, ValueId value) const {
     const DType dtype = old_.type(value).dtype;
@@ -116,25 +116,25 @@ class Promoter {
   /// Each reader gets a cast of its own, which then fuses with it.
   Value in(Form form, ValueId value) { return ops::cast(held_[value], dtype_in(form, value)); }
 
-  [[nodiscard]] bool is_stored(ValueId value) const {
-    return dtype_in(Form::kHeld, value) == dtype_in(Form::kStored, value);
+  [[nodiscard]] bool has_declared_dtype(ValueId value) const {
+    return dtype_in(Form::kHeld, value) == dtype_in(Form::kDeclared, value);
   }
 
   [[nodiscard]] bool updates_a_cache(const Node& node) const {
     return (node.as<op::Append>() || node.as<op::Concat>() || node.as<op::Scatter>()) &&
-           !old_.producer(node.operands[0]) && is_stored(node.operands[0]) &&
+           !old_.producer(node.operands[0]) && has_declared_dtype(node.operands[0]) &&
            rounded_uses_[node.results[0]] > 0;
   }
 
   [[nodiscard]] Form form_of_operands(const Node& node) const {
     if (node.as<op::Bitcast>() || node.as<op::CustomCall>() || updates_a_cache(node))
-      return Form::kStored;
+      return Form::kDeclared;
     if (node.as<op::Sort>() || node.as<op::Materialize>() || node.as<op::AssertTrue>())
       return Form::kHeld;
     const bool may_stay =
         only_moves(node) || (multiplies_halves_ && kind_of(node.op) == OpKind::kContraction);
-    const auto stays = [&](ValueId x) { return is_stored(x); };
-    return may_stay && std::ranges::all_of(node.operands, stays) ? Form::kStored : Form::kWide;
+    const auto stays = [&](ValueId x) { return has_declared_dtype(x); };
+    return may_stay && std::ranges::all_of(node.operands, stays) ? Form::kDeclared : Form::kWide;
   }
 
   std::vector<Value> emit(const Node& node) {
@@ -172,7 +172,7 @@ class Promoter {
     std::vector<DType> outputs(loop ? 1 : 0, DType::kBool);
     for (const ValueId result : node.results) {
       const bool rounds = widened == 0 && rounded_uses_[result] == uses_[result];
-      outputs.push_back(dtype_in(rounds ? Form::kStored : Form::kWide, result));
+      outputs.push_back(dtype_in(rounds ? Form::kDeclared : Form::kWide, result));
     }
     for (Region* region : regions_of(node.op)) {
       *region = std::make_shared<const Program>(

@@ -29,18 +29,19 @@ Program without_sources(Program program) {
 /// Computes `Subject::sums`.
 std::vector<ValueId> find_sensitive_sums(const Program& body) {
   std::vector<bool> is_read(body.values.size());
-  std::vector<bool> meets_a_step(body.values.size());
+  std::vector<bool> feeds_discontinuity(body.values.size());
   std::vector<ValueId> sums;
   for (const Node& node : std::views::reverse(body.nodes)) {
     const ValueId result = node.results[0];
-    if (meets_a_step[result] && depends_on_order(body, node)) sums.push_back(result);
+    if (feeds_discontinuity[result] && depends_on_order(body, node)) sums.push_back(result);
     // The tolerances already allow for a final cast between floats that rounds the other way.
     const bool is_tolerated =
         node.as<op::Cast>() && is_float(body.type(result).dtype) && !is_read[result];
-    const bool steps = meets_a_step[result] || (is_discontinuous(body, node) && !is_tolerated);
+    const bool jumps =
+        feeds_discontinuity[result] || (is_discontinuous(body, node) && !is_tolerated);
     for (const ValueId operand : node.operands) {
       is_read[operand] = true;
-      meets_a_step[operand] = meets_a_step[operand] || steps;
+      feeds_discontinuity[operand] = feeds_discontinuity[operand] || jumps;
     }
   }
   return sums;
@@ -73,7 +74,7 @@ std::vector<Value> expose_sums(const Subject& subject, const std::vector<Value>&
   return {results.end() - std::ssize(subject.sums), results.end()};
 }
 
-Region product_of(Value a, Value b, const std::string& source) {
+Region matmul_of(Value a, Value b, const std::string& source) {
   Builder builder;
   builder.set_source(source);
   const std::vector<Value> operands = {builder.input("", a.type()), builder.input("", b.type())};
@@ -131,7 +132,7 @@ class Inserter {
     } else if (const auto* call = node.as<op::CustomCall>()) {
       subject.kernel = call->name;
       subject.in_library = call->name == kLibraryGemm;
-      if (subject.in_library) subject.body = product_of(operands[0], operands[1], node.source);
+      if (subject.in_library) subject.body = matmul_of(operands[0], operands[1], node.source);
     }
     if (subject.body) {
       subject.nodes = sources_of(*subject.body);

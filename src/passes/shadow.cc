@@ -22,7 +22,7 @@ bool stands_alone(const Node& node) {
 }
 
 /// A summary of the ops between a value and the cuts upstream of it.
-struct Past {
+struct Upstream {
   bool is_inexact = false;  ///< A rewrite or constant folding may round it differently.
   bool has_matmul = false;
   int depth = 0;
@@ -30,7 +30,7 @@ struct Past {
 
 /// Whether `node` only moves a matmul's result, or applies a bias, a scale or a ReLU to it. Any
 /// other op may magnify its error, as a logarithm does near zero.
-bool is_tame(const Program& program, const Node& node, const std::vector<bool>& fixed) {
+bool is_simple_epilogue(const Program& program, const Node& node, const std::vector<bool>& fixed) {
   const auto* elementwise = node.as<op::Elementwise>();
   const auto varies = [&](ValueId x) { return !fixed[behind_views(program, x)]; };
   return is_view(node) || node.as<op::Cast>() ||
@@ -44,36 +44,38 @@ std::vector<bool> choose_cuts(const Program& program) {
   const std::vector<bool> fixed = find_fixed_values(program);
   const std::vector<int> uses = program.use_counts();
   std::vector<bool> cuts(program.values.size());
-  std::vector<Past> pasts(program.values.size());
+  std::vector<Upstream> upstreams(program.values.size());
   const auto cut = [&](ValueId value) {
     const Node* node = program.producer(value);
     cuts[value] = node && !stands_alone(*node) && !node->operands.empty();
-    pasts[value] = {};
+    upstreams[value] = {};
   };
   for (const Program::Named& output : program.outputs) cut(output.value);
   for (const Node& node : program.nodes) {
-    const bool is_product = kind_of(node.op) == OpKind::kContraction;
+    const bool is_contraction = kind_of(node.op) == OpKind::kContraction;
     const auto* elementwise = node.as<op::Elementwise>();
     const bool is_approximate = elementwise && (!info(elementwise->op).libm.empty() ||
                                                 elementwise->op == ScalarOp::kSigmoid);
-    Past own{is_approximate || depends_on_order(program, node), is_product, 0};
+    Upstream own{is_approximate || depends_on_order(program, node), is_contraction, 0};
     for (const ValueId x : node.operands) {
-      const Past& past = pasts[x];
-      const bool is_long = past.depth >= kDeepest ||
-                           (past.has_matmul && (uses[x] > 1 || !is_tame(program, node, fixed)));
-      if (stands_alone(node) || (past.is_inexact && is_discontinuous(program, node)) ||
+      const Upstream& upstream = upstreams[x];
+      const bool is_long =
+          upstream.depth >= kDeepest ||
+          (upstream.has_matmul && (uses[x] > 1 || !is_simple_epilogue(program, node, fixed)));
+      if (stands_alone(node) || (upstream.is_inexact && is_discontinuous(program, node)) ||
           (is_long && !fixed[x]))
         cut(x);
-      own = {own.is_inexact || past.is_inexact, own.has_matmul || (past.has_matmul && !fixed[x]),
-             std::max(own.depth, past.depth + 1)};
+      own = {own.is_inexact || upstream.is_inexact,
+             own.has_matmul || (upstream.has_matmul && !fixed[x]),
+             std::max(own.depth, upstream.depth + 1)};
     }
     for (const ValueId result : node.results)
-      pasts[result] = stands_alone(node) || cuts[result] ? Past() : own;
+      upstreams[result] = stands_alone(node) || cuts[result] ? Upstream() : own;
   }
   return cuts;
 }
 
-GroupBody stretch_before(const Program& program, ValueId end, const std::vector<bool>& cuts) {
+GroupBody subgraph_ending_at(const Program& program, ValueId end, const std::vector<bool>& cuts) {
   std::set<int> nodes;
   for (std::vector<ValueId> pending = {end}; !pending.empty();) {
     const ValueId value = pending.back();
@@ -86,11 +88,11 @@ GroupBody stretch_before(const Program& program, ValueId end, const std::vector<
   return extract_body(program, nodes, {end});
 }
 
-Value compute_unrewritten(const Program& stretch, std::vector<Value> operands, Builder& builder,
+Value compute_unrewritten(const Program& subgraph, std::vector<Value> operands, Builder& builder,
                           const Target& target) {
   // Otherwise a sort, which can't be inside a fusion, would be merged with its copy.
   for (Value& operand : operands) operand = builder.emit(op::Materialize{}, {operand});
-  const Program fused = fuse(stretch, target);
+  const Program fused = fuse(subgraph, target);
   return splice(fused, operands, builder)[fused.outputs[0].value];
 }
 
@@ -115,19 +117,19 @@ Program shadow_rewrites(const Program& program, const Target& target,
     rewriter.keep(node);
     for (const ValueId value : node.results) {
       if (!cuts[value]) continue;
-      GroupBody stretch = stretch_before(program, value, cuts);
+      GroupBody subgraph = subgraph_ending_at(program, value, cuts);
       std::vector<Value> operands;
-      for (const ValueId input : stretch.inputs) operands.push_back(rewriter[input]);
-      const Value trusted = compute_unrewritten(stretch.program, operands, builder, target);
+      for (const ValueId input : subgraph.inputs) operands.push_back(rewriter[input]);
+      const Value trusted = compute_unrewritten(subgraph.program, operands, builder, target);
 
       Subject subject;
       subject.id = static_cast<int>(subjects.size());
-      subject.message = fmt::format("the passes change stretch {}", subject.id);
-      subject.nodes = sources_of(stretch.program);
+      subject.message = fmt::format("the passes change subgraph {}", subject.id);
+      subject.nodes = sources_of(subgraph.program);
       subject.result_names.assign(2, names[value].empty() ? node.source : names[value]);
       subject.operands = operands.size();
-      subject.sizes = symbols_in(stretch.program);
-      subject.body = std::make_shared<const Program>(std::move(stretch.program));
+      subject.sizes = symbols_in(subgraph.program);
+      subject.body = std::make_shared<const Program>(std::move(subgraph.program));
 
       operands.insert(operands.begin(), ops::scalar(builder, Scalar::from_int(DType::kBool, 1)));
       operands.insert(operands.end(), {std::exchange(rewriter[value], trusted), trusted});

@@ -69,8 +69,9 @@ ArenaUse arena_use(const plan::Procedure& procedure, const Bindings& sizes) {
     if (home != plan::Buffer::Home::kArena) continue;
     std::vector<int64_t> shape = evaluate(type.shape, sizes);
     for (int64_t& size : shape) size = std::max<int64_t>(size, 0);
-    use.tenants.push_back({offsets[place], checked_size(type.dtype, shape) * size_of(type.dtype),
-                           life.first, life.second, describe(type.dtype, shape)});
+    use.allocations.push_back({offsets[place],
+                               checked_size(type.dtype, shape) * size_of(type.dtype), life.first,
+                               life.second, describe(type.dtype, shape)});
   }
   return use;
 }

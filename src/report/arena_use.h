@@ -9,7 +9,7 @@ namespace cinter::report {
 /// The offset and live range of each buffer in the arena. Time is counted in steps of the plan,
 /// with both sides of a branch and the body of a loop counted once each.
 struct ArenaUse {
-  struct Tenant {
+  struct Allocation {
     int64_t offset = 0;
     int64_t bytes = 0;
     int first = 0;  ///< The step that writes it.
@@ -18,7 +18,7 @@ struct ArenaUse {
   };
 
   std::vector<int> steps;  ///< The group of each, or -1.
-  std::vector<Tenant> tenants;
+  std::vector<Allocation> allocations;
   int64_t bytes = 0;
 };
 

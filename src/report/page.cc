@@ -86,12 +86,12 @@ Bindings input_sizes(const plan::Procedure& main, const std::optional<Profile>& 
 }
 
 Json describe(const ArenaUse& arena) {
-  Json tenants = Json::array();
-  for (const auto& [offset, bytes, first, last, type] : arena.tenants) {
-    tenants.push_back(
+  Json allocations = Json::array();
+  for (const auto& [offset, bytes, first, last, type] : arena.allocations) {
+    allocations.push_back(
         {{"offset", offset}, {"bytes", bytes}, {"first", first}, {"last", last}, {"type", type}});
   }
-  return {{"bytes", arena.bytes}, {"steps", arena.steps}, {"tenants", std::move(tenants)}};
+  return {{"bytes", arena.bytes}, {"steps", arena.steps}, {"tenants", std::move(allocations)}};
 }
 
 Json describe(const CheckReport& report) {

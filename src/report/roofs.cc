@@ -43,10 +43,10 @@ Roofs measure_roofs(const Options& options) {
   constexpr int64_t kMostRows = 32 << 10;
   constexpr double kLongEnough = 0.005;
   Roofs roofs;
-  const auto product = compile(
+  const auto gemm = compile(
       options, [](Value x) { return ops::matmul(x, x.builder().constant(matrix(kWidth))); });
   for (int64_t rows = 24; rows <= kMostRows; rows *= 4) {
-    const Profile::Row row = time(*product, rows);
+    const Profile::Row row = time(*gemm, rows);
     roofs.flops = std::max(roofs.flops, row.flops_per_second());
     if (row.seconds > kLongEnough) break;
   }

@@ -98,7 +98,7 @@ struct If {
 struct Stack {
   BufferId row = 0;
   BufferId rows = 0;
-  Symbol turns{"turns"};
+  Symbol iterations{"turns"};
 };
 
 /// The body updates the condition.

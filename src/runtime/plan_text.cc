@@ -77,7 +77,7 @@ class Printer {
   void print(const While& i) {
     nested(fmt::format("while %{}:", i.condition), i.body);
     for (const Stack& s : i.stacks)
-      line(fmt::format("  stack %{} -> %{}, counted by {}", s.row, s.rows, text(s.turns)));
+      line(fmt::format("  stack %{} -> %{}, counted by {}", s.row, s.rows, text(s.iterations)));
   }
 
   const Plan& plan_;

@@ -23,7 +23,7 @@ namespace {
 using std::int64_t;
 using std::uint64_t;
 
-thread_local const OpenMp* lender = nullptr;
+thread_local const OpenMp* borrowed_runtime = nullptr;
 
 /// How many leases there are of each number of threads.
 std::array<std::atomic<int>, kMaxThreads + 1> leases;
@@ -71,16 +71,16 @@ class Pool {
   /// if the pool is busy.
   bool run(int threads, int team, int64_t tasks, int64_t grain, const TaskRange& body) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    if (lender == nullptr) threads = hire(threads);
+    if (borrowed_runtime == nullptr) threads = start_workers(threads);
     job_ = {&body, grain, threads};
     for (int i = 0; i < threads; ++i) {
-      stretches_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
-      stretches_[i].end = tasks * (i + 1) / threads;
+      shares_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
+      shares_[i].end = tasks * (i + 1) / threads;
     }
-    if (lender == nullptr) {
+    if (borrowed_runtime == nullptr) {
       work_with_own_threads();
     } else {
-      work_with(*lender, team);
+      work_with(*borrowed_runtime, team);
     }
     busy_ = false;
     shrink_if_idle();
@@ -99,7 +99,7 @@ class Pool {
     int64_t grain;
     int threads;
   };
-  struct alignas(128) Stretch {
+  struct alignas(128) Share {
     std::atomic<int64_t> next;
     int64_t end;
   };
@@ -109,20 +109,20 @@ class Pool {
     while (may_shrink_ && !busy_.exchange(true)) {
       may_shrink_ = false;
       const auto is_held = [](const std::atomic<int>& count) { return count > 0; };
-      if (std::none_of(leases.begin() + hired_, leases.end(), is_held)) dismiss();
+      if (std::none_of(leases.begin() + started_, leases.end(), is_held)) stop_workers();
       busy_ = false;
     }
   }
 
-  void dismiss() {
+  void stop_workers() {
     is_closing_ = true;
     announce(kRound);
-    for (; hired_ > 1; --hired_) workers_[hired_ - 1].join();
+    for (; started_ > 1; --started_) workers_[started_ - 1].join();
     is_closing_ = false;
   }
 
-  void announce(uint64_t news) {
-    gate_.fetch_add(news);
+  void announce(uint64_t change) {
+    gate_.fetch_add(change);
     if (sleepers_.load() == 0) return;
     const std::lock_guard lock(mutex_);
     wake_.notify_all();
@@ -147,11 +147,12 @@ class Pool {
   }
 
   /// Starts workers as needed. Returns the thread count, which is lower if the system refuses more.
-  int hire(int threads) {
+  int start_workers(int threads) {
     try {
-      for (; hired_ < threads; ++hired_) workers_[hired_] = std::thread(&Pool::serve, this, hired_);
+      for (; started_ < threads; ++started_)
+        workers_[started_] = std::thread(&Pool::serve, this, started_);
     } catch (const std::exception&) {
-      return hired_;
+      return started_;
     }
     return threads;
   }
@@ -160,11 +161,11 @@ class Pool {
     const StandardFloatMode mode;
     bool wanted = true;
     for (uint64_t round = 0;;) {
-      const auto has_news = [&] { return gate_.load() / kRound != round; };
-      if (!wanted || !spin_until(has_news)) {
+      const auto has_new_round = [&] { return gate_.load() / kRound != round; };
+      if (!wanted || !spin_until(has_new_round)) {
         std::unique_lock lock(mutex_);
         ++sleepers_;
-        wake_.wait(lock, has_news);
+        wake_.wait(lock, has_new_round);
         --sleepers_;
       }
       uint64_t gate = gate_.load();
@@ -181,7 +182,7 @@ class Pool {
 
   void work(int thread) {
     for (int i = 0; i < job_.threads; ++i) {
-      auto& [next, end] = stretches_[(thread + i) % job_.threads];
+      auto& [next, end] = shares_[(thread + i) % job_.threads];
       // Ranges shrink towards the end, so that threads finish together.
       for (int64_t begin = next.load(std::memory_order_relaxed); begin < end;) {
         const int64_t stop = std::min(begin + std::max((end - begin) / 4, job_.grain), end);
@@ -198,11 +199,11 @@ class Pool {
   std::atomic<bool> may_shrink_ = false;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> is_closing_ = false;
-  int hired_ = 1;  ///< The caller is thread 0.
+  int started_ = 1;  ///< The caller is thread 0.
   std::array<std::thread, kMaxThreads> workers_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::array<Stretch, kMaxThreads> stretches_{};
+  std::array<Share, kMaxThreads> shares_{};
 };
 
 }  // namespace
@@ -243,8 +244,9 @@ ThreadLease::~ThreadLease() {
   if (--leases[threads_] == 0) Pool::shared().shrink();
 }
 
-BorrowedThreads::BorrowedThreads(const OpenMp& host) : outer_(std::exchange(lender, &host)) {}
+BorrowedThreads::BorrowedThreads(const OpenMp& host)
+    : outer_(std::exchange(borrowed_runtime, &host)) {}
 
-BorrowedThreads::~BorrowedThreads() { lender = outer_; }
+BorrowedThreads::~BorrowedThreads() { borrowed_runtime = outer_; }
 
 }  // namespace cinter

@@ -90,7 +90,7 @@ void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs)
   if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
   // Sizes that depend on data must be bound again in each run.
   is_bound_ = !in_place && late_.empty();
-  if (linkage_.memory_limit > 0) expect_room(foreseen_bytes());
+  if (linkage_.memory_limit > 0) expect_room(expected_output_bytes());
 }
 
 bool Workspace::advance(std::size_t count, Stream* stream) {
@@ -124,7 +124,7 @@ void Workspace::validate(std::span<const Tensor> inputs, std::span<const Tensor>
   }
 }
 
-int64_t Workspace::foreseen_bytes() const {
+int64_t Workspace::expected_output_bytes() const {
   int64_t bytes = 0;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Type& type = procedure_.outputs[i].type;
@@ -163,7 +163,7 @@ void Workspace::release_idle_memory() {
 void Workspace::bind() {
   is_bound_ = false;
   bindings_ = bind_inputs(procedure_.inputs, inputs_);
-  find_room();
+  bind_cache_capacity();
   if (linkage_.memory_limit > 0) input_sizes_ = bindings_;
   ++epoch_;
   // Sizes only make sense once the guards at the start hold.
@@ -175,7 +175,7 @@ void Workspace::bind() {
   const std::vector<int64_t> offsets = arena_offsets(procedure_, bindings_);
   arena_.used = executor_->scratch.used = usage_.scratch_bytes = 0;
   for (Memory& place : late_) place.used = 0;
-  if (linkage_.memory_limit > 0) expect_room(offsets.back() + foreseen_bytes());
+  if (linkage_.memory_limit > 0) expect_room(offsets.back() + expected_output_bytes());
   std::byte* arena = arena_.resize(offsets.back(), linkage_.device.get());
   for (std::size_t id = 0; id < addresses_.size(); ++id) {
     const plan::Buffer& buffer = procedure_.buffers[id];
@@ -191,7 +191,7 @@ bool Workspace::resumes(const plan::Cache& cache) const {
   return room != nullptr && room == inputs_[cache.input].data();
 }
 
-void Workspace::find_room() {
+void Workspace::bind_cache_capacity() {
   for (const plan::Cache& cache : procedure_.caches) {
     bindings_[cache.held] = bindings_[cache.spare] = 0;
     if (!resumes(cache) || outputs_[cache.output].rank() <= cache.axis) continue;
@@ -388,20 +388,21 @@ void Workspace::execute(const plan::If& choice) {
 }
 
 void Workspace::execute(const plan::While& loop) {
-  int64_t turns = 0;
-  for (; is_true(loop.condition); ++turns) {
+  int64_t iterations = 0;
+  for (; is_true(loop.condition); ++iterations) {
     checkpoint();
     // Reading the condition has made the device finish all its work.
     outgrown_.clear();
     execute(loop.body);
     for (const plan::Stack& stack : loop.stacks) {
       const Tensor row = tensor_of(stack.row, procedure_.buffers[stack.row].type);
-      reserve(stack.rows, (turns + 1) * row.bytes(), turns * row.bytes());
+      reserve(stack.rows, (iterations + 1) * row.bytes(), iterations * row.bytes());
       executor_->copy(
-          tensor_at(addresses_[stack.rows] + turns * row.bytes(), row.dtype(), row.shape()), row);
+          tensor_at(addresses_[stack.rows] + iterations * row.bytes(), row.dtype(), row.shape()),
+          row);
     }
   }
-  for (const plan::Stack& stack : loop.stacks) set(stack.turns, turns);
+  for (const plan::Stack& stack : loop.stacks) set(stack.iterations, iterations);
 }
 
 }  // namespace cinter

@@ -63,9 +63,9 @@ class Workspace {
   void release_idle_memory();
   void bind();
   [[nodiscard]] bool resumes(const plan::Cache& cache) const;
-  void find_room();
+  void bind_cache_capacity();
   /// The bytes of the outputs that the run will allocate, as far as the inputs' shapes tell.
-  [[nodiscard]] int64_t foreseen_bytes() const;
+  [[nodiscard]] int64_t expected_output_bytes() const;
   /// What counts against the memory limit so far.
   [[nodiscard]] int64_t held_bytes() const;
   /// Refuses to hold this many more bytes, if that would pass the memory limit.

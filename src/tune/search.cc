@@ -44,15 +44,15 @@ constexpr auto kCandidates = std::to_array<Candidate>({
 
 /// A shared machine's speed drifts, so two variants are timed in alternating rounds, and a winner
 /// must lead in every round.
-constexpr int kTurns = 4;
-constexpr std::chrono::milliseconds kTurn(25);
+constexpr int kRounds = 4;
+constexpr std::chrono::milliseconds kRoundTime(25);
 constexpr double kClearLead = 0.98;
 
 /// One compilation of the model, with one set of choices.
-class Rival {
+class Variant {
  public:
-  Rival(const Program& program, const Options& options, const Target& cpu,
-        std::span<const Tensor> inputs)
+  Variant(const Program& program, const Options& options, const Target& cpu,
+          std::span<const Tensor> inputs)
       : runner_(make_runner(program, options, cpu)),
         groups_(map_groups(*runner_->compilation())),
         inputs_(inputs) {}
@@ -61,9 +61,9 @@ class Rival {
   [[nodiscard]] std::vector<Tensor> outputs() const { return runner_->executable().run(inputs_); }
 
   /// Seconds by kernel key. All other work is under the empty key.
-  [[nodiscard]] std::map<std::string, double> take_turn() const {
+  [[nodiscard]] std::map<std::string, double> time_one_round() const {
     std::map<std::string, double> seconds;
-    for (const report::Profile::Row& row : report::profile(*runner_, inputs_, kTurn).rows) {
+    for (const report::Profile::Row& row : report::profile(*runner_, inputs_, kRoundTime).rows) {
       const bool launches = row.group >= 0 && !groups_[row.group].kernels.empty();
       seconds[launches ? compilation().lowered.kernels[groups_[row.group].kernels.front()].key
                        : ""] += row.seconds;
@@ -73,7 +73,7 @@ class Rival {
 
   [[nodiscard]] double total_seconds() const {
     double total = 0;
-    for (const auto& [key, seconds] : take_turn()) total += seconds;
+    for (const auto& [key, seconds] : time_one_round()) total += seconds;
     return total;
   }
 
@@ -93,29 +93,29 @@ std::set<std::string> changed_kernels(const lower::Lowered& a, const lower::Lowe
   return keys;
 }
 
-std::set<std::string> faster_kernels(const Rival& holder, const Rival& challenger,
+std::set<std::string> faster_kernels(const Variant& incumbent, const Variant& challenger,
                                      std::set<std::string> keys) {
-  for (int turn = 0; turn < kTurns && !keys.empty(); ++turn) {
-    std::map<std::string, double> before = holder.take_turn();
-    std::map<std::string, double> after = challenger.take_turn();
+  for (int round = 0; round < kRounds && !keys.empty(); ++round) {
+    std::map<std::string, double> before = incumbent.time_one_round();
+    std::map<std::string, double> after = challenger.time_one_round();
     std::erase_if(keys, [&](const std::string& k) { return after[k] >= kClearLead * before[k]; });
   }
   return keys;
 }
 
 /// Fills in the times, and returns whether `tuned` is faster in all rounds but at most one.
-bool race(const Rival& plain, const Rival& tuned, Result& result) {
+bool race(const Variant& plain, const Variant& tuned, Result& result) {
   std::vector<double> before;
   std::vector<double> after;
   int losses = 0;
-  for (int turn = 0; turn <= 2 * kTurns; ++turn) {
+  for (int round = 0; round <= 2 * kRounds; ++round) {
     before.push_back(plain.total_seconds());
     losses += after.emplace_back(tuned.total_seconds()) >= before.back();
   }
   std::ranges::sort(before);
   std::ranges::sort(after);
-  result.seconds_before = before[kTurns];
-  result.seconds_after = after[kTurns];
+  result.seconds_before = before[kRounds];
+  result.seconds_after = after[kRounds];
   return losses <= 1 && result.seconds_after < result.seconds_before;
 }
 
@@ -125,9 +125,9 @@ Result search(const Program& program, const Options& options, Target cpu,
               std::span<const Tensor> inputs, Seconds budget, const Progress& progress) {
   const Clock::time_point start = Clock::now();
   const auto make = [&](const Target& target) {
-    return std::make_shared<const Rival>(program, options, target, inputs);
+    return std::make_shared<const Variant>(program, options, target, inputs);
   };
-  const std::shared_ptr<const Rival> plain = make(cpu);
+  const std::shared_ptr<const Variant> plain = make(cpu);
   const Seconds compiling = Clock::now() - start;
   const std::vector<Tensor> expected = plain->outputs();
   if (plain->outputs() != expected)
@@ -135,15 +135,15 @@ Result search(const Program& program, const Options& options, Target cpu,
 
   Result result;
   const Clock::time_point warm = Clock::now();
-  for (const auto& [key, seconds] : plain->take_turn()) {
+  for (const auto& [key, seconds] : plain->time_one_round()) {
     if (!key.empty()) result.keys.insert(key);
     result.seconds_after = result.seconds_before += seconds;
   }
   // A candidate compiles at most twice, and the final race takes as long as two comparisons.
-  const Seconds turn = Clock::now() - warm;
-  const Seconds needed = 2 * compiling + (6 * kTurns + 2) * turn;
+  const Seconds round = Clock::now() - warm;
+  const Seconds needed = 2 * compiling + (6 * kRounds + 2) * round;
 
-  std::shared_ptr<const Rival> best = plain;
+  std::shared_ptr<const Variant> best = plain;
   for (const Candidate& candidate : kCandidates) {
     const Seconds spent = Clock::now() - start;
     if (spent + needed > budget) break;
@@ -157,7 +157,7 @@ Result search(const Program& program, const Options& options, Target cpu,
              (cpu.tuning.contains(entry.first) ? cpu.tuning.at(entry.first) : Choices());
     };
     if (std::ranges::none_of(trial.tuning, is_new)) continue;
-    const std::shared_ptr<const Rival> challenger = make(trial);
+    const std::shared_ptr<const Variant> challenger = make(trial);
     const std::set<std::string> changed =
         changed_kernels(best->compilation().lowered, challenger->compilation().lowered);
     if (changed.empty()) continue;

@@ -58,13 +58,13 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   const std::optional<Dim> step = stride(index);
   if (step == Dim(0)) return b_.CreateAlignedLoad(element, address(buffer, index), kUnaligned);
 
-  if (step == Dim(1)) return load_run(buffer, index, address(buffer, at_lane(index, 0)));
+  if (step == Dim(1)) return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)));
 
   llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
   Value* vector = llvm::Constant::getNullValue(type);
   if ((step == Dim(2) || step == Dim(3) || step == Dim(-1)) && !is_in_registers(buffer) &&
       size_of(buffer.type.dtype) >= 4)
-    return load_every(buffer, index, static_cast<int>(step->value()));
+    return load_strided(buffer, index, static_cast<int>(step->value()));
   if (Value* repeated = step || is_in_registers(buffer) ? nullptr : load_repeating(buffer, index))
     return repeated;
   if (!step || lanes_.mask) {
@@ -77,7 +77,7 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   return vector;
 }
 
-Value* Access::load_run(const loop::Array& buffer, const Dim& index, Value* first) {
+Value* Access::load_contiguous(const loop::Array& buffer, const Dim& index, Value* first) {
   llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
   if (!lanes_.mask || is_in_registers(buffer) || reads_past_tail(buffer, index))
     return b_.CreateAlignedLoad(type, first, kUnaligned);
@@ -88,14 +88,14 @@ Value* Access::load_run(const loop::Array& buffer, const Dim& index, Value* firs
 Value* Access::load_or(const loop::Array& buffer, const Dim& index, Value* wanted,
                        const Scalar& fill) {
   auto* fills = llvm::cast<llvm::Constant>(spread(b_, emit_constant(b_, fill), lanes_.width));
-  Value*& stand_in = stand_ins_[fills];
+  Value*& stand_in = fill_constants_[fills];
   if (stand_in == nullptr) {
     stand_in =
         new llvm::GlobalVariable(*b_.GetInsertBlock()->getModule(), fills->getType(),
                                  /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, fills);
   }
   Value* first = b_.CreateSelect(wanted, address(buffer, at_lane(index, 0)), stand_in);
-  return load_run(buffer, index, first);
+  return load_contiguous(buffer, index, first);
 }
 
 bool Access::reads_past_tail(const loop::Array& buffer, const Dim& index) const {
@@ -122,7 +122,7 @@ Value* Access::load_repeating(const loop::Array& buffer, const Dim& index) {
   return b_.CreateShuffleVector(few, places);
 }
 
-Value* Access::load_every(const loop::Array& buffer, const Dim& index, int step) {
+Value* Access::load_strided(const loop::Array& buffer, const Dim& index, int step) {
   const int width = lanes_.width;
   const int lowest = std::min(step * (width - 1), 0);
   std::vector<int> places(width);
@@ -132,9 +132,9 @@ Value* Access::load_every(const loop::Array& buffer, const Dim& index, int step)
   Value* active = lanes_.mask ? lanes_.mask : spread(b_, b_.getTrue(), width);
   Value* wanted = b_.CreateShuffleVector(active, spread(b_, b_.getFalse(), width), lanes);
   llvm::Type* type = memory_type(buffer.type.dtype, static_cast<int>(lanes.size()));
-  Value* stretch = b_.CreateMaskedLoad(type, address(buffer, at_lane(index, 0) + lowest),
-                                       kUnaligned, wanted, llvm::Constant::getNullValue(type));
-  return b_.CreateShuffleVector(stretch, places);
+  Value* span = b_.CreateMaskedLoad(type, address(buffer, at_lane(index, 0) + lowest), kUnaligned,
+                                    wanted, llvm::Constant::getNullValue(type));
+  return b_.CreateShuffleVector(span, places);
 }
 
 void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
@@ -167,11 +167,11 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   }
   if (!whole) value = b_.CreateSelect(lanes_.mask, value, load_bits(buffer, index));
   if (streamed_.contains(&buffer) && lanes_.width * size_of(buffer.type.dtype) % kAlignment == 0)
-    return store_past_caches(value, first);
+    return store_non_temporal(value, first);
   b_.CreateAlignedStore(value, first, kUnaligned);
 }
 
-void Access::store_past_caches(Value* value, Value* first) {
+void Access::store_non_temporal(Value* value, Value* first) {
   llvm::LLVMContext& context = b_.getContext();
   const auto block = [&](const char* name) {
     return llvm::BasicBlock::Create(context, name, b_.GetInsertBlock()->getParent());

@@ -64,15 +64,15 @@ class Access {
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
   Value* load_bits(const loop::Array& buffer, const Dim& index);
   /// Loads at a contiguous `index`, whose first element is at the address `first`.
-  Value* load_run(const loop::Array& buffer, const Dim& index, Value* first);
+  Value* load_contiguous(const loop::Array& buffer, const Dim& index, Value* first);
   /// Where masked loads are slow, a tail is read as a whole vector if that provably lies inside the
   /// buffer, as it does in a packed panel.
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;
   /// A strided load, by one masked load of the whole span and a shuffle.
-  Value* load_every(const loop::Array& buffer, const Dim& index, int step);
+  Value* load_strided(const loop::Array& buffer, const Dim& index, int step);
   /// Returns null unless each element is repeated over consecutive lanes, as in nearest upsampling.
   Value* load_repeating(const loop::Array& buffer, const Dim& index);
-  void store_past_caches(Value* value, Value* first);
+  void store_non_temporal(Value* value, Value* first);
 
   Builder& b_;
   Indices& indices_;
@@ -80,7 +80,8 @@ class Access {
   bool has_masked_loads_;
   std::map<const loop::Array*, Place> places_;
   std::set<const loop::Array*> streamed_;
-  std::map<llvm::Constant*, Value*> stand_ins_;  ///< For each fill value, a constant that holds it.
+  /// For each fill value, a constant that holds it.
+  std::map<llvm::Constant*, Value*> fill_constants_;
 };
 
 }  // namespace cinter::llvm_backend

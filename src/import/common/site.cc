@@ -208,7 +208,7 @@ void Site::trace(Value value, Causes& causes) {
       outer_->trace(originals_.at(next.id()), causes);
     } else {
       causes.has_data |= !is_flag(next);
-      if (outer_) causes.obstacle = "the turn of a loop";
+      if (outer_) causes.obstacle = "a loop's iteration";
       if (!outer_ && is_static(next.shape())) causes.values.insert(*input_name(next));
     }
   }

@@ -29,11 +29,11 @@ Items as_items(const Values& values) { return {values.begin(), values.end()}; }
 /// question it forks instead: an `if` on the answer holds one copy of the graph for each. Where the
 /// graph only works for one answer, the other is an error in the run where it occurs.
 Items run_in(Call& call, Body& body, Site& outer, const Graph& graph, const Items& inputs,
-             Value turn, const Assumptions& assumed = {.probe = 0}) {
+             Value iteration, const Assumptions& assumed = {.probe = 0}) {
   Site site(body, outer, assumed);
   Value is_unlikely;
   try {
-    return call.scope().run(graph, site, inputs, turn);
+    return call.scope().run(graph, site, inputs, iteration);
   } catch (const importing::Question& question) {
     is_unlikely = question.is_unlikely;
   }
@@ -49,7 +49,7 @@ Items run_in(Call& call, Body& body, Site& outer, const Graph& graph, const Item
   const auto branch = [&](bool unlikely) {
     return [&, unlikely](Body& inner) {
       converting = unlikely;
-      const Items results = run_in(call, inner, site, graph, inputs, turn, answered(unlikely));
+      const Items results = run_in(call, inner, site, graph, inputs, iteration, answered(unlikely));
       converting.reset();
       return tensors_in(results);
     };
@@ -58,7 +58,7 @@ Items run_in(Call& call, Body& body, Site& outer, const Graph& graph, const Item
     return as_items(choose(is_unlikely, branch(true), branch(false)));
   } catch (const Error& error) {
     if (!converting || !importing::is_refusal(error)) throw;
-    return run_in(call, body, outer, graph, inputs, turn, answered(!*converting));
+    return run_in(call, body, outer, graph, inputs, iteration, answered(!*converting));
   }
 }
 
@@ -129,15 +129,15 @@ class Loop {
   /// Unrolls the loop, for a body that reads a sequence or needs its iteration number as a
   /// constant.
   Items unrolled() {
-    constexpr int64_t kMaxTurns = 1024;
+    constexpr int64_t kMaxIterations = 1024;
     Site& site = call_.site();
     const int64_t limit = limit_ ? site.constants(limit_).front().count.value() : INT64_MAX;
     Items carried = initial_;
     std::vector<Values> stacks(body_->outputs.size() - 1 - carried.size());
     Value more = start_;
-    for (int64_t turn = 0; turn < limit && site.decide(more); ++turn) {
-      if (turn == kMaxTurns) fail("it has more than {} turns", kMaxTurns);
-      const Value index = size_value(call_.builder(), turn);
+    for (int64_t iteration = 0; iteration < limit && site.decide(more); ++iteration) {
+      if (iteration == kMaxIterations) fail("it has more than {} iterations", kMaxIterations);
+      const Value index = size_value(call_.builder(), iteration);
       const Items next = call_.scope().run(*body_, site, inputs(index, carried), index);
       more = tensor_in(next[0], "the condition");
       std::copy_n(next.begin() + 1, carried.size(), carried.begin());
@@ -162,7 +162,7 @@ class Loop {
     return all;
   }
 
-  Turn step(Body& body, Value index, const Values& tensors) {
+  Iteration step(Body& body, Value index, const Values& tensors) {
     Items carried;
     auto tensor = tensors.begin();
     for (const Item& item : initial_) {
@@ -171,24 +171,24 @@ class Loop {
     }
     const Items next = run_in(call_, body, call_.site(), *body_, inputs(index, carried), index);
 
-    Turn turn{{}, {}, reshape(tensor_in(next[0], "the condition"), {})};
-    always_ = is_yes(start_) && is_yes(turn.more);
+    Iteration iteration{{}, {}, reshape(tensor_in(next[0], "the condition"), {})};
+    always_ = is_yes(start_) && is_yes(iteration.more);
     grows_.assign(initial_.size(), false);
     for (std::size_t i = 0; i < initial_.size(); ++i) {
       const auto* before = std::get_if<Sequence>(&initial_[i]);
       const auto* after = std::get_if<Sequence>(&next[i + 1]);
       if (!before) {
-        turn.carried.push_back(tensor_in(next[i + 1], "what is carried"));
+        iteration.carried.push_back(tensor_in(next[i + 1], "what is carried"));
         continue;
       }
       if (!after || after->continues != before)
         fail("its body does more to a sequence than append");
       grows_[i] = !after->parts.empty();
-      if (grows_[i]) turn.rows.push_back(stack_of({after->parts}));
+      if (grows_[i]) iteration.rows.push_back(stack_of({after->parts}));
     }
     for (const Value row : tensors_in(std::span(next).subspan(1 + initial_.size())))
-      turn.rows.push_back(row);
-    return turn;
+      iteration.rows.push_back(row);
+    return iteration;
   }
 
   Call& call_;
@@ -207,7 +207,7 @@ Outputs convert_loop(Call& call) {
 
 /// Runs `step` on the state followed by one slice of each of `series`, for each index of their
 /// first axis. `step` returns the next state, then the scan outputs.
-using ScanStep = std::function<Values(Body&, Value turn, const Values&)>;
+using ScanStep = std::function<Values(Body&, Value iteration, const Values&)>;
 
 Values scan(const Values& state, const Values& series, const ScanStep& step) {
   Builder& builder = series[0].builder();
@@ -216,12 +216,13 @@ Values scan(const Values& state, const Values& series, const ScanStep& step) {
     builder.require({x.shape()[0], Guard::Relation::kEqual, series[0].shape()[0],
                      "the inputs to scan differ in length", ""});
   }
-  return repeat(builder, series[0].shape()[0], state, [&](Body& body, Value turn, Values inputs) {
-    for (const Value x : series) inputs.push_back(body.row(x, turn));
-    const Values next = step(body, turn, inputs);
-    const auto rows = next.begin() + std::ssize(state);
-    return Turn{{next.begin(), rows}, {rows, next.end()}};
-  });
+  return repeat(builder, series[0].shape()[0], state,
+                [&](Body& body, Value iteration, Values inputs) {
+                  for (const Value x : series) inputs.push_back(body.row(x, iteration));
+                  const Values next = step(body, iteration, inputs);
+                  const auto rows = next.begin() + std::ssize(state);
+                  return Iteration{{next.begin(), rows}, {rows, next.end()}};
+                });
 }
 
 Outputs convert_scan(Call& call) {
@@ -250,10 +251,11 @@ Outputs convert_scan(Call& call) {
       const Value x = move_axis(all[carried + i], axes[i], 0);
       series.push_back(backwards[i] != 0 ? flip(x, 0) : x);
     }
-    Values results = scan({all.begin(), all.begin() + carried}, series,
-                          [&](Body& body, Value turn, const Values& x) {
-                            return tensors_in(run_in(call, body, site, *graph, as_items(x), turn));
-                          });
+    Values results =
+        scan({all.begin(), all.begin() + carried}, series,
+             [&](Body& body, Value iteration, const Values& x) {
+               return tensors_in(run_in(call, body, site, *graph, as_items(x), iteration));
+             });
     for (int64_t i = 0; i < stacked; ++i) {
       Value& y = results[carried + i];
       y = move_axis(prepends[i] != 0 ? flip(y, 0) : y, 0, output_axes[i]);
@@ -261,7 +263,7 @@ Outputs convert_scan(Call& call) {
     return results;
   };
   if (!has_batch) return run(call.site(), inputs);
-  return scan({}, inputs, [&](Body& body, Value /*turn*/, const Values& sample) {
+  return scan({}, inputs, [&](Body& body, Value /*iteration*/, const Values& sample) {
     Site site(body, call.site());
     return run(site, sample);
   });

@@ -57,7 +57,6 @@ bool pads_to_same(Call& call) {
   return auto_pad(call) == AutoPad::kSameUpper || auto_pad(call) == AutoPad::kSameLower;
 }
 
-/// The windows that slide over the first input, padded as 'auto_pad' says.
 Outputs convert_conv(Call& call) {
   const Value weights = call.input(1);
   return conv(call.input(0), weights, call.optional_input(2),

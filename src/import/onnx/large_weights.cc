@@ -4,15 +4,15 @@
 
 namespace cinter::onnx_import {
 
-std::optional<Parted> leave_large_weights(std::span<const std::byte> bytes) {
+std::optional<SplitModel> leave_large_weights(std::span<const std::byte> bytes) {
   enum Field : std::uint8_t { kModelGraph = 7, kGraphInitializer = 5, kTensorRawData = 9 };
-  Parted parted;
+  SplitModel split;
   int position = -1;
   const auto of_raw_data = [&](std::string_view data) -> Encoded {
     // Of a field that is given twice, the last counts.
-    parted.raw_data.erase(position);
+    split.raw_data.erase(position);
     if (std::ssize(data) < kLargeWeightBytes) return std::string(data);
-    parted.raw_data[position] = std::as_bytes(std::span(data));
+    split.raw_data[position] = std::as_bytes(std::span(data));
     return "";
   };
   const auto of_initializer = [&](std::string_view tensor) {
@@ -24,8 +24,8 @@ std::optional<Parted> leave_large_weights(std::span<const std::byte> bytes) {
                                     return rewrite_field(graph, kGraphInitializer, of_initializer);
                                   });
   if (!message) return std::nullopt;
-  parted.message = *std::move(message);
-  return parted;
+  split.message = *std::move(message);
+  return split;
 }
 
 }  // namespace cinter::onnx_import

@@ -11,12 +11,12 @@ namespace cinter::onnx_import {
 inline constexpr std::ptrdiff_t kLargeWeightBytes = 64 << 10;
 
 /// A model's message in two parts, so that protobuf never copies the weights.
-struct Parted {
+struct SplitModel {
   std::string message;  ///< It lacks the `raw_data` of the main graph's large initializers.
   std::map<int, std::span<const std::byte>> raw_data;  ///< By their positions in that graph.
 };
 
 /// Nothing if `bytes` are no message.
-[[nodiscard]] std::optional<Parted> leave_large_weights(std::span<const std::byte> bytes);
+[[nodiscard]] std::optional<SplitModel> leave_large_weights(std::span<const std::byte> bytes);
 
 }  // namespace cinter::onnx_import

@@ -208,13 +208,14 @@ Outputs convert_relative_position_bias(Call& call) {
 
 // ---- RotaryEmbedding ----
 
-/// Applies RoPE to `x`, with the rows at `places` of the cos and sin tables in inputs `first` and
-/// `first + 1`.
-Value turn(Call& call, Value x, Value places, int first, const Dim& pairs, Pairing pairing) {
+/// Applies RoPE to `x`, with the rows at `position_ids` of the cos and sin tables in inputs `first`
+/// and `first + 1`.
+Value rotate(Call& call, Value x, Value position_ids, int first, const Dim& pairs,
+             Pairing pairing) {
   const auto angles = [&](int i) {
     const Value table = call.input(i);
     expect_rank(table, 2, "a table of angles");
-    return take(slice(table, 1, 0, pairs), in_range(places, table.shape()[0]), 0);
+    return take(slice(table, 1, 0, pairs), in_range(position_ids, table.shape()[0]), 0);
   };
   return rotary_embedding(x, angles(first), angles(first + 1), pairing);
 }
@@ -225,27 +226,29 @@ Outputs convert_rotary_embedding(Call& call) {
   Value x = call.input(0);
   expect_rank(call.input(2), 2, "a table of angles");
   const Dim& angles = call.input(2).shape()[1];
-  const int64_t turned = count_attribute(call, "rotary_embedding_dim", 0, 0);
+  const int64_t rotary_dim = count_attribute(call, "rotary_embedding_dim", 0, 0);
   const int64_t heads = count_attribute(call, "num_heads", 0, 0);
-  if (turned > 0 && heads == 0) fail("attribute 'rotary_embedding_dim' needs 'num_heads'");
-  if (turned % 2 != 0) fail("attribute 'rotary_embedding_dim' is {}, and must be even", turned);
+  if (rotary_dim > 0 && heads == 0) fail("attribute 'rotary_embedding_dim' needs 'num_heads'");
+  if (rotary_dim % 2 != 0)
+    fail("attribute 'rotary_embedding_dim' is {}, and must be even", rotary_dim);
   if (x.rank() == 3) {
     const Dim whole_heads = floor_div(x.shape()[2], max(2 * angles, 1));
-    x = split_heads(x, turned > 0 ? heads : static_size(whole_heads, "the count of heads"));
+    x = split_heads(x, rotary_dim > 0 ? heads : static_size(whole_heads, "the count of heads"));
   }
   expect_rank(x, 4, "the input");
-  if (turned == 0) {
+  if (rotary_dim == 0) {
     call.builder().require({2 * angles, Guard::Relation::kEqual, x.shape()[3],
                             "there must be one angle for each pair in a head", ""});
   }
 
   // A single position is that of the first token.
-  Value places = call.input(1);
-  if (places.rank() < 2) {
-    places = cast(reshape(places, {}), DType::kI64) + arange(call.builder(), x.shape()[2]);
+  Value position_ids = call.input(1);
+  if (position_ids.rank() < 2) {
+    position_ids =
+        cast(reshape(position_ids, {}), DType::kI64) + arange(call.builder(), x.shape()[2]);
   }
-  const Value y = turn(call, x, places, 2, turned > 0 ? turned / 2 : angles,
-                       pairing_attribute(call, "interleaved"));
+  const Value y = rotate(call, x, position_ids, 2, rotary_dim > 0 ? rotary_dim / 2 : angles,
+                         pairing_attribute(call, "interleaved"));
   return call.input(0).rank() == 3 ? merge_heads(y) : y;
 }
 
@@ -298,7 +301,7 @@ Chunk chunk_of(Call& call, const Shape& queries, const Dim& past_length, const D
 }
 
 /// The RoPE positions of the new tokens, as [batch, length].
-Value rotary_places(Call& call, const Chunk& chunk, const Shape& queries, const Dim& total) {
+Value rotary_positions(Call& call, const Chunk& chunk, const Shape& queries, const Dim& total) {
   Builder& builder = call.builder();
   const Value steps = arange(builder, queries[2]);
   if (!call.optional_input(9)) return squeeze(chunk.first, {2, 3}) + steps;
@@ -366,10 +369,10 @@ Outputs convert_group_query_attention(Call& call) {
   const Pairing pairing = pairing_attribute(call, "rotary_interleaved");
   if (call.flag("do_rotary")) {
     expect_rank(call.input(7), 2, "a table of angles");
-    const Value places = rotary_places(call, chunk, shape, total);
+    const Value position_ids = rotary_positions(call, chunk, shape, total);
     const Dim& pairs = call.input(7).shape()[1];
-    q = turn(call, q, places, 7, pairs, pairing);
-    fresh.keys = turn(call, fresh.keys, slice(places, 1, 0, new_keys), 7, pairs, pairing);
+    q = rotate(call, q, position_ids, 7, pairs, pairing);
+    fresh.keys = rotate(call, fresh.keys, slice(position_ids, 1, 0, new_keys), 7, pairs, pairing);
   } else {
     for (const int unused : {7, 8, 9}) call.optional_input(unused);
   }

@@ -18,7 +18,7 @@ using namespace ops;
 Value single(Value parameter) { return parameter ? reshape(parameter, {}) : parameter; }
 
 /// Dequantises input `i`, whose scale and zero point are the next two inputs.
-Value real(Call& call, int i) {
+Value dequantized_input(Call& call, int i) {
   return dequantize_linear(call.input(i), single(call.input(i + 1)),
                            single(call.optional_input(i + 2)));
 }
@@ -29,34 +29,41 @@ Value quantized(Call& call, Value y, int i) {
   return quantize_linear(y, single(call.input(i)), zero, (zero ? zero : call.input(0)).dtype());
 }
 
-Outputs convert_add(Call& call) { return quantized(call, real(call, 0) + real(call, 3), 6); }
-Outputs convert_mul(Call& call) { return quantized(call, real(call, 0) * real(call, 3), 6); }
-Outputs convert_sigmoid(Call& call) { return quantized(call, sigmoid(real(call, 0)), 3); }
+Outputs convert_add(Call& call) {
+  return quantized(call, dequantized_input(call, 0) + dequantized_input(call, 3), 6);
+}
+Outputs convert_mul(Call& call) {
+  return quantized(call, dequantized_input(call, 0) * dequantized_input(call, 3), 6);
+}
+Outputs convert_sigmoid(Call& call) {
+  return quantized(call, sigmoid(dequantized_input(call, 0)), 3);
+}
 
 Outputs convert_leaky_relu(Call& call) {
-  const Value x = real(call, 0);
+  const Value x = dequantized_input(call, 0);
   return quantized(call, leaky_relu(x, scalar_like(x, call.real("alpha", 0.01F))), 3);
 }
 
 Outputs convert_where(Call& call) {
-  return quantized(call, where(call.input(0), real(call, 1), real(call, 4)), 7);
+  return quantized(call,
+                   where(call.input(0), dequantized_input(call, 1), dequantized_input(call, 4)), 7);
 }
 
 Outputs convert_softmax(Call& call) {
-  const Value x = real(call, 0);
+  const Value x = dequantized_input(call, 0);
   const int axis = normalize_axis(call.integer("axis", -1), x.rank());
   const int end = call.get<int64_t>("opset") < 13 ? x.rank() : axis + 1;
   return quantized(call, softmax(x, axes_from(axis, end)), 3);
 }
 
 Outputs convert_concat(Call& call) {
-  std::vector parts{real(call, 2)};
-  for (int i = 5; i < call.input_count(); i += 3) parts.push_back(real(call, i));
+  std::vector parts{dequantized_input(call, 2)};
+  for (int i = 5; i < call.input_count(); i += 3) parts.push_back(dequantized_input(call, i));
   return quantized(call, concat(parts, call.get<int64_t>("axis")), 0);
 }
 
 Outputs convert_global_average_pool(Call& call) {
-  const Value x = real(call, 0);
+  const Value x = dequantized_input(call, 0);
   const int first = call.flag("channels_last") ? 1 : 2;
   expect_rank_at_least(x, 2, "the input");
   return quantized(call, mean(x, axes_from(first, first + x.rank() - 2), kKeepDims), 3);
@@ -65,7 +72,8 @@ Outputs convert_global_average_pool(Call& call) {
 Outputs convert_average_pool(Call& call) {
   const int64_t channels = call.flag("channels_last") ? -1 : 1;
   call.replace_input(0, move_axis(call.input(0), channels, 1));
-  const Value y = average_pool(real(call, 0), pool_of(call), call.flag("count_include_pad"));
+  const Value y =
+      average_pool(dequantized_input(call, 0), pool_of(call), call.flag("count_include_pad"));
   return quantized(call, move_axis(y, 1, channels), 3);
 }
 

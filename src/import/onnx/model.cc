@@ -221,14 +221,14 @@ void expect_a_message(std::string_view text) {
 
 Model decode_model(const MappedFile& file) {
   expect_a_message(file.text());
-  const std::optional<Parted> parted = leave_large_weights(file.bytes());
+  const std::optional<SplitModel> split = leave_large_weights(file.bytes());
   onnx::ModelProto proto;
-  if (!parted || !proto.ParseFromString(parted->message) || !proto.has_graph() ||
+  if (!split || !proto.ParseFromString(split->message) || !proto.has_graph() ||
       proto.opset_import().empty()) {
     fail("this is not an ONNX model, or it is truncated");
   }
   std::map<int, MappedFile> raw_data;
-  for (const auto& [position, data] : parted->raw_data)
+  for (const auto& [position, data] : split->raw_data)
     raw_data[position] = {{file.data, const_cast<std::byte*>(data.data())}, std::ssize(data)};
   Model model{default_opset(proto), decode(*proto.mutable_graph(), raw_data), {}, {}, {}};
   for (onnx::FunctionProto& function : *proto.mutable_functions())

@@ -19,7 +19,8 @@ Value key_of(Call& call, std::optional<double> seed) {
     return derive_key(fresh_key(builder), size_value(builder, call.scope().context().nodes));
   }
   Value key = bitcast(scalar(builder, Scalar::from_double(DType::kF64, *seed)), DType::kU64);
-  for (const Value turn : call.scope().turns()) key = derive_key(key, call.site().admit(turn));
+  for (const Value iteration : call.scope().iterations())
+    key = derive_key(key, call.site().admit(iteration));
   return derive_key(key, size_value(builder, 0));
 }
 

@@ -31,7 +31,7 @@ Scope::Scope(const Scope& caller, const Graph& graph, Site& site, const Items& i
       graph_(graph),
       opset_(caller.opset_),
       depth_(caller.depth_ + 1),
-      turns_(caller.turns_) {
+      iterations_(caller.iterations_) {
   if (depth_ > kMaxDepth) fail("graphs and functions are nested more than {} deep", kMaxDepth);
   if (inputs.size() > graph.inputs.size())
     fail("its graph is given {} inputs, but takes {}", inputs.size(), graph.inputs.size());
@@ -58,12 +58,12 @@ Items Scope::run() {
   return outputs;
 }
 
-Items Scope::run(const Graph& graph, Site& site, const Items& inputs, Value turn) {
+Items Scope::run(const Graph& graph, Site& site, const Items& inputs, Value iteration) {
   Scope inner(*this, graph, site, inputs);
   inner.parent_ = this;
   inner.arguments_ = arguments_;
   inner.prefix_ = prefix_;
-  if (turn) inner.turns_.push_back(turn);
+  if (iteration) inner.iterations_.push_back(iteration);
   return inner.run();
 }
 

@@ -38,13 +38,13 @@ class Scope {
   Items run();
   /// The same for a subgraph, which can see these names. For a loop's body, `iteration` is its
   /// counter.
-  Items run(const Graph& graph, Site& site, const Items& inputs, Value turn = {});
+  Items run(const Graph& graph, Site& site, const Items& inputs, Value iteration = {});
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Site& site() const { return site_; }
   [[nodiscard]] int64_t opset() const { return opset_; }
   /// The iteration counters of the enclosing loops.
-  [[nodiscard]] const std::vector<Value>& turns() const { return turns_; }
+  [[nodiscard]] const std::vector<Value>& iterations() const { return iterations_; }
 
  private:
   Scope(const Scope& caller, const Graph& graph, Site& site, const Items& inputs);
@@ -63,7 +63,7 @@ class Scope {
   Scope* parent_ = nullptr;  ///< A function has none, and sees only its own names.
   Attributes arguments_;     ///< What a `Reference` refers to.
   std::string prefix_;       ///< For the names of its nodes.
-  std::vector<Value> turns_;
+  std::vector<Value> iterations_;
   std::unordered_map<std::string, Item> items_;
 };
 

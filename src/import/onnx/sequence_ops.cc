@@ -19,7 +19,7 @@ Sequence sequence_at(Call& call, int i) {
 
 const std::vector<Sequence::Part>& parts_of(const Sequence& sequence) {
   if (sequence.continues)
-    fail("a loop reads a sequence that it carries, and its turns can't be counted");
+    fail("a loop reads a sequence that it carries, and its iterations can't be counted");
   return sequence.parts;
 }
 

@@ -127,15 +127,15 @@ Outputs convert_attention(Call& call) {
 
 Outputs convert_rotary_embedding(Call& call) {
   const Value x = heads_input(call, 0, "num_heads");
-  const Value places = call.optional_input(3);
-  const int64_t turned = count_attribute(call, "rotary_embedding_dim", 0, 0);
+  const Value position_ids = call.optional_input(3);
+  const int64_t rotary_dim = count_attribute(call, "rotary_embedding_dim", 0, 0);
   const auto angles = [&](int i) {
     const Value table = call.input(i);
-    expect_rank(table, places ? 2 : 3, "a table of angles");
+    expect_rank(table, position_ids ? 2 : 3, "a table of angles");
     call.builder().require({2 * table.shape().back(), Guard::Relation::kEqual,
-                            turned > 0 ? turned : x.shape()[3],
-                            "there must be one angle for each pair that turns", ""});
-    return places ? take(table, places, 0) : table;
+                            rotary_dim > 0 ? rotary_dim : x.shape()[3],
+                            "there must be one angle for each rotated pair", ""});
+    return position_ids ? take(table, position_ids, 0) : table;
   };
   return like_first_input(
       call, rotary_embedding(x, angles(1), angles(2), pairing_attribute(call, "interleaved")));

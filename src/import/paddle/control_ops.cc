@@ -222,11 +222,12 @@ Outputs convert_while(Call& call) {
   const Names before = joined(given, changed);
   const Names after = joined(Names(block.results.begin() + 1, block.results.end()), changed);
   find_types(call, block, before, after);
-  const auto step = [&](Body& body, Value /*turn*/, const Values& carried) {
+  const auto step = [&](Body& body, Value /*iteration*/, const Values& carried) {
     Inside inside(call, body);
     pass_on(inside.scope, joined(block.arguments, changed), carried);
     inside.scope.run(block);
-    return Turn{one_each(inside.scope, after), {}, truth_of(inside.scope.tensor(block.results[0]))};
+    return Iteration{
+        one_each(inside.scope, after), {}, truth_of(inside.scope.tensor(block.results[0]))};
   };
   return pass_on(call.scope(), changed,
                  repeat({}, condition, one_each(call.scope(), before), step));
