@@ -17,7 +17,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 class GraphPass(NamedTuple):
     """A rewrite that keeps the names and types of a program's inputs and outputs.
 
-    It follows the first run of the pass `after`, and by default comes before them all.
+    It runs after the first run of the pass `after`, or by default before all passes.
     """
 
     name: str
@@ -91,25 +91,25 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
     Keyword Args:
         target: "cpu", "c", "cuda", "opencl", or "reference" for the slow interpreter.
         threads: By default, as many as there are CPUs that the process may use.
-        precision: "f32", "f16", "bf16", "i16" or "i8", for the products with weights.
-        keep_f32: Layers that stay in f32, by their nodes or weights. A last `*` matches any end.
+        precision: "f32", "f16", "bf16", "i16" or "i8", for the layers with constant weights.
+        keep_f32: Layers that stay in f32, by their nodes or weights. A final `*` is a wildcard.
         verbose: Prints a summary of each weight, before and after `precision`, to standard error.
-        tf32: Lets a GPU's library round the f32 operands of large products to 11 bits.
-        check: Has each run prove its kernels, as `Model.check` does, and raise a failure. By
+        tf32: Lets cuBLASLt round the f32 operands of large matmuls to TF32.
+        check: Checks the kernels in each run, as `Model.check` does, and raises on failure. By
             default, the environment variable CINTER_CHECK decides.
-        dims: Compiles for just these values of named dimensions.
-        shapes: Compiles for just these shapes of inputs.
+        dims: Fixes named dimensions at these values.
+        shapes: Fixes inputs at these shapes.
         outputs: Computes only these outputs or other named values, in this order.
-        keep: Values to give as further outputs.
-        keep_all: Gives every value as an output.
-        data_dir: Where an ONNX model's external data lies. By default, the folder of its file.
+        keep: Values to return as extra outputs.
+        keep_all: Returns every value as an output.
+        data_dir: The folder of an ONNX model's external data. By default, that of its file.
         fuse: If False, each op that is in none of `groups` is a kernel of its own.
-        tuning: If False, what `cinter tune` has found for this CPU is not used.
+        tuning: If False, the results of `cinter tune` are ignored.
         groups: Each list of source nodes or values is one kernel.
-        skip: Passes to leave out, from `pass_names()`.
+        skip: Passes to skip, from `pass_names()`.
         passes: Graph passes to add.
         loop_passes: Loop passes to add.
-        dump: Is shown the name of each graph pass, and the program after it.
+        dump: Called with the name of each graph pass, and the program after it.
         cache: If False, compiled code is neither read from disk nor kept there.
         memory_limit: The most bytes that one run may allocate. One that needs more is refused.
     """
@@ -137,8 +137,8 @@ def export(
 
     Keyword Args:
         cpu: The oldest CPU that it runs on, such as "x86-64-v3". By default, this one.
-        prefix: What the names of its functions start with. By default, the name of its file.
-        values: Inputs to fix at these arrays. The library does not have them.
+        prefix: The prefix of its function names. By default, the name of its file.
+        values: Inputs to fix at these arrays. They are no longer inputs of the library.
     """
     for name, text in {"cpu": cpu, "prefix": prefix}.items():
         if not isinstance(text, str):
@@ -163,7 +163,7 @@ def explain(program: Program, stage: str = "groups", **options: Unpack[_Options]
 
 
 def _noting(options: Mapping[str, Any], model: Model) -> Model:
-    """A pickle loads the model again with the options as they are now."""
+    """Records a copy of the options, with which unpickling reloads the model."""
     model._keywords = {
         name: copy.copy(value) if isinstance(value, list | dict | set) else value
         for name, value in options.items()
@@ -201,7 +201,7 @@ def _convert(given: Mapping[str, object]) -> _core.Options:
             setattr(options, name, list(cast(Set[str], value)) if is_unordered else value)
         except (TypeError, AttributeError):
             raise _wrong(name, _EXPECTED[name], value) from None
-    # To the compiler 0 threads and no outputs mean "all", which here is said with None.
+    # The compiler reads 0 threads and an empty list of outputs as "all". Python uses None.
     if given.get("threads") is not None and options.threads < 1:
         raise _wrong("threads", _EXPECTED["threads"], given["threads"])
     if given.get("outputs") is not None and not options.outputs:

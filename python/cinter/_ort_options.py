@@ -93,7 +93,7 @@ class SessionOptions(_Options):
     """As ONNX Runtime's. A session warns of each option that is set and has no meaning here."""
 
     intra_op_num_threads: int = field(default=0, metadata=_HONOURED)
-    # Results never depend on the run.
+    # Cinter is always deterministic.
     use_deterministic_compute: bool = field(default=False, metadata=_HONOURED)
     inter_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -151,12 +151,12 @@ class RunOptions(_Options):
 
 
 def get_all_providers() -> list[str]:
-    """The providers that stand for a target of Cinter's."""
+    """The providers that map to a Cinter target."""
     return [CUDA, CPU]
 
 
 def get_available_providers() -> list[str]:
-    """Those that this machine has."""
+    """The providers that this machine can run."""
     return [name for name in get_all_providers() if _obstacle(name, {}) is None]
 
 
@@ -197,7 +197,7 @@ def _pairs(providers: Providers, options: ProviderOptions | None) -> Iterator[tu
 def usable_providers(
     providers: Providers | None, options: ProviderOptions | None
 ) -> dict[str, dict[str, str]]:
-    """Those that this machine has, in order and with their options. The CPU is always one."""
+    """The requested providers that are available, in order, with options. Includes the CPU."""
     usable: dict[str, dict[str, str]] = {}
     for name, given in _pairs([] if providers is None else providers, options):
         texts = {str(key): str(value) for key, value in given.items()}

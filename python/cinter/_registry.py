@@ -17,7 +17,7 @@ else:
 
 _ShapeRule: TypeAlias = Callable[..., Type | Sequence[Type]]
 
-# Code that was compiled against one of these may run at any time, whatever is registered later.
+# Kept alive for good: compiled code may still use an object after its name is registered again.
 _kept: list[object] = []
 
 
@@ -27,9 +27,9 @@ def register_function(
     result: DTypeLike | None = None,
     parameters: Sequence[DTypeLike] = (),
 ) -> None:
-    """Gives a C function a name: a ctypes function, or an address.
+    """Registers a C function by name: a ctypes function, or an address.
 
-    Tensor expressions can call one of numbers that have 32 or 64 bits. Their dtypes come from
+    Tensor expressions can call it if it takes and returns 32- or 64-bit numbers. Dtypes come from
     `restype` and `argtypes`, or else from `result` and `parameters`.
     """
     if result is None and isinstance(function, CFuncPtr) and function.argtypes is not None:
@@ -42,7 +42,7 @@ def register_function(
 def register_variable(
     name: str, variable: "_SimpleCData[Any] | int", dtype: DTypeLike | None = None
 ) -> None:
-    """Gives a C variable a name: a ctypes number, or an address with its dtype."""
+    """Registers a C variable by name: a ctypes number, or an address with its dtype."""
     if isinstance(variable, _SimpleCData):
         _kept.append(variable)
         dtype = _number_dtype(type(variable))
@@ -60,7 +60,7 @@ def register_op(
     """Defines an op for `ops.custom`. It must be pure.
 
     Args:
-        name: One that is registered again changes only for later compilations.
+        name: Registering a name again affects only later compilations.
         function: A lowered tensor expression. Or a Python function from the operands to the
             results, as numpy arrays. Or a `packed.Function` or its address, which is given the
             operands and then the results.

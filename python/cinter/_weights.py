@@ -10,7 +10,7 @@ from cinter._load import _Path, _path, _wrong
 
 
 class Quantized(NamedTuple):
-    """Integers, which stand for `values * largest / 32767`, or over 127 for int8.
+    """A symmetrically quantised tensor, with scale `largest / 32767`, or `largest / 127` for int8.
 
     `largest` has one element for each slice along `axis`, or without an axis is a scalar.
     """
@@ -25,24 +25,24 @@ def load_weights(
 ) -> dict[str, NDArray[Any]]:
     """Reads a safetensors file, or a folder of raw tensors that its `weights_info.txt` lists.
 
-    The arrays are copies, whatever becomes of the files.
+    The arrays are copies, so later changes to the files don't affect them.
 
     Args:
-        prefix: Takes only the tensors whose names start so, by the rest of their names.
-        dtype: Converts each tensor of floats to this float.
+        prefix: Selects the tensors with this prefix, and strips it from their names.
+        dtype: Converts floating-point tensors to this dtype.
     """
     return _core.load_weights(_path("path", "a path", path), prefix, dtype)
 
 
 def save_weights(path: _Path, weights: Mapping[str, Any]) -> None:
-    """A path that ends in `.safetensors` gets such a file, and any other a folder and manifest."""
+    """Writes one file for a `.safetensors` path, or else a folder with a manifest."""
     if not isinstance(weights, Mapping):
         raise _wrong("weights", "a dict of names to arrays", weights)
     _core.save_weights(_path("path", "a path", path), dict(weights))
 
 
 def quantize(array: Any, dtype: DTypeLike = "i16", axis: int | None = None) -> Quantized:
-    """To int16 or int8, by the largest magnitude of the array, or of each slice along `axis`."""
+    """Quantises to int16 or int8, with one scale for the array or for each slice along `axis`."""
     return Quantized(*_core.quantize(array, dtype, axis))
 
 

@@ -27,7 +27,7 @@ _OLDEST_OPSET = 7
 
 
 def _target(device: str) -> str:
-    """ONNX's "CPU", "CUDA" or "CUDA:1" as Cinter's."""
+    """Maps ONNX's "CPU", "CUDA" or "CUDA:1" to a Cinter target."""
     kind = device.partition(":")[0]
     if kind not in ("CPU", "CUDA"):
         raise Error(f"there is no device {device!r}: choose CPU or CUDA")
@@ -35,7 +35,7 @@ def _target(device: str) -> str:
 
 
 def _is_unchanged(node: onnx.NodeProto, since: int) -> bool:
-    """Whether it means at our oldest opset just what it did at an older one."""
+    """Whether the node's op is unchanged between opset `since` and the oldest supported one."""
     return (
         onnx.defs.has(node.op_type, _OLDEST_OPSET, node.domain)
         and onnx.defs.get_schema(node.op_type, _OLDEST_OPSET, node.domain).since_version <= since
@@ -63,7 +63,7 @@ class BackendRep(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", [port.name for port in model.outputs])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a dict, a list in the model's order, or one array. Outputs go by place or name."""
+        """Takes a dict, a list in input order, or one array. Index outputs by position or name."""
         if not isinstance(inputs, Mapping):
             names = [port.name for port in self.model.inputs]
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]

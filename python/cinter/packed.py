@@ -52,7 +52,7 @@ def pack(*values: NDArray[Any] | float) -> ctypes.Array[Argument]:
 
 
 def check() -> None:
-    """Raises what went wrong in this thread's latest call of a linked function by its address."""
+    """Raises the error, if any, of this thread's latest call to a linked function's address."""
     _core.check_packed_call()
 
 

@@ -42,7 +42,7 @@ const note = (text) => html("p", { class: "note" }, text);
 const figure = (value, caption, tone = "") =>
   html("div", { class: "figure" }, html("b", { class: tone }, `${value}`), note(caption));
 
-/** The selection lives in the address, so that Back works and a link can name a kernel. */
+/** The selection is kept in the URL, so that Back works and a link can name a kernel. */
 const addressOf = (group) => `#group=${group.id}`;
 const linkTo = (group) => html("a", { href: addressOf(group) }, group.label);
 

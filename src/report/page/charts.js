@@ -10,7 +10,7 @@ const level = (y, text) => [
   tickLabel(PLOT.left - 6, y + 3, "end", text),
 ];
 
-/** Whole decades that cover `values`, laid from one coordinate to another. */
+/** A log scale that maps the whole decades covering `values` onto `from`..`to`. */
 function logScale(values, from, to) {
   const low = Math.floor(Math.log10(least(values)));
   const high = Math.max(Math.ceil(Math.log10(greatest(values))), low + 1);
@@ -63,7 +63,7 @@ function drawRoofline() {
     ),
     note(
       `The roof is what Cinter's own kernels reach here: ${asRate(peak)} GFLOP/s in a large f32 ` +
-        `product, ${asRate(memory)} GB/s from memory and ${asRate(cache)} GB/s from cache ` +
+        `matmul, ${asRate(memory)} GB/s from memory and ${asRate(cache)} GB/s from cache ` +
         "(dashed). A kernel with no arithmetic on floats has no point.",
     ),
   );
@@ -71,7 +71,7 @@ function drawRoofline() {
 
 function drawArena() {
   const { bytes, steps, tenants } = data.arena;
-  if (bytes === 0) return byId("arena").append(note("No value lies in the arena."));
+  if (bytes === 0) return byId("arena").append(note("The arena is empty."));
   const bottom = 112;
   const x = (step) => PLOT.left + (step / steps.length) * (PLOT.right - PLOT.left);
   const y = (offset) => bottom - (offset / bytes) * (bottom - PLOT.top);

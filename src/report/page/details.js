@@ -1,4 +1,4 @@
-// All that is known of the selected group.
+// The details pane for the selected group.
 
 const LANGUAGES = { asm: "Assembly", c: "C", cuda: "CUDA", opencl: "OpenCL" };
 const VIEWS = { ops: "Ops", loops: "Loops", code: LANGUAGES[data.language] };

@@ -15,7 +15,7 @@ function makeVertices() {
   return [...inputs, ...boxes, ...outputs];
 }
 
-/** A vertex takes the first row with room below its sources. An input waits for its reader. */
+/** A vertex takes the first row with room below its sources. Inputs go by their reader. */
 function arrangeInRows(vertices) {
   const rows = [];
   const place = (vertex, row) => {
@@ -34,7 +34,7 @@ function arrangeInRows(vertices) {
   return rows;
 }
 
-/** All the long edges from one vertex share a lane. Gives the width that the lanes take. */
+/** All the long edges from one vertex share a lane. Returns the lanes' total width. */
 function assignLanes(vertices, rows) {
   for (const vertex of vertices) {
     for (const source of vertex.sources) source.reach = Math.max(source.reach ?? 0, vertex.row);

@@ -24,7 +24,7 @@ function drawFailures() {
   fill(byId("failures"), {}, check.failures.flatMap(entry));
 }
 
-/** Dims the groups that lack the text, and gives those that have it. */
+/** Returns the groups that match the text, and dims the rest. */
 function find(text) {
   const has = (name) => name.toLowerCase().includes(text.toLowerCase());
   return groups.filter((group) => {
@@ -35,7 +35,7 @@ function find(text) {
   });
 }
 
-/** The first that failed its check, or else the slowest. */
+/** The first group that failed its check, or else the slowest. */
 const mostNotable = () =>
   groups.find((group) => group.verdict === "failed") ??
   groups[profile?.kernels.find((row) => row.group !== null)?.group ?? 0];
