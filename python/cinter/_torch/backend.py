@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -92,8 +93,10 @@ class _Compiler:
             raise Error(
                 f"can't compile {describe(refused)}. The option 'fallback' lets PyTorch run them"
             )
-        parts = partition(module, compiled, lambda part: CompiledPart(part, weights, self.options))
-        return make_boxed_func(parts.forward)
+        make_callable = partial(
+            CompiledPart, weights=weights, options=self.options, fallback=self.fallback
+        )
+        return make_boxed_func(partition(module, compiled, make_callable).forward)
 
 
 def _weights_of(module: GraphModule) -> set[Node]:

@@ -6,7 +6,6 @@ import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,11 +13,13 @@ from torch import Tensor
 from torch._C import _from_dlpack, _to_dlpack
 from torch.fx import Node
 
-from cinter._core import Builder, Model, Value, _Guest, ops
+from cinter._core import Builder, Error, Model, Value, _Guest, ops
 from cinter._load import _Options, compile
+from cinter._torch.failures import are_sound, cause_of, is_limit_or_fault
 from cinter._torch.layouts import order_of
+from cinter._torch.part import Part
 from cinter._torch.precision import find_layers, lowers_precision, options_for
-from cinter._torch.sizes import Sizes
+from cinter._torch.sizes import LARGEST_SIZE, Sizes
 from cinter._torch.translate import Translator, example_of, number_dtype
 from cinter._torch.weights import Watch, address_of, is_shared_for_good, meet
 
@@ -38,17 +39,6 @@ _OPENMP = [
     ctypes.cast(ctypes.CDLL(torch._C.__file__)[name], ctypes.c_void_p).value or 0
     for name in ("GOMP_parallel", "omp_get_thread_num")
 ]
-
-
-@dataclass(frozen=True)
-class Part:
-    """Nodes that become one program. A call is given its `inputs`, and then its `symbols`."""
-
-    inputs: Sequence[Node]
-    symbols: Sequence[torch.SymInt]  # Those that no input has as a size.
-    nodes: Sequence[Node]
-    outputs: Sequence[Node]
-
 
 _Key = tuple[int, ...]
 Feed = Callable[[Sequence[Any]], Tensor]
@@ -121,9 +111,14 @@ class _Compilation:
 
 
 class CompiledPart:
-    """Has a compilation for each set of weights that it is called with, by their addresses."""
+    """Has a compilation for each set of weights that it is called with, by their addresses.
 
-    def __init__(self, part: Part, weights: Collection[Node], options: _Options) -> None:
+    With `fallback`, a part that the compiler fails on is PyTorch's to run from then on.
+    """
+
+    def __init__(
+        self, part: Part, weights: Collection[Node], options: _Options, *, fallback: bool
+    ) -> None:
         self.__name__ = "compiled_part"
         self._part = part
         self._options = options
@@ -135,14 +130,47 @@ class CompiledPart:
         self._compilations: dict[_Key, _Compilation] = {}
         self._changes: Counter[int] = Counter()
         self._stale = 0
+        self._fallback = fallback
+        self._in_pytorch: Callable[..., list[Tensor]] | None = None
 
     def __call__(self, *arguments: Any) -> list[Tensor]:
+        if self._in_pytorch is not None:
+            return self._in_pytorch(*arguments)
         weights = [arguments[place] for place in self._frozen]
         compilation = self._compilations.get(tuple(map(address_of, weights)))
         if compilation is None or not compilation.watch.is_quiet(weights):
-            with _lock:
-                compilation = self._recheck(arguments) or self._compile(arguments)
-        return compilation.run(arguments)
+            try:
+                with _lock:
+                    compilation = self._recheck(arguments) or self._compile(arguments)
+            except Exception as error:
+                if self._fallback and is_limit_or_fault(error) and are_sound(self._options):
+                    return self._fall_back(error)(*arguments)
+                raise
+        try:
+            return compilation.run(arguments)
+        except Error as error:
+            if self._fallback and is_limit_or_fault(error) and self._has_too_large_size(arguments):
+                return self._fall_back(error)(*arguments)
+            raise
+
+    def _has_too_large_size(self, arguments: Sequence[Any]) -> bool:
+        """An int that varies, such as a timestamp, is a size if PyTorch knows that it is >= 0."""
+        sizes = [size for x in arguments if isinstance(x, Tensor) for size in x.shape]
+        return max([*sizes, *arguments[len(self._part.inputs) :]], default=0) > LARGEST_SIZE
+
+    def _fall_back(self, error: Exception) -> Callable[..., list[Tensor]]:
+        cause = cause_of(error)
+        if self._lowered:
+            raise Error(
+                "the option 'precision' can't take effect: Cinter fails on a part that has layers "
+                f"({cause}). Without a precision, PyTorch would run it"
+            ) from error
+        with _lock:
+            if self._in_pytorch is None:
+                warnings.warn(f"PyTorch runs a part that Cinter fails on: {cause}", stacklevel=1)
+                self._in_pytorch = self._part.in_pytorch().forward
+            self._compilations = {}
+            return self._in_pytorch
 
     def _key(self, arguments: Sequence[Any]) -> _Key:
         return tuple(address_of(arguments[place]) for place in self._frozen)

@@ -14,11 +14,11 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
-from cinter._core import Error
 from cinter._core import _composites as composites
-from cinter._torch.call import Part
+from cinter._torch.failures import cause_of, is_limit_or_fault
 from cinter._torch.layouts import fills_its_storage
-from cinter._torch.rules import UnsupportedError, aten
+from cinter._torch.part import Part
+from cinter._torch.rules import aten
 from cinter._torch.sizes import Sizes, is_size, lone_symbol
 from cinter._torch.translate import Translator, example_of
 
@@ -61,9 +61,11 @@ def survey(graph: Graph) -> tuple[set[Node], dict[Node, str]]:
                     translator.values[operand] = translator.input(operand.name, example)
             translator.add(node)
             compiled.add(node)
-        except (UnsupportedError, Error) as error:
+        except Exception as error:
+            if not is_limit_or_fault(error):
+                raise
             if not is_plain:
-                refused[node] = str(error)
+                refused[node] = cause_of(error)
     if any("as_strided" in str(node.target) for node in refused):
         # It sees what lies between and around the elements, which a compiled part leaves out.
         for node in compiled.copy():

@@ -12,7 +12,7 @@ from cinter._core import Symbol
 from cinter._core import _composites as composites
 from cinter._torch.rules import Size, UnsupportedError
 
-_LARGEST = 2**31 - 1
+LARGEST_SIZE = 2**31 - 1
 
 # By the name of the SymPy class, since PyTorch has its own Min and Max.
 _OPERATORS: dict[str, Callable[[Any, Any], Size]] = {
@@ -61,7 +61,7 @@ class Sizes:
 
 
 def symbol(name: str, low: Any, high: Any) -> Symbol:
-    return Symbol(name, int(min(low, _LARGEST)), int(min(high, _LARGEST)))
+    return Symbol(name, int(min(low, LARGEST_SIZE)), int(min(high, LARGEST_SIZE)))
 
 
 def is_size(example: object) -> bool:

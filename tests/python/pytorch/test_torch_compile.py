@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import cinter
@@ -13,20 +12,13 @@ from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn import functional
 from torch.testing import assert_close
-from torch_cases import compiled
+from torch_cases import compiled, our_warnings
 
 
 def python(code):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
-
-
-def our_warnings(call):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        call()
-    return [str(each.message) for each in caught if "Cinter" in str(each.message)]
 
 
 def test_importing_cinter_leaves_torch_out():
