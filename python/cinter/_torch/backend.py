@@ -18,6 +18,7 @@ from cinter._core import Error, _expect_consistent
 from cinter._load import _convert, _Options
 from cinter._torch.call import CompiledPart
 from cinter._torch.decompositions import decompositions
+from cinter._torch.idle_memory import releasing_afterwards
 from cinter._torch.partition import partition, survey
 from cinter._torch.precision import expect_layers, is_whole_model, refuse_training
 from cinter._torch.translate import describe, example_of
@@ -50,6 +51,7 @@ def backend(
         inference_compiler=compiler.for_inference,
         partition_fn=compiler.split,
         fw_compiler=compiler.for_training,
+        bw_compiler=compiler.for_backward,
         decompositions=decompositions,
     )(module, example_inputs)
 
@@ -76,6 +78,12 @@ class _Compiler:
 
     def for_training(self, module: GraphModule, _: object) -> Callable[..., Any]:
         return self._compile(module, *survey(module.graph), weights=set())
+
+    def for_backward(self, module: GraphModule, inputs: object) -> Callable[..., Any]:
+        examples = [example_of(node) for node in module.graph.find_nodes(op="placeholder")]
+        varies = any(free_symbols(x.shape) for x in examples if isinstance(x, torch.Tensor))
+        backward = self.for_training(module, inputs)
+        return releasing_afterwards(backward) if varies else backward
 
     def _warn(self, refused: Mapping[Node, str]) -> None:
         if refused and self.fallback:

@@ -3,7 +3,6 @@
 import ctypes
 import threading
 import warnings
-import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -13,8 +12,9 @@ from torch import Tensor
 from torch._C import _from_dlpack, _to_dlpack
 from torch.fx import Node
 
-from cinter._core import Builder, Error, Model, Value, _Guest, ops
+from cinter._core import Builder, Error, Value, _Guest, ops
 from cinter._load import _Options, compile
+from cinter._torch import idle_memory
 from cinter._torch.failures import are_sound, cause_of, is_limit_or_fault
 from cinter._torch.layouts import order_of
 from cinter._torch.part import Part
@@ -32,7 +32,6 @@ _BYTES_WORTH_A_WARNING = 2**20
 
 # Parts share weights, so they take turns to move, seal and compile them.
 _lock = threading.RLock()
-_models: weakref.WeakSet[Model] = weakref.WeakSet()
 
 # Kernels run on the threads of the OpenMP runtime that PyTorch is linked to.
 _OPENMP = [
@@ -94,11 +93,10 @@ class _Compilation:
             builder.output(node.name, ops.transpose(values[node], order))
         program = builder.build()
         # A new graph often takes the place of an old one, whose arena and outputs would lie idle.
-        for each in list(_models):
-            each.release_memory()
+        idle_memory.release_all()
         self._model = compile(program, **options_for(program, options))
         self._guest = _Guest(self._model, orders, *_OPENMP)
-        _models.add(self._model)
+        idle_memory.models.add(self._model)
 
     def _random_key(self, builder: Builder) -> Value:
         """Each run draws it from PyTorch's generator, so that `manual_seed` settles it."""

@@ -53,3 +53,24 @@ def test_memory_for_earlier_sizes_is_given_up(dynamic):
     for rows in 900, 950, 1000:
         results = sum(y.nbytes for y in ours(whole[:rows]))
     assert resident_bytes() - before < 1.4 * results
+
+
+@pytest.mark.parametrize("graphs", [1, 2])
+def test_training_keeps_its_activations_memory_only_while_sizes_are_steady(graphs):
+    width = 8192 // graphs
+    block = nn.Sequential(nn.Linear(4, width), nn.ReLU(), nn.Linear(width, 4))
+    ours = compiled(block, dynamic=True)
+
+    def held_after_step(rows):
+        x = torch.ones(rows, 4, requires_grad=True)
+        for _ in range(graphs):
+            x = ours(x)
+        x.sum().backward()
+        return (resident_bytes() - before) / (rows * width * graphs * 4)
+
+    before = 0
+    held_after_step(5)
+    before = resident_bytes()
+    assert max(map(held_after_step, [2400, 2100, 2300])) < 0.3
+    *_, steady = map(held_after_step, [2200] * 8)
+    assert steady > 0.9
