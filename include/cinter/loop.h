@@ -245,6 +245,14 @@ struct Subnormals {
   Block body;
 };
 
+/// A matrix multiply-accumulate by one instruction, such as "vpdpbusd". `body` has the plain loops
+/// that it stands for, which run instead on a target that lacks the instruction, or once a loop
+/// pass has changed what they compute.
+struct Mma {
+  std::string instruction;
+  Block body;
+};
+
 struct Function;
 
 /// Calls another function, outside any loop. The lists are in the order of the callee's own.
@@ -255,7 +263,7 @@ struct Invoke {
 };
 
 struct Stmt {
-  std::variant<Store, For, If, Allocate, Bind, Prefetch, Barrier, Invoke, Subnormals> form;
+  std::variant<Store, For, If, Allocate, Bind, Prefetch, Barrier, Invoke, Subnormals, Mma> form;
 
   template <class T>
   [[nodiscard]] const T* as() const {

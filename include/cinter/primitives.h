@@ -68,7 +68,55 @@ struct Bitcast {
   bool operator==(const Bitcast&) const = default;
 };
 
-/// Aligns the last axes, as numpy does. An operand's axis stretches if it is 1 at run time.
+/// (x, scale, zero point), of which the last is optional. `round(x / scale) + zero` as `dtype`, an
+/// integer, where halves round to even and the result saturates. `x` and `scale` are both f32 or
+/// both f64, and the zero point has `dtype`.
+///
+/// A scale or a zero point has rank 0, or else the rank of `x`. Each of its axes then has size 1,
+/// and broadcasts, or the size of that of `x`. On `axis` it has one element for each `block`.
+struct Quantize {
+  DType dtype = DType::kI8;
+  int axis = 0;
+  int64_t block = 1;
+  bool operator==(const Quantize&) const = default;
+};
+
+/// (x, scale, zero point), laid out as for `Quantize`. `(x - zero) * scale` as f32, which `scale`
+/// is. Integers are subtracted as i32, and anything else as f32.
+struct Dequantize {
+  int axis = 0;
+  int64_t block = 1;
+  /// If it is 2 or 4, then `x` is u8, and each byte holds unsigned fields of so many bits, the low
+  /// ones first. They lie along `axis`, which is so much longer in the result.
+  int bits = 0;
+  bool operator==(const Dequantize&) const = default;
+};
+
+/// A blocked layout, as in MLIR's `linalg.pack`. Each axis in `tiled` is cut into tiles, of the
+/// size that `tiles` gives. A packed tensor has an axis for each in `order`, which counts tiles
+/// where that is tiled, and then one for each in `tiled`, which runs through a tile.
+///
+/// With {.order = {1, 0}, .tiled = {1, 0}, .tiles = {16, 4}}, a matrix [k, n] becomes
+/// [n / 16, k / 4, 16, 4]: panels of 16 columns, each with four terms of a sum side by side.
+struct Layout {
+  std::vector<int> order;
+  std::vector<int> tiled;
+  std::vector<int64_t> tiles;
+  bool operator==(const Layout&) const = default;
+};
+
+/// Its operand in this layout. Zeros fill the last tile of each axis.
+struct Pack : Layout {
+  bool operator==(const Pack&) const = default;
+};
+
+/// The inverse: the tensor of `shape` that its operand holds in this layout.
+struct Unpack : Layout {
+  Shape shape;
+  bool operator==(const Unpack&) const = default;
+};
+
+/// Aligns the last axes, as numpy does. An operand's axis broadcasts if it is 1 at run time.
 struct Broadcast {
   Shape shape;
   bool operator==(const Broadcast&) const = default;
@@ -166,23 +214,21 @@ struct Sort {
   bool operator==(const Sort&) const = default;
 };
 
-/// [batch..., rows..., k] x [batch..., k, n] gives [batch..., rows..., n], with any number of row
-/// axes. Operands are cast to `accumulator`, the result's dtype, which is not a 16-bit float.
+/// A matmul: [batch..., rows..., k] x [batch..., k, n] gives [batch..., rows..., n], with any
+/// number of row axes. The operands have one dtype, or are both integers. They are cast to
+/// `accumulator`, the result's dtype, which is not a 16-bit float.
 struct Dot {
   int batch_rank = 0;
   DType accumulator = DType::kF32;
-  /// Makes each term. The compiler turns it into `kDotPairs` or `kDotQuads` for short integers.
-  ScalarOp multiply = ScalarOp::kMul;
   bool operator==(const Dot&) const = default;
 };
 
 /// Channels last: [n, space..., c] with weights [window..., c / groups, o] gives [n, space..., o].
-/// One window for each axis of space. Padding holds zeros. The last two are as for `Dot`.
+/// One window for each axis of space. Padding holds zeros. The dtypes are as for `Dot`.
 struct Convolution {
   std::vector<Window> windows;
   int64_t groups = 1;
   DType accumulator = DType::kF32;
-  ScalarOp multiply = ScalarOp::kMul;
   bool operator==(const Convolution&) const = default;
 };
 
@@ -218,8 +264,9 @@ struct If {
 /// fixed...) and gives the next (condition, carried..., rows...). A carried value keeps its type,
 /// but for the `varying` axes, whose symbols the body's inputs have.
 ///
-/// The results are the carried, and then each row of all turns, stacked along a new first axis.
-/// `stacked` has a symbol for each such axis, which the op binds. A row has one shape in all turns.
+/// The results are the carried, and then each row of all iterations, stacked along a new first
+/// axis. `stacked` has a symbol for each such axis, which the op binds. A row's shape is the same
+/// in each.
 struct While {
   Region body;
   std::vector<Varying> varying = {};
@@ -233,8 +280,8 @@ struct While {
 struct Append {
   int axis = 0;
   Dim length;
-  /// Only the compiler sets it: so many more places follow, which hold anything. The op binds it,
-  /// to 0 unless a session has room to append in.
+  /// Only the compiler sets it: the capacity past `length`, which holds anything. The op binds it,
+  /// to 0 unless a session's buffer is longer.
   std::optional<Symbol> spare = {};
   bool operator==(const Append&) const = default;
 };
@@ -277,12 +324,12 @@ struct Fusion {
 }  // namespace op
 
 /// Later releases may add to it.
-using Op =
-    std::variant<op::Constant, op::Full, op::Iota, op::Size, op::Elementwise, op::Cast,
-                 op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat,
-                 op::Gather, op::Scatter, op::Reduce, op::ReduceWindow, op::Scan, op::Sort, op::Dot,
-                 op::Convolution, op::If, op::While, op::CustomCall, op::BindSize, op::Materialize,
-                 op::Fusion, op::AssertTrue, op::Bitcast, op::Append, op::MaskedConvolution>;
+using Op = std::variant<op::Constant, op::Full, op::Iota, op::Size, op::Elementwise, op::Cast,
+                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat,
+                        op::Gather, op::Scatter, op::Reduce, op::ReduceWindow, op::Scan, op::Sort,
+                        op::Dot, op::Convolution, op::If, op::While, op::CustomCall, op::BindSize,
+                        op::Materialize, op::Fusion, op::AssertTrue, op::Bitcast, op::Append,
+                        op::MaskedConvolution, op::Quantize, op::Dequantize, op::Pack, op::Unpack>;
 
 /// As in a program's text. An elementwise op goes by the name of its scalar op.
 [[nodiscard]] std::string_view name_of(const Op& op);

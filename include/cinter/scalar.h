@@ -93,9 +93,6 @@ enum class ScalarOp : std::uint8_t {
   kLessEqual,
   kSelect,  ///< The second operand where the first, a bool, is true, else the third.
   kFma,     ///< a * b + c with one rounding.
-  // A CPU's integer multiply-add, on words of i32.
-  kDotPairs,  ///< The sum of the products of their i16 halves.
-  kDotQuads,  ///< Likewise of their bytes, which are u8 in the first word and i8 in the second.
   /// As `kFma`, for a term of a matmul or a convolution: a subnormal may count as zero.
   kFmaFtz,
 };

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -185,6 +186,12 @@ class Stage {
   /// Neither may reduce. Barriers and shared memory follow from what the threads read of each
   /// other.
   Stage& bind(const Symbol& index, GpuAxis axis);
+
+  /// Has a matrix instruction run the loops from `index` inwards: one over as many terms of the sum
+  /// as the instruction adds, unless that is one, and then one over columns, which becomes a vector
+  /// loop. The operands must have its dtypes and its layout. A tail of fewer terms stays in plain
+  /// loops.
+  Stage& tensorize(const Symbol& index, std::string_view instruction);
 
   /// The reduction loop `index` and those inside it combine into a fresh tile, which is then
   /// combined into the result. The tile has an element for each iteration of the inner loops that

@@ -4,15 +4,12 @@ import ctypes
 import math
 import reprlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from cinter._core import Device, DeviceArray, Error, open_device
-
-if TYPE_CHECKING:
-    from cinter._inference_session import InferenceSession
 
 Array: TypeAlias = NDArray[Any] | DeviceArray
 
@@ -187,6 +184,10 @@ def _borrowed(
     return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
+class _Session(Protocol):
+    def _feed(self, name: str, value: Any) -> Any: ...
+
+
 class IOBinding:
     """Where the inputs of a session's runs lie, and where its outputs go.
 
@@ -195,7 +196,7 @@ class IOBinding:
 
     __slots__ = ("_inputs", "_outputs", "_results", "_session")
 
-    def __init__(self, session: "InferenceSession") -> None:
+    def __init__(self, session: _Session) -> None:
         self._session = session
         self._inputs: dict[str, OrtValue] = {}
         # An output has a buffer, or else a device to be made on.

@@ -5,6 +5,7 @@
 #include "front_end.h"
 #include "ops/convolution.h"
 #include "ops/gradients.h"
+#include "ops/math.h"
 #include "ops/pooling.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
@@ -28,6 +29,7 @@ Scoring scoring(std::optional<double> scale, MaybeX bias, MaybeX visible) {
 }
 
 void bind_attention(nb::module_& m) {
+  def(m, "safe_softmax", [](Value x, int64_t axis) { return safe_softmax(x, axis); });
   const auto scale = "scale"_a.none();
   const auto bias = "bias"_a.none();
   const auto visible = "visible"_a.none();
@@ -85,6 +87,8 @@ Value sampled(Value x, Value grid, Text filter, Text outside, bool align_corners
 }  // namespace
 
 void bind_composites(nb::module_& m) {
+  def(m, "floor_divide", floor_divide);
+  def(m, "log_to_base", log_to_base);
   bind_attention(m);
   bind_windows(m);
   def(m, "grid_sample", sampled);
@@ -98,6 +102,8 @@ void bind_composites(nb::module_& m) {
   def(m, "size_value",
       [](const BuilderObject& b, const Dim& size) { return size_value(b.draft->builder(), size); });
   def(m, "fresh_key", [](const BuilderObject& b) { return fresh_key(b.draft->builder()); });
+  def(m, "floor_divide", floor_divide);
+  def(m, "log_to_base", log_to_base);
   def(m, "derive_key", derive_key);
   def(m, "random_uniform", random_uniform);
   def(m, "random_normal", random_normal);

@@ -219,6 +219,13 @@ void bind_stage(nb::module_& te) {
       .def("vectorize", chained(&Stage::vectorize), "index"_a)
       .def("unroll", chained(&Stage::unroll), "index"_a)
       .def("parallel", chained(&Stage::parallel), "index"_a)
+      .def(
+          "tensorize",
+          [](S s, Index index, Name instruction) {
+            s.stage->tensorize(index, instruction);
+            return s;
+          },
+          "index"_a, "instruction"_a, "Has a matrix instruction run the loops from index inwards.")
       .def("cache_write", chained(&Stage::cache_write), "index"_a)
       .def(
           "bind",

@@ -19,7 +19,6 @@ bool accepts(ScalarOp op, DType dtype) {
     case ScalarOpInfo::kFloats: return is_float(dtype);
     case ScalarOpInfo::kIntegers: return is_integer(dtype);
     case ScalarOpInfo::kBits: return !is_float(dtype);
-    case ScalarOpInfo::kWords: return dtype == DType::kI32;
   }
   internal_error("unknown domain");
 }

@@ -11,8 +11,8 @@
 namespace cinter {
 
 struct ScalarOpInfo {
-  /// The dtypes that an op takes. `kBits` is bool and the integers, and `kWords` is i32.
-  enum Domain : std::uint8_t { kAny, kNumbers, kFloats, kIntegers, kBits, kWords };
+  /// The dtypes that an op takes. `kBits` is bool and the integers.
+  enum Domain : std::uint8_t { kAny, kNumbers, kFloats, kIntegers, kBits };
 
   ScalarOp op;
   std::string_view name;
@@ -70,17 +70,10 @@ inline constexpr auto kScalarOps = std::to_array<ScalarOpInfo>({
     {ScalarOp::kLessEqual, "less_equal", 2, ScalarOpInfo::kNumbers, 1, "", true},
     {ScalarOp::kSelect, "select", 3, ScalarOpInfo::kAny, 1, ""},
     {ScalarOp::kFma, "fma", 3, ScalarOpInfo::kFloats, 1, ""},
-    {ScalarOp::kDotPairs, "dot_pairs", 2, ScalarOpInfo::kWords, 1, ""},
-    {ScalarOp::kDotQuads, "dot_quads", 2, ScalarOpInfo::kWords, 1, ""},
     {ScalarOp::kFmaFtz, "fma_ftz", 3, ScalarOpInfo::kFloats, 1, ""},
 });
 
 constexpr const ScalarOpInfo& info(ScalarOp op) { return kScalarOps[static_cast<std::size_t>(op)]; }
-
-/// How many products `op` sums, if it multiplies words. Else 1.
-constexpr int terms_in(ScalarOp op) {
-  return op == ScalarOp::kDotQuads ? 4 : op == ScalarOp::kDotPairs ? 2 : 1;
-}
 
 [[nodiscard]] std::optional<ScalarOp> scalar_op_named(std::string_view name);
 

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/choices.h"
 #include "base/dtype.h"
+#include "base/mma.h"
 #include "cinter/device.h"
 
 namespace cinter {
@@ -23,13 +26,22 @@ struct Target {
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
-  /// The most products of short integers that one instruction adds to an i32: 1, 2 or 4.
-  int word_terms = 1;
+  /// Those that schedules use, in the order of the table. One that the CPU lacks runs as plain
+  /// loops.
+  std::vector<const MmaInstruction*> instructions;
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{512} << 10;
   int64_t l3_bytes = int64_t{32} << 20;
   std::optional<Gpu> gpu;
   Tuning tuning;  ///< What has been measured to suit this CPU.
+
+  [[nodiscard]] bool has_feature(std::string_view name) const {
+    return ("," + features + ",").find(",+" + std::string(name) + ",") != std::string::npos;
+  }
+
+  [[nodiscard]] bool executes(const MmaInstruction& instruction) const {
+    return has_feature(instruction.needs[0]) || has_feature(instruction.needs[1]);
+  }
 
   /// Elements in one vector register, as arithmetic sees them.
   [[nodiscard]] int lanes(DType dtype) const {

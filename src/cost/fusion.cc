@@ -21,7 +21,8 @@ bool at_most(const Dim& dim, int64_t limit) { return dim.is_constant() && dim.va
 bool has_large_weights(const Stage& stage) {
   const Matmul& matmul = stage.matmul.value();
   const bool is_batched = stage.tensor->axes.size() > (matmul.rows ? 2 : 1);
-  return matmul.is_prepacked && !is_batched && !at_most(matmul.columns.extent(), matmul.width) &&
+  return matmul.is_prepacked && !is_batched &&
+         !at_most(matmul.columns.extent(), matmul.kernel.width) &&
          !at_most(depth_of(stage) * matmul.columns.extent(), kSmall / 4);
 }
 

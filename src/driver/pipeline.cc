@@ -1,6 +1,10 @@
+// The whole pipeline, from a program to a plan and its kernels' loops. Read the two tables first.
+
 #include "driver/pipeline.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <utility>
 
 #include <fmt/format.h>
@@ -11,6 +15,7 @@
 #include "driver/pass_runner.h"
 #include "passes/caches.h"
 #include "passes/cleanup.h"
+#include "passes/dequantize.h"
 #include "passes/fuse.h"
 #include "passes/given_groups.h"
 #include "passes/gpu.h"
@@ -26,76 +31,118 @@ namespace {
 
 using namespace passes;
 
-Program optimize(Program p, const Options& options, PassRunner& run) {
-  const Precision precision = precision_of(options);
+/// What a pass may need to know. The first half of the pipeline is the same for every target.
+struct Context {
+  const Options& options;
+  Precision precision;
+  Target target = {};
+};
+
+bool always(const Context& /*c*/) { return true; }
+bool on_cpu(const Context& c) { return !c.target.gpu; }
+bool on_gpu(const Context& c) { return c.target.gpu.has_value(); }
+bool has_library(const Context& c) { return on_gpu(c) && c.target.gpu->device.has_library; }
+/// Whether arithmetic on weights alone runs once, and not in each run.
+bool prepares(const Context& c) { return !c.options.skip.contains("fold-constants"); }
+bool prepares_on_cpu(const Context& c) { return on_cpu(c) && prepares(c); }
+
+template <auto kPass>
+Program plain(const Program& program, const Context& /*c*/) {
+  return kPass(program);
+}
+template <auto kPass>
+Program for_target(const Program& program, const Context& c) {
+  return kPass(program, c.target);
+}
+Program to_precision(const Program& program, const Context& c) {
+  return lower_precision(program, c.precision);
+}
+Program halves_to_f32(const Program& program, const Context& c) {
+  return compute_in_f32(program, c.precision.halves_activations);
+}
+
+struct Row {
+  const char* name;  ///< Users skip passes, and add their own, by this.
+  Program (*run)(const Program&, const Context&);
+  bool (*applies)(const Context&) = always;
+  PassRunner::Reach reach = PassRunner::Reach::kEverywhere;
+};
+
+constexpr auto kGraphPasses = std::to_array<Row>({
+    // These two change results, and come first so that all later passes have one result to keep.
+    {kLowerPrecision, to_precision},
+    {kComputeInF32, halves_to_f32, always, PassRunner::Reach::kOutermost},
+    {"simplify", plain<simplify>},
+    {"fold-constants", plain<fold_constants>},
+    {"sink-dequantize", plain<sink_dequantize>},
+    {"multiply-as-integers", plain<multiply_as_integers>},
+    {"keep-channels-last", plain<keep_channels_last>},
+    // Cancels the transposes that have now met, and leaves each scale as one broadcast constant.
+    {"simplify", plain<simplify>},
+    {"fold-constants", plain<fold_constants>},
+    // Before the scales fold, so that a convolution computed twice is seen to have two readers.
+    {"merge-duplicates", plain<merge_duplicates>},
+    {"fold-scale-into-convolution", plain<fold_scale_into_convolution>},
+    {"simplify", plain<simplify>},
+    {"fold-constants", plain<fold_constants>},
+});
+
+constexpr auto kTargetPasses = std::to_array<Row>({
+    {"append-in-place", plain<append_in_place>, always, PassRunner::Reach::kOutermost},
+    {"shorten-sorts", plain<shorten_sorts>},
+    {"repeat-by-views", plain<repeat_by_views>},
+    {"split-wide-concats", plain<split_wide_concats>},
+    {"split-long-reductions", plain<split_long_reductions>, on_gpu},
+    {"call-library", plain<call_library>, has_library},
+    {kWinograd, plain<use_winograd>, prepares_on_cpu},
+    {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
+    {"multiply-words", for_target<narrow_integer_matmuls>},
+    {"pack-weights", for_target<pack_weights>, prepares},
+    {"hoist-weights", plain<hoist_weights>, prepares},
+    // Weights that two matmuls share are then packed once.
+    {"merge-duplicates", plain<merge_duplicates>},
+});
+
+constexpr const char* kFuse = "fuse";
+
+Program run_all(std::span<const Row> rows, Program p, const Context& c, PassRunner& run) {
+  for (const Row& row : rows) {
+    const Pass pass = [&](const Program& q) { return row.applies(c) ? row.run(q, c) : q; };
+    p = run(row.name, pass, std::move(p), row.reach);
+  }
+  return p;
+}
+
+Program optimize(Program p, const Context& c, PassRunner& run) {
+  const Precision& precision = c.precision;
   if (precision.dtype != DType::kF32 || !precision.kept.empty())
     p = with_named_weights(std::move(p));
   // First, while the ops are still the ones that the caller knows.
-  Program grouped = form_groups(p, options.groups);
-  if (precision.dtype != DType::kF32 && !options.groups.empty())
+  Program grouped = form_groups(p, c.options.groups);
+  if (precision.dtype != DType::kF32 && !c.options.groups.empty())
     expect_no_grouped_layer(remove_dead_code(p), grouped, precision);
   p = run.after("", std::move(grouped));
-  // These two are next, so that all later passes have one result to keep.
   expect_known_layers(p, precision);
-  p = run(
-      kLowerPrecision, [&](const Program& q) { return lower_precision(q, precision); },
-      remove_dead_code(p));
-  p = run(
-      kComputeInF32,
-      [&](const Program& q) { return compute_in_f32(q, precision.halves_activations); },
-      std::move(p), PassRunner::Reach::kOutermost);
-  p = run("simplify", simplify, std::move(p));
-  p = run("fold-constants", fold_constants, std::move(p));
-  p = run("multiply-as-integers", multiply_as_integers, std::move(p));
-  p = run("keep-channels-last", keep_channels_last, std::move(p));
-  // Cancels the transposes that have now met, and leaves each scale as one broadcast constant.
-  p = run("simplify", simplify, std::move(p));
-  p = run("fold-constants", fold_constants, std::move(p));
-  // Before the scales fold, so that a convolution computed twice is seen to have two readers.
-  p = run("merge-duplicates", merge_duplicates, std::move(p));
-  p = run("fold-scale-into-convolution", fold_scale_into_convolution, std::move(p));
-  p = run("simplify", simplify, std::move(p));
-  return run("fold-constants", fold_constants, std::move(p));
+  return run_all(kGraphPasses, remove_dead_code(p), c, run);
 }
 
-Phases group(Program p, const Target& target, const Options& options, PassRunner& run,
-             Refusals& refusals) {
-  const auto when = [](bool wanted, const Pass& pass) { return wanted ? pass : std::identity(); };
-  const auto for_target = [&](auto pass) {
-    return [=, &target](const Program& q) { return pass(q, target); };
-  };
-  const bool is_gpu = target.gpu.has_value();
-  const bool folds = !run.skips("fold-constants");
-
-  p = run("append-in-place", append_in_place, std::move(p), PassRunner::Reach::kOutermost);
-  p = run("shorten-sorts", shorten_sorts, std::move(p));
-  p = run("repeat-by-views", repeat_by_views, std::move(p));
-  p = run("split-wide-concats", split_wide_concats, std::move(p));
-  p = run("split-long-reductions", when(is_gpu, split_long_reductions), std::move(p));
-  p = run("call-library", when(is_gpu && target.gpu->device.has_library, call_library),
-          std::move(p));
-  p = run(kWinograd, when(!is_gpu && folds, use_winograd), std::move(p));
-  p = run("pad-before-convolutions", when(!is_gpu, pad_before_convolutions), std::move(p));
-  p = run("multiply-words", for_target(multiply_words), std::move(p));
-  p = run("pack-weights", when(folds, for_target(pack_weights)), std::move(p));
-  p = run("hoist-weights", when(folds, hoist_weights), std::move(p));
-  // Weights that two products share are then packed once.
-  p = run("merge-duplicates", merge_duplicates, std::move(p));
+Phases group(Program p, const Context& c, PassRunner& run, Refusals& refusals) {
+  p = run_all(kTargetPasses, std::move(p), c, run);
   // Before fusion, so that arithmetic on weights alone never lands in a kernel that each run pays
   // for.
-  auto [prepare, main] = folds ? split_off_weights(p) : Phases{{}, std::move(p)};
+  auto [prepare, main] = prepares(c) ? split_off_weights(p) : Phases{{}, std::move(p)};
   const Pass fusion = [&](const Program& q) {
-    return options.fuse ? fuse(q, target, &refusals) : group_op_by_op(q, &refusals);
+    return c.options.fuse ? fuse(q, c.target, &refusals) : group_op_by_op(q, &refusals);
   };
-  if (!prepare.outputs.empty()) prepare = run("fuse", fusion, std::move(prepare));
-  return {std::move(prepare), run("fuse", fusion, std::move(main))};
+  if (!prepare.outputs.empty()) prepare = run(kFuse, fusion, std::move(prepare));
+  return {std::move(prepare), run(kFuse, fusion, std::move(main))};
 }
 
 void check_pass_names(const Options& options) {
   if (options.skip.empty() && options.passes.empty()) return;
   const std::vector<std::string> names = pass_names();
   const auto expect_optional = [&](const std::string& name, std::string_view action) {
-    if (name == "fuse") fail("can't {} 'fuse': use the options 'fuse' and 'groups'", action);
+    if (name == kFuse) fail("can't {} 'fuse': use the options 'fuse' and 'groups'", action);
     if (std::ranges::count(names, name) == 0)
       fail("there is no pass '{}': the passes are {}", name, fmt::join(names, ", "));
   };
@@ -117,11 +164,13 @@ Precision precision_of(const Options& options) {
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  Options options;
-  options.dump = [&](std::string_view name, const Program& /*program*/) {
-    if (std::ranges::count(names, name) == 0) names.emplace_back(name);
-  };
-  std::ignore = lower_to_loops({}, {}, options);
+  for (const auto rows :
+       {std::span<const Row>(kGraphPasses), std::span<const Row>(kTargetPasses)}) {
+    for (const Row& row : rows) {
+      if (std::ranges::count(names, row.name) == 0) names.emplace_back(row.name);
+    }
+  }
+  names.emplace_back(kFuse);
   return names;
 }
 
@@ -129,7 +178,7 @@ Program optimize(Program program, const Options& options) {
   const StandardFloatMode mode;
   check_pass_names(options);
   PassRunner run(options);
-  return optimize(std::move(program), options, run);
+  return optimize(std::move(program), {options, precision_of(options)}, run);
 }
 
 Compilation lower_to_loops(Program program, const Target& target, const Options& options,
@@ -137,8 +186,9 @@ Compilation lower_to_loops(Program program, const Target& target, const Options&
   const StandardFloatMode mode;
   check_pass_names(options);
   PassRunner run(options);
-  Compilation c{target, optimize(std::move(program), options, run), {}, {}};
-  c.groups = group(c.graph, target, options, run, c.refusals);
+  const Context context{options, precision_of(options), target};
+  Compilation c{target, optimize(std::move(program), context, run), {}, {}};
+  c.groups = group(c.graph, context, run, c.refusals);
   const auto revise = [&](const fusion::KernelNames& names) {
     c.groups = instrument(c.groups, target, names);
     return std::pair(c.groups.prepare, c.groups.main);

@@ -11,10 +11,10 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
-#include "fusion/contraction.h"
-#include "fusion/dequantize_on_load.h"
 #include "fusion/iteration_space.h"
 #include "fusion/materialization.h"
+#include "fusion/quantization.h"
+#include "graph/layout.h"
 #include "loop/function.h"
 
 namespace cinter::fusion {
@@ -108,6 +108,7 @@ class DagBuilder {
   Expr compute(const Node& node, const Indices& at) {
     const std::vector<ValueId>& x = node.operands;
     if (is_view(node)) return viewed(x[0], operand_indices(group_, node, at));
+    const auto read = [this](ValueId value, const Indices& place) { return element(value, place); };
     return match(
         node.op, [&](const op::Constant& o) { return loop::constant(cinter::element(o.value, 0)); },
         [&](const op::Full& o) { return loop::constant(cinter::element(o.value, 0)); },
@@ -115,6 +116,9 @@ class DagBuilder {
         [&](const op::Size& o) { return loop::index_value(o.value); },
         [&](const op::Cast& o) { return loop::cast(element(x[0], at), o.dtype); },
         [&](const op::Bitcast& o) { return loop::bitcast(element(x[0], at), o.dtype); },
+        [&](const op::Quantize&) { return quantized_element(group_, node, at, read); },
+        [&](const op::Dequantize&) { return dequantized_element(group_, node, at, read); },
+        [&](const op::Pack& o) { return packed(x[0], o, at); },
         [&](const op::Elementwise& o) {
           std::vector<Expr> operands;
           for (const ValueId operand : x) operands.push_back(element(operand, at));
@@ -128,11 +132,11 @@ class DagBuilder {
         },
         [&](const op::Concat& o) { return joined(x, o.axis, at); },
         [&](const op::Gather& o) { return gathered(node, o.axis, at); },
-        [&](const auto&) -> Expr { internal_error("a reduction is not stored"); });
+        [&](const auto&) -> Expr { internal_error("a reduction is not materialised"); });
   }
 
-  /// An index that divides a remainder cancels with nothing, and would grow with each further
-  /// reshape. So it is computed, and goes on under a name.
+  /// An index such as `(i % 6 * 5 + j) / 4` can't be simplified, and would grow with each further
+  /// reshape. So a `Let` computes it once, and the rest of the formula sees only its name.
   Expr viewed(ValueId value, Indices at) {
     const auto tangled = std::ranges::find_if(at, divides_a_remainder);
     if (tangled == at.end()) return element(value, at);
@@ -158,6 +162,14 @@ class DagBuilder {
   Expr padded(ValueId value, Indices at, const std::vector<Padding>& padding, const Expr& fill) {
     const Expr inside = unpad(value, at, padding);
     return loop::choose(inside, loop::cast(element(value, at), fill.dtype()), fill);
+  }
+
+  Expr packed(ValueId value, const op::Layout& layout, const Indices& at) {
+    std::vector<Padding> padding(shape(value).size());
+    for (std::size_t i = 0; i < layout.tiled.size(); ++i)
+      padding[layout.tiled[i]].high = mod(-shape(value)[layout.tiled[i]], layout.tiles[i]);
+    return padded(value, unpacked_indices(layout, at), padding,
+                  loop::constant(group_.type(value).dtype, 0));
   }
 
   /// A binary search among the parts.
@@ -194,13 +206,19 @@ class DagBuilder {
     return result;
   }
 
-  // ---- Stored values ----
+  // ---- Stages ----
 
+  /// An epilogue keeps the iteration space of what it follows, so that the two can share loops.
   void inherit_space(const Node& node) {
-    const bool moves = node.as<op::Reshape>() || node.as<op::Transpose>();
+    const auto* pack = node.as<op::Pack>();
+    const bool moves = node.as<op::Reshape>() || node.as<op::Transpose>() ||
+                       (pack && !has_padding(*pack, shape(node.operands[0])));
     if (!moves && kind_of(node.op) != OpKind::kElementwise) return;
-    const auto source =
-        std::ranges::find_if(node.operands, [&](ValueId x) { return spaces_[x].has_value(); });
+    // Scales, and packed fields, are fewer than the elements that they make.
+    const bool quantizes = node.as<op::Quantize>() || node.as<op::Dequantize>();
+    const auto source = std::ranges::find_if(node.operands, [&](ValueId x) {
+      return spaces_[x].has_value() && (!quantizes || shape(x) == shape(node.results[0]));
+    });
     if (source == node.operands.end()) return;
     const IterationSpace& space = spaces_[*source].value();
     IterationSpace own = moves ? space_after(group_, node, space) : space;
@@ -254,7 +272,8 @@ class DagBuilder {
     stage->output = {buffer, flatten(space.indices, shape(value))};
   }
 
-  /// Such an output is better read from scratch, so that it can be written past the caches.
+  /// An output that is too large for the caches is written with non-temporal stores, and so should
+  /// not be read back. Later stages then read a copy in scratch.
   [[nodiscard]] bool is_streamed_and_reread(const Stage& stage) const {
     const auto reduces = [](const Stage& other) { return other.tensor->reduction.has_value(); };
     const auto reads = [&](const Stage& other) {
@@ -377,18 +396,45 @@ class DagBuilder {
     return matrix;
   }
 
+  /// Whether the right operand of `gemm` is an argument in the layout that `kernel` reads.
+  [[nodiscard]] bool is_packed_for(const Node& gemm, const Microkernel& kernel) const {
+    const Node* node = group_.producer(gemm.operands[1]);
+    if (node && node->as<op::Cast>()) node = group_.producer(node->operands[0]);
+    if (node && node->as<op::Reshape>()) node = group_.producer(node->operands[0]);
+    const op::Layout* layout = node ? node->as<op::Unpack>() : nullptr;
+    return layout && *layout == kernel.layout() && !group_.producer(node->operands[0]);
+  }
+
+  /// An instruction of several terms needs its weights in its layout, which a kernel can't make.
+  [[nodiscard]] Microkernel microkernel_of(const Node& node) const {
+    if (!is_gemm(group_, node)) return {};
+    Microkernel kernel = choose_microkernel(group_, node, target_);
+    if (kernel.k_pack() > 1 && !is_packed_for(node, kernel)) kernel.instruction = nullptr;
+    return kernel;
+  }
+
+  /// Adds the axes of the sum over channels to `depth`, and gives the channel.
+  Dim k_index(const Node& node, std::vector<Symbol>& depth) const {
+    const Dim& channels = shape(node.operands[1]).end()[-2];
+    const int64_t k_pack = microkernel_of(node).k_pack();
+    if (k_pack == 1) return axis_over(channels, depth, "k");
+    depth.push_back(Symbol::index("k", floor_div(channels, k_pack)));
+    depth.push_back(Symbol::index("term", k_pack));
+    return depth.end()[-2] * k_pack + depth.back();
+  }
+
   void multiply(const Node& node, const op::Dot& o) {
     const Matrix matrix = matrix_of(node, o.batch_rank);
     std::vector<Symbol> depth;
     Indices left = matrix.space.indices;
-    left.back() = axis_over(shape(node.operands[0]).back(), depth, "k");
+    left.back() = k_index(node, depth);
     Indices right(left.begin(), left.begin() + o.batch_rank);
     right.insert(right.end(), {left.back(), matrix.columns});
     contract(node, matrix, depth, element(node.operands[0], left),
              element(node.operands[1], right));
   }
 
-  /// The space of a `result` whose axes are in the order that they would have without `turn`.
+  /// The space of a `result` whose axes are in the order that they would have without `transpose`.
   [[nodiscard]] IterationSpace space_before(const Node& transpose, const Shape& result) const {
     Shape before(result.size());
     for (std::size_t axis = 0; axis < result.size(); ++axis)
@@ -408,12 +454,14 @@ class DagBuilder {
     std::vector<Symbol> depth;
     const Indices taps = taps_of(o.windows, depth);
     const Dim& channels = weights[o.windows.size()];
-    const Dim channel = axis_over(channels, depth, "k");
+    const Dim channel = k_index(node, depth);
     Indices left = matrix.space.indices;
     Indices right = taps;
     right.insert(right.end(), {channel, left.back()});
     left.back() = matrix.group * channels + channel;
-    const Scalar zero = Scalar::from_int(o.accumulator, 0);
+    const bool has_k_pack = microkernel_of(node).k_pack() > 1;
+    const Scalar zero =
+        Scalar::from_int(has_k_pack ? group_.type(node.operands[0]).dtype : o.accumulator, 0);
     contract(node, matrix, depth, under_windows(node.operands[0], left, 1, o.windows, taps, zero),
              element(node.operands[1], right));
   }
@@ -425,14 +473,16 @@ class DagBuilder {
     if (is_gemm(group_, node) && !depth.empty()) {
       const Symbol columns = as_symbol(matrix.columns).value();
       const std::optional<Symbol> rows = as_symbol(matrix.rows);
-      const int64_t width = panel_width(target_, dtype);
-      // Narrow weights are widened in the tile's registers.
-      const Expr& stored = right.as<loop::Cast>() ? right.operand(0) : right;
+      const Microkernel kernel = microkernel_of(node);
+      // 16-bit weights are cast in the tile's registers.
+      const auto* load = (right.as<loop::Cast>() ? right.operand(0) : right).as<loop::Load>();
+      const bool is_argument = load && !dag_.stage_of(load->buffer);
       if (target_.gpu) {
         constexpr int64_t kBlockColumns = 64;
-        matmul = {rows, columns, {}, kBlockColumns, true};
-      } else if (is_packed(stored, columns, depth.back(), width)) {
-        matmul = {rows, columns, *stored.as<loop::Load>(), width, true};
+        matmul = {rows, columns, {}, {.width = kBlockColumns}, true};
+      } else if (is_argument && (is_packed_for(node, kernel) ||
+                                 is_one_panel(*load, depth.back(), columns, kernel.width))) {
+        matmul = {rows, columns, *load, kernel, true};
       } else if (rows) {
         std::vector<Symbol> axes = matrix.space.axes;
         std::erase(axes, *rows);
@@ -440,11 +490,10 @@ class DagBuilder {
         const te::Tensor panel = te::formula("panel", axes, loop::cast(right, dtype));
         dag_.stages.push_back({.tensor = panel, .is_panel = true});
         right = loop::load(panel, as_indices(axes));
-        matmul = {rows, columns, *right.as<loop::Load>(), width, false};
+        matmul = {rows, columns, *right.as<loop::Load>(), kernel, false};
       }
     }
-    const Expr term =
-        loop::apply(multiply_of(node), {loop::cast(left, dtype), loop::cast(right, dtype)});
+    const Expr term = loop::cast(left, dtype) * loop::cast(right, dtype);
     Stage& stage = add_stage(node, matrix.space, term, te::Reduction{ScalarOp::kAdd, depth, true});
     stage.matmul = matmul;
     // Dequantising weights is a part of the matmul, and any other op that is inlined is not.
@@ -453,16 +502,11 @@ class DagBuilder {
         (!needs_subnormals(right) || is_dequantized_on_load(group_, node.operands[1]));
   }
 
-  /// Whether `right` is an argument in which `width` columns for each `k` lie end to end.
-  [[nodiscard]] bool is_packed(const Expr& right, const Symbol& columns, const Symbol& k,
-                               int64_t width) const {
-    const auto* read = right.as<loop::Load>();
-    if (!read || dag_.stage_of(read->buffer)) return false;
-    const Symbol panel = Symbol::index("panel", floor_div(columns.extent(), width));
-    const Symbol lane = Symbol::index("lane", min(columns.extent(), width));
-    const Dim position = substitute(flatten(read->indices, read->buffer->type.shape),
-                                    {{columns, panel * width + lane}});
-    return stride_in(position, lane) == Dim(1) && stride_in(position, k) == Dim(width);
+  /// Whether the rows of a row-major matrix are just as long as a panel's, so that it is one.
+  static bool is_one_panel(const loop::Load& matrix, const Symbol& k, const Symbol& columns,
+                           int64_t width) {
+    const Dim position = flatten(matrix.indices, matrix.buffer->type.shape);
+    return stride_in(position, columns) == Dim(1) && stride_in(position, k) == Dim(width);
   }
 
   const Program& group_;
@@ -472,10 +516,10 @@ class DagBuilder {
   std::vector<std::function<Expr(const Indices&)>> readers_;
   /// For each that is not, the elements built so far, so that they are shared.
   std::vector<std::map<Indices, Expr, IndicesOrder>> elements_;
-  /// For each that is stored, or follows one that is.
+  /// For each that has a stage, or is the epilogue of one.
   std::vector<std::optional<IterationSpace>> spaces_;
-  std::map<ValueId, std::pair<std::size_t, IterationSpace>>
-      stage_of_value_;  ///< The stage and its space.
+  /// For each that has a stage: the stage's position, and its iteration space.
+  std::map<ValueId, std::pair<std::size_t, IterationSpace>> stage_of_value_;
 };
 
 }  // namespace

@@ -4,32 +4,43 @@
 #include <vector>
 
 #include "base/target.h"
+#include "fusion/contraction.h"
 #include "graph/program.h"
 #include "schedule/nest.h"
 
+/// A fusion's body as tensor expressions, which is what Ansor calls a compute DAG. Each value that
+/// is materialised gets a stage, and all others are inlined into the stages that read them. Softmax
+/// over the rows of `x` has four:
+///
+///     m[i]      = max over j of x[i, j]
+///     e[i, j]   = exp(x[i, j] - m[i])
+///     s[i]      = sum over j of e[i, j]
+///     out[i, j] = e[i, j] * (1 / s[i])
+///
+/// Fusion asks what such a DAG would cost, and lowering schedules it.
 namespace cinter::fusion {
 
-/// What makes a stage a matmul on register tiles.
+/// What makes a stage a GEMM on register tiles. Where its microkernel has a K pack, the last axis
+/// of the stage's reduction runs through one pack.
 struct Matmul {
   std::optional<Symbol> rows;  ///< Nothing for a single row.
   Symbol columns;
-  /// The right operand, in panels: packed weights, or a stage that copies one panel at a time.
+  /// The right operand, in panels: packed weights, or a stage that packs one panel at a time.
   loop::Load panels;
-  int64_t width;      ///< Columns in a panel.
-  bool is_prepacked;  ///< No stage copies it. So it is on a GPU, which has no panels.
+  Microkernel kernel;
+  bool is_prepacked;  ///< No stage packs it. So it is on a GPU, which has no panels.
 };
 
-/// A stored value of a group.
 struct Stage {
   te::Tensor tensor;
   std::optional<Matmul> matmul = {};
-  std::optional<te::Nest::Binding> output = {};
-  bool is_panel = false;
+  std::optional<te::Nest::Binding> output =
+      {};                 ///< Where it goes, if it is a result of the kernel.
+  bool is_panel = false;  ///< It packs the right operand of a matmul.
   /// All its float arithmetic is that of a matmul or a convolution, so a subnormal may count as 0.
   bool may_flush = false;
 };
 
-/// A group of ops as tensor expressions.
 struct ComputeDag {
   std::vector<loop::Buffer> arguments;  ///< The inputs, then the outputs.
   std::vector<Stage> stages;            ///< Each after those that it reads.

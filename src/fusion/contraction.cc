@@ -1,9 +1,42 @@
 #include "fusion/contraction.h"
 
+#include <algorithm>
+
 #include "base/dim_bounds.h"
 #include "graph/views.h"
 
 namespace cinter::fusion {
+
+int64_t groups_of(const Node& contraction) {
+  const auto* convolution = contraction.as<op::Convolution>();
+  return convolution ? convolution->groups : 1;
+}
+
+bool is_gemm(const Program& program, const Node& contraction) {
+  const Dim& columns = program.type(contraction.results[0]).shape.back();
+  const int64_t groups = groups_of(contraction);
+  return !columns.is_constant() || columns.value() >= (groups == 1 ? 2 : 4 * groups);
+}
+
+op::Layout Microkernel::layout() const {
+  if (k_pack() == 1) return {.order = {0, 2, 3, 1}, .tiled = {3}, .tiles = {width}};
+  return {.order = {0, 2, 3, 1}, .tiled = {3, 1}, .tiles = {width, k_pack()}};
+}
+
+Microkernel choose_microkernel(const Program& program, const Node& gemm, const Target& target) {
+  const DType left = program.type(gemm.operands[0]).dtype;
+  const Type& right = program.type(gemm.operands[1]);
+  const DType sum = program.type(gemm.results[0]).dtype;
+  const auto suits = [&](const MmaInstruction* row) {
+    // With one term, the operands are cast in registers. With several, they are read as they lie.
+    return row->sum == sum && (row->k == 1 || (row->a == left && row->b == right.dtype &&
+                                               mod(right.shape.end()[-2], row->k) == 0));
+  };
+  const auto best = std::ranges::find_if(target.instructions, suits);
+  // Two vectors by six rows fill 16 registers, and four by six fill 32.
+  return {best == target.instructions.end() ? nullptr : *best,
+          int64_t{target.lanes(sum)} * (target.vector_registers / 8)};
+}
 
 const Node* transpose_to_ignore(const Program& program, const Node& node) {
   constexpr int64_t kLongRow = 24;

@@ -5,35 +5,34 @@
 #include "base/target.h"
 #include "graph/program.h"
 
+/// How a contraction, which is a dot or a convolution, maps to a CPU.
 namespace cinter::fusion {
 
-/// The columns of a matmul's register tile, and so of a panel of packed weights.
-[[nodiscard]] inline int64_t panel_width(const Target& target, DType accumulator) {
-  return int64_t{target.lanes(accumulator)} * (target.vector_registers / 8);
-}
+/// The groups of a convolution. A dot has one.
+[[nodiscard]] int64_t groups_of(const Node& contraction);
 
-/// The groups of a dot or convolution. A dot has one.
-[[nodiscard]] inline int64_t groups_of(const Node& contraction) {
-  const auto* convolution = contraction.as<op::Convolution>();
-  return convolution ? convolution->groups : 1;
-}
+/// Whether a contraction has enough columns in each group to run as a GEMM, on register tiles. Any
+/// other, such as a depthwise convolution, is an ordinary reduction.
+[[nodiscard]] bool is_gemm(const Program& program, const Node& contraction);
 
-/// What makes each term of a dot or convolution.
-[[nodiscard]] inline ScalarOp multiply_of(const Node& contraction) {
-  const auto* dot = contraction.as<op::Dot>();
-  return dot ? dot->multiply : contraction.as<op::Convolution>()->multiply;
-}
+/// The innermost loops of a GEMM, which fix the layout of its right operand. The pass that packs
+/// that operand and the schedule that reads it both get this from `choose_microkernel`.
+struct Microkernel {
+  const MmaInstruction* instruction = nullptr;  ///< Null where the target has none for the dtypes.
+  int64_t width = 1;  ///< The columns of a register tile, and so of a panel: BLIS's NR.
 
-/// Whether a dot or convolution has enough columns in a group to run on register tiles. Any other,
-/// such as a depthwise convolution, is an ordinary reduction.
-[[nodiscard]] inline bool is_gemm(const Program& program, const Node& contraction) {
-  const Dim& columns = program.type(contraction.results[0]).shape.back();
-  const int64_t groups = groups_of(contraction);
-  return !columns.is_constant() || columns.value() >= (groups == 1 ? 2 : 4 * groups);
-}
+  /// The terms of a sum that lie side by side in each operand.
+  [[nodiscard]] int64_t k_pack() const { return instruction ? instruction->k : 1; }
+  /// Takes [batch, k, groups, n] to [batch, groups, panels, k, width]. With a K pack, `k` counts
+  /// packs, and one more axis runs through each.
+  [[nodiscard]] op::Layout layout() const;
+};
+
+[[nodiscard]] Microkernel choose_microkernel(const Program& program, const Node& gemm,
+                                             const Target& target);
 
 /// The transpose that brings the input of `node`, if that is a convolution which is better computed
-/// in the layout before it: one with no panels, of an image whose rows are long.
+/// channels first: one that is no GEMM, of an image whose rows are long.
 [[nodiscard]] const Node* transpose_to_ignore(const Program& program, const Node& node);
 
 }  // namespace cinter::fusion

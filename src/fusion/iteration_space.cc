@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/overloaded.h"
+#include "graph/layout.h"
 
 namespace cinter::fusion {
 namespace {
@@ -41,13 +43,15 @@ IterationSpace identity_space(const Shape& shape) {
 
 IterationSpace space_after(const Program& program, const Node& node,
                            const IterationSpace& operand) {
-  const auto* transpose = node.as<op::Transpose>();
-  return {operand.axes,
-          transpose ? pick(operand.indices, transpose->permutation)
-                    : reshape_indices(operand.indices, program.type(node.operands[0]).shape,
-                                      program.type(node.results[0]).shape),
-          [&program, &node, locate = operand.locate](const Indices& indices) {
-            return locate(operand_indices(program, node, indices));
+  const Indices indices = match(
+      node.op, [&](const op::Transpose& o) { return pick(operand.indices, o.permutation); },
+      [&](const op::Pack& o) { return packed_indices(o, operand.indices); },
+      [&](const auto&) {
+        return reshape_indices(operand.indices, program.type(node.operands[0]).shape,
+                               program.type(node.results[0]).shape);
+      });
+  return {operand.axes, indices, [&program, &node, locate = operand.locate](const Indices& at) {
+            return locate(operand_indices(program, node, at));
           }};
 }
 

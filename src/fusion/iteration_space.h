@@ -11,6 +11,9 @@ namespace cinter::fusion {
 /// The axes that a value is computed along, which need not be its own. A matmul takes all its rows
 /// as one axis, and what follows it through elementwise ops, reshapes and transposes keeps its
 /// axes, and so can share its loops. No axis has the constant extent 1.
+///
+/// For `transpose(reshape(y, [m, 2, 8]), [1, 0, 2])` of a matmul's `y`, the axes are still its `i`
+/// and `j`, and the indices are `[j / 8, i, j % 8]`.
 struct IterationSpace {
   std::vector<Symbol> axes;
   Indices indices;  ///< The value's element at each point of the axes. Each is met once.
@@ -20,7 +23,7 @@ struct IterationSpace {
 /// An axis for each of the shape's own.
 [[nodiscard]] IterationSpace identity_space(const Shape& shape);
 
-/// The space that `node`, a reshape or a transpose, gives its result.
+/// The space that `node`, a reshape, a transpose or a pack with no padding, gives its result.
 [[nodiscard]] IterationSpace space_after(const Program& program, const Node& node,
                                          const IterationSpace& operand);
 
@@ -29,7 +32,8 @@ struct ReductionSpace {
   std::vector<Symbol> reduced;
 };
 
-/// Parts the operand's space, unless one of its axes spans both a kept and a reduced axis.
+/// Splits the axes of the operand's space, unless one of its axes spans both a kept and a reduced
+/// axis.
 [[nodiscard]] std::optional<ReductionSpace> split_for_reduction(const IterationSpace& operand,
                                                                 const std::vector<int>& axes);
 

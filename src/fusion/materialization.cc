@@ -3,22 +3,22 @@
 #include <algorithm>
 
 #include "fusion/contraction.h"
-#include "fusion/dequantize_on_load.h"
+#include "fusion/quantization.h"
 #include "graph/views.h"
 
 namespace cinter::fusion {
 namespace {
 
-/// The instructions that are worth repeating to save a store.
+/// The instructions that are worth repeating to save a store and a load.
 constexpr int kCheap = 5;
 /// Bounds the recursion over a formula, and the size of a kernel.
 constexpr int kMaxDepth = 96;
 
-/// Who evaluates a value, if it is not stored.
+/// Who evaluates a value, if it is not materialised.
 struct Demand {
   static constexpr int kNobody = -1;
 
-  int reader = kNobody;  ///< The nearest node that is stored or that moves elements.
+  int reader = kNobody;  ///< The nearest node that is materialised or that moves elements.
   bool repeated = false;
 
   void add(const Demand& other) {
@@ -41,6 +41,8 @@ int own_cost(const Program& program, const Node& node) {
     const bool slow = size_of(program.type(node.operands[0]).dtype) == 8 || is_integer(cast->dtype);
     return slow ? kCheap : 1;
   }
+  if (node.as<op::Quantize>()) return info(ScalarOp::kDiv).cost + kCheap;
+  if (node.as<op::Dequantize>()) return static_cast<int>(node.operands.size());
   if (node.as<op::Iota>()) return 2;
   return is_view(node) || kind_of(node.op) == OpKind::kSource ? 0 : kCheap;
 }
@@ -127,9 +129,11 @@ class Materializer {
     }
   }
 
-  /// Whether `node` may read one element of an operand so often that it is better stored.
+  /// Whether `node` may read one element of an operand so often that it is better materialised.
   [[nodiscard]] bool rereads(const Node& node, std::size_t operand) const {
     const OpKind kind = kind_of(node.op);
+    // A scale serves many elements.
+    if (node.as<op::Quantize>() || node.as<op::Dequantize>()) return operand > 0;
     if (kind == OpKind::kElementwise || kind == OpKind::kReduction || kind == OpKind::kOpaque)
       return false;
     if (node.as<op::Pad>()) return operand == 1;

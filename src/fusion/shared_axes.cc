@@ -99,10 +99,16 @@ std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag) {
   return shared;
 }
 
+int find_shared(const std::vector<SharedAxis>& shared, const Stage& stage,
+                const std::optional<Symbol>& axis) {
+  for (int i = 0; i < std::ssize(shared); ++i) {
+    if (shared[i].in.contains(&stage) && shared[i].in.at(&stage) == axis) return i;
+  }
+  return -1;
+}
+
 bool is_shared(const std::vector<SharedAxis>& shared, const Stage& stage, const Symbol& axis) {
-  return std::ranges::any_of(shared, [&](const SharedAxis& each) {
-    return each.in.contains(&stage) && each.in.at(&stage) == axis;
-  });
+  return find_shared(shared, stage, axis) >= 0;
 }
 
 bool is_tiny(const Stage& stage) {

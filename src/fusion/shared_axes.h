@@ -9,7 +9,9 @@
 
 namespace cinter::fusion {
 
-/// An axis along which the stages of a group can be cut into tiles that need nothing of each other.
+/// An axis along which the stages of a fusion can be cut into tiles that need nothing of each
+/// other. In a softmax over rows, each stage reads only its own row of the others, so the rows are
+/// shared. The columns are not, since each element of the result reads the sum over all of them.
 struct SharedAxis {
   Dim extent;
   /// Its name in each stage. Panels, and tiny stages that each tile can repeat, may lack it.
@@ -18,6 +20,10 @@ struct SharedAxis {
 
 /// Found from what each stage reads, and from nothing else. In the order of the last output's axes.
 [[nodiscard]] std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag);
+
+/// The position of `axis` of `stage` among the shared axes, or -1.
+[[nodiscard]] int find_shared(const std::vector<SharedAxis>& shared, const Stage& stage,
+                              const std::optional<Symbol>& axis);
 
 [[nodiscard]] bool is_shared(const std::vector<SharedAxis>& shared, const Stage& stage,
                              const Symbol& axis);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/registry.h"
 #include "base/tensor.h"
+#include "graph/layout.h"
 #include "graph/program.h"
 
 namespace cinter {
@@ -77,6 +78,44 @@ class Inference {
         in(0).dtype == DType::kBool)
       reject(fmt::format("these bits can't be read as {}", name_of(o.dtype)));
     return {{o.dtype, in(0).shape}};
+  }
+
+  Types operator()(const op::Quantize& o) {
+    if (count() != 3) expect_operands(2);
+    if (in(0).dtype != DType::kF64) expect_dtype(0, DType::kF32);
+    expect_dtype(1, in(0).dtype);
+    if (count() == 3) expect_dtype(2, o.dtype);
+    if (!is_integer(arithmetic_type(o.dtype)))
+      reject(fmt::format("can't quantize to {}, which is no integer", name_of(o.dtype)));
+    expect_scales(in(0).shape, o.axis, o.block);
+    return {{o.dtype, in(0).shape}};
+  }
+
+  Types operator()(const op::Dequantize& o) {
+    if (count() != 3) expect_operands(2);
+    expect_dtype(1, DType::kF32);
+    Shape shape = in(0).shape;
+    if (o.bits != 0) {
+      if (o.bits != 2 && o.bits != 4) reject("packed fields have 2 or 4 bits");
+      expect_dtype(0, DType::kU8);
+      expect_axis(0, o.axis);
+      shape[o.axis] *= 8 / o.bits;
+    }
+    expect_scales(shape, o.axis, o.block);
+    return {{DType::kF32, shape}};
+  }
+
+  Types operator()(const op::Pack& o) {
+    expect_operands(1);
+    expect_layout(o, in(0).rank());
+    return {{in(0).dtype, packed_shape(o, in(0).shape)}};
+  }
+
+  Types operator()(const op::Unpack& o) {
+    expect_operands(1);
+    expect_layout(o, static_cast<int>(o.shape.size()));
+    unify(in(0).shape, packed_shape(o, sizes(o.shape)), "the packed tensor has another shape");
+    return {{in(0).dtype, o.shape}};
   }
 
   Types operator()(const op::Broadcast& o) {
@@ -212,9 +251,9 @@ class Inference {
   }
 
   Types operator()(const op::Dot& o) {
-    expect_factors(o.accumulator, o.multiply);
+    expect_factors(o.accumulator);
     if (o.batch_rank < 0 || in(0).rank() <= o.batch_rank || in(1).rank() != o.batch_rank + 2) {
-      reject(fmt::format("the ranks don't fit a product with {} batch axes", o.batch_rank));
+      reject(fmt::format("the ranks don't fit a matmul with {} batch axes", o.batch_rank));
     }
     Shape shape = in(0).shape;
     for (int axis = 0; axis < o.batch_rank; ++axis) {
@@ -226,7 +265,7 @@ class Inference {
   }
 
   Types operator()(const op::Convolution& o) {
-    expect_factors(o.accumulator, o.multiply);
+    expect_factors(o.accumulator);
     return {{o.accumulator, convolved_shape(o)}};
   }
 
@@ -484,12 +523,34 @@ class Inference {
     if (!identity_of(op, in(0).dtype)) reject(fmt::format("{} can't reduce", info(op).name));
     expect_accepts(op, in(0).dtype);
   }
-  void expect_factors(DType accumulator, ScalarOp multiply) const {
-    const bool takes_words = info(multiply).domain == ScalarOpInfo::kWords;
-    if (multiply != ScalarOp::kMul && !(takes_words && accumulator == DType::kI32))
-      reject(fmt::format("can't multiply {} by {}", name_of(accumulator), info(multiply).name));
+  void expect_layout(const op::Layout& o, int rank) const {
+    std::vector<int> axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    std::vector<int> tiled = o.tiled;
+    std::ranges::sort(tiled);
+    if (!std::ranges::is_permutation(o.order, axes) || !std::ranges::includes(axes, tiled))
+      reject("'order' must name each axis once, and 'tiled' each at most once");
+    const auto is_size = [](int64_t tile) { return tile >= 1 && tile <= kMaxDim; };
+    if (o.tiles.size() != tiled.size() || !std::ranges::all_of(o.tiles, is_size))
+      reject("'tiles' must have a positive size for each tiled axis");
+  }
+  /// The scale and the zero point, of a tensor of `shape`.
+  void expect_scales(const Shape& shape, int axis, int64_t block) {
+    if (block < 1 || block > kMaxDim) reject(fmt::format("a block can't have {} elements", block));
+    if (block > 1) expect_axis(0, axis);
+    for (int i = 1; i < count(); ++i) {
+      if (in(i).rank() != 0 && in(i).shape.size() != shape.size())
+        reject("a scale or a zero point must have rank 0, or that of its tensor");
+      for (int a = 0; a < in(i).rank(); ++a) {
+        if (in(i).shape[a] == 1) continue;
+        unify(in(i).shape[a], ceil_div(shape[a], a == axis ? block : 1),
+              "the scales or the zero points don't fit their tensor");
+      }
+    }
+  }
+  void expect_factors(DType accumulator) const {
     expect_operands(2);
-    expect_dtype(1, in(0).dtype);
+    if (!is_integer(in(0).dtype) || !is_integer(in(1).dtype)) expect_dtype(1, in(0).dtype);
     expect_accepts(ScalarOp::kMul, in(0).dtype);
     if (arithmetic_type(accumulator) != accumulator || !accepts(ScalarOp::kMul, accumulator)) {
       reject(fmt::format("can't accumulate in {}", name_of(accumulator)));

@@ -15,7 +15,7 @@ namespace cinter {
 /// How an op's results depend on its operands. Fusion asks this, and never an op's name.
 enum class OpKind : std::uint8_t {
   kSource,       ///< No operands.
-  kElementwise,  ///< Each element from the operands' elements in the same place.
+  kElementwise,  ///< Each element from one of each operand: in the same place, or its scale.
   kBroadcast,    ///< Each element is a copy, and many share one original.
   kInjective,    ///< Each element is a copy of an element that its position selects.
   kReduction,
@@ -52,6 +52,10 @@ CINTER_OP(Size, "size", kSource, FIELD(value));
 CINTER_OP(Elementwise, "elementwise", kElementwise, FIELD(op));
 CINTER_OP(Cast, "cast", kElementwise, FIELD(dtype), FIELD(implicit));
 CINTER_OP(Bitcast, "bitcast", kElementwise, FIELD(dtype));
+CINTER_OP(Quantize, "quantize", kElementwise, FIELD(dtype), FIELD(axis), FIELD(block));
+CINTER_OP(Dequantize, "dequantize", kElementwise, FIELD(axis), FIELD(block), FIELD(bits));
+CINTER_OP(Pack, "pack", kInjective, FIELD(order), FIELD(tiled), FIELD(tiles));
+CINTER_OP(Unpack, "unpack", kInjective, FIELD(order), FIELD(tiled), FIELD(tiles), FIELD(shape));
 CINTER_OP(Broadcast, "broadcast", kBroadcast, FIELD(shape));
 CINTER_OP(Reshape, "reshape", kInjective, FIELD(shape));
 CINTER_OP(Transpose, "transpose", kInjective, FIELD(permutation));
@@ -64,9 +68,9 @@ CINTER_OP(Reduce, "reduce", kReduction, FIELD(combiner), FIELD(axes));
 CINTER_OP(ReduceWindow, "reduce_window", kReduction, FIELD(combiner), FIELD(windows));
 CINTER_OP(Scan, "scan", kOpaque, FIELD(combiner), FIELD(axis));
 CINTER_OP(Sort, "sort", kOpaque, FIELD(descending));
-CINTER_OP(Dot, "dot", kContraction, FIELD(batch_rank), FIELD(accumulator), FIELD(multiply));
+CINTER_OP(Dot, "dot", kContraction, FIELD(batch_rank), FIELD(accumulator));
 CINTER_OP(Convolution, "convolution", kContraction, FIELD(windows), FIELD(groups),
-          FIELD(accumulator), FIELD(multiply));
+          FIELD(accumulator));
 CINTER_OP(MaskedConvolution, "masked_convolution", kReduction, FIELD(windows), FIELD(groups));
 CINTER_OP(If, "if", kOpaque, FIELD(then_region), FIELD(else_region), FIELD(varying));
 CINTER_OP(While, "while", kOpaque, FIELD(body), FIELD(varying), FIELD(stacked));

@@ -19,6 +19,7 @@
 #include "graph/scanner.h"
 #include "graph/text.h"
 #include "graph/verify.h"
+#include "graph/version_1.h"
 
 namespace cinter {
 namespace {
@@ -157,12 +158,15 @@ class Parser {
     }
     const std::string_view name = scanner_.word(definitions.empty() ? "a statement" : "an op");
     const std::size_t start = scanner_.mark();
-    Op op = op_named(name);
+    std::optional<int> parts = version_1::parts_in(name);
+    Op op = op_named(parts ? "mul" : name);
     scope_->reading_fusion = std::holds_alternative<op::Fusion>(op);
 
     std::vector<Slot> slots = match(
         op, [](op::Elementwise&) { return std::vector<Slot>(); },
         [&](auto& o) { return slots_of(o); });
+    if (kind_of(op) == OpKind::kContraction)
+      slots.push_back({"multiply", [&] { parts = multiply(); }});
     std::vector<Value> operands;
     scanner_.expect("(");
     scanner_.list_until(")", [&] {
@@ -175,8 +179,10 @@ class Parser {
     for (const Slot& slot : slots) {
       if (slot.required && !slot.given) fail("{} needs its attribute '{}'", name, slot.label);
     }
-    const std::vector<Value> results =
-        with_context(name, [&] { return scope_->builder.emit_all(std::move(op), operands); });
+    const std::vector<Value> results = with_context(name, [&] {
+      return parts ? std::vector{version_1::multiply_parts(op, operands, *parts)}
+                   : scope_->builder.emit_all(std::move(op), operands);
+    });
     if (results.size() != definitions.size()) {
       fail("{} gives {} results here, not {}", name, results.size(), definitions.size());
     }
@@ -218,6 +224,12 @@ class Parser {
     scope_->builder.name(value, definition.name);
   }
 
+  std::optional<int> multiply() {
+    const std::string_view name = scanner_.word("a multiply");
+    if (name != "mul" && !version_1::parts_in(name)) fail("can't multiply by {}", name);
+    return version_1::parts_in(name);
+  }
+
   std::string port(std::string_view value_name) {
     return scanner_.accept("as") ? scanner_.quoted() : std::string(implied_port(value_name));
   }
@@ -252,7 +264,7 @@ class Parser {
     for_each_field(record, [&]<class T>(std::string_view label, T& value) {
       // These have no default that means anything.
       constexpr bool kRequired = std::is_same_v<T, Tensor> || std::is_same_v<T, Symbol> ||
-                                 (std::is_same_v<T, ScalarOp> && !requires { record.multiply; }) ||
+                                 std::is_same_v<T, ScalarOp> ||
                                  (std::is_same_v<Record, op::Cast> && std::is_same_v<T, DType>) ||
                                  std::is_same_v<Record, op::Bitcast>;
       slots.push_back({label, [this, &value] { read(value); }, kRequired});

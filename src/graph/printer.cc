@@ -124,9 +124,6 @@ class Printer {
                     std::is_same_v<T, std::vector<Symbol>>) {
         if (value.empty()) return;
       }
-      if constexpr (std::is_same_v<T, ScalarOp> && FactsOf<O>::kKind == OpKind::kContraction) {
-        if (value == ScalarOp::kMul) return;
-      }
       separate();
       if (!kAlone || std::is_integral_v<T>) out_ += fmt::format("{}=", label);
       write(value);

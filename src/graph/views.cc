@@ -4,18 +4,21 @@
 
 #include "base/dim_bounds.h"
 #include "base/error.h"
+#include "graph/layout.h"
 
 namespace cinter {
 
 bool is_view(const Node& node) {
   return node.as<op::Broadcast>() || node.as<op::Reshape>() || node.as<op::Transpose>() ||
-         node.as<op::Slice>();
+         node.as<op::Slice>() || node.as<op::Unpack>();
 }
 
 Indices operand_indices(const Program& program, const Node& view, const Indices& indices) {
   const Shape& shape = program.type(view.results[0]).shape;
   const Shape& operand = program.type(view.operands[0]).shape;
   if (view.as<op::Reshape>()) return reshape_indices(indices, shape, operand);
+  if (const auto* unpack = view.as<op::Unpack>()) return packed_indices(*unpack, indices);
+  if (const auto* pack = view.as<op::Pack>()) return unpacked_indices(*pack, indices);
 
   Indices result(operand.size());
   for (std::size_t axis = 0; axis < operand.size(); ++axis) {

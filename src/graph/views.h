@@ -6,12 +6,12 @@
 #include "graph/program.h"
 
 /// A view is an op that only says where its one operand's elements are: a broadcast, reshape,
-/// transpose or slice. It costs nothing inside a kernel.
+/// transpose, slice or unpack. It costs nothing inside a kernel.
 namespace cinter {
 
 [[nodiscard]] bool is_view(const Node& node);
 
-/// Where the element at `indices` of a view lies in its operand.
+/// Where the element at `indices` of a view, or of a pack, lies in its operand.
 [[nodiscard]] Indices operand_indices(const Program& program, const Node& view,
                                       const Indices& indices);
 
@@ -24,7 +24,7 @@ namespace cinter {
 /// Where the element at `indices` of `value` lies in the value behind its views.
 [[nodiscard]] Dim position_behind_views(const Program& program, ValueId value, Indices indices);
 
-/// Whether the views of `value` repeat one element in each stretch of `run` places along `axis`.
+/// Whether the views of `value` repeat one element in each `run` of places along `axis`.
 [[nodiscard]] bool repeats_along(const Program& program, ValueId value, int axis, const Dim& run);
 
 /// Whether the last axis of `value` is contiguous in the value behind its views.

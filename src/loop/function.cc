@@ -89,7 +89,7 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add) {
         [&](const For& s) { add(s.index.extent()); }, [&](const If& s) { add(s.index); },
         [&](const Allocate& s) { add(s.buffer->type.size()); },
         [&](const Bind& s) { visit(s.value, add_node); }, [&](const Prefetch& s) { add(s.index); },
-        [](const Barrier&) {}, [](const Subnormals&) {},
+        [](const Barrier&) {}, [](const Subnormals&) {}, [](const Mma&) {},
         [&](const Invoke& s) { std::ranges::for_each(s.sizes, add); });
   });
 }

@@ -68,7 +68,11 @@ class ThreadLowering {
             arrays.push_back(s.buffer);
             std::ranges::move(in_block(std::move(s.body)), std::back_inserter(code));
           },
-          [](auto&) {});
+          [&](auto& s) {
+            // A CPU's instructions and floating-point modes leave only their plain loops.
+            if constexpr (requires { s.body; })
+              std::ranges::move(in_block(std::move(s.body)), std::back_inserter(code));
+          });
     }
     return code;
   }

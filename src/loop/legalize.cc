@@ -72,18 +72,6 @@ Expr shift(ScalarOp op, const Expr& x, const Expr& count) {
                                                : select(in_range, shifted, integer(dtype, 0));
 }
 
-Expr multiply_parts(ScalarOp op, const Expr& a, const Expr& b) {
-  const int bits = 32 / terms_in(op);
-  const auto part = [&](const Expr& word, int low, DType as) {
-    const Expr top = apply(kShiftLeft, {bitcast(word, as), integer(as, 32 - bits - low)});
-    return bitcast(apply(kShiftRight, {top, integer(as, 32 - bits)}), kI32);
-  };
-  Expr sum = integer(kI32, 0);
-  for (int low = 0; low < 32; low += bits)
-    sum = sum + part(a, low, op == kDotQuads ? kU32 : kI32) * part(b, low, kI32);
-  return sum;
-}
-
 Expr expand(ScalarOp op, std::vector<Expr> x) {
   const DType dtype = x.back().dtype();
   if (op == kSelect) return apply(op, std::move(x));
@@ -110,15 +98,10 @@ Expr expand(ScalarOp op, std::vector<Expr> x) {
   return info(op).libm.empty() ? apply(op, std::move(x)) : call_libm(op, std::move(x));
 }
 
-Expr legalize(const Expr& root, int word_terms) {
+Expr legalize(const Expr& root) {
   return rewrite(root, [&](const Expr& expr) {
     return match(
-        expr.form(),
-        [&](const Apply& e) {
-          return terms_in(e.op) > word_terms
-                     ? multiply_parts(e.op, expr.operand(0), expr.operand(1))
-                     : expand(e.op, expr.operands());
-        },
+        expr.form(), [&](const Apply& e) { return expand(e.op, expr.operands()); },
         [&](const Cast&) { return convert(expr.operand(0), expr.dtype()); },
         [&](const auto&) { return expr; });
   });
@@ -126,11 +109,11 @@ Expr legalize(const Expr& root, int word_terms) {
 
 }  // namespace
 
-Function legalize(Function function, int word_terms) {
+Function legalize(Function function) {
   visit(function.body, [&](Stmt& stmt) {
     match(
-        stmt.form, [&](Store& s) { s.value = legalize(s.value, word_terms); },
-        [&](Bind& s) { s.value = legalize(s.value, word_terms); }, [](auto&) {});
+        stmt.form, [&](Store& s) { s.value = legalize(s.value); },
+        [&](Bind& s) { s.value = legalize(s.value); }, [](auto&) {});
   });
   return function;
 }

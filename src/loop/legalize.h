@@ -8,7 +8,6 @@ namespace cinter::loop {
 ///  - Math functions are polynomials, or calls to libm on doubles.
 ///  - 16-bit floats are only loaded, stored, selected and bitcast, and f16 is cast to and from f32.
 ///  - No integer division or shift has an operand that a machine may trap on or leave undefined.
-///  - No product of words has more terms than `word_terms`.
-[[nodiscard]] Function legalize(Function function, int word_terms = 1);
+[[nodiscard]] Function legalize(Function function);
 
 }  // namespace cinter::loop

@@ -22,8 +22,10 @@ double most_stores(const Block& block) {
           return static_cast<double>(iterations) * most_stores(s.body);
         },
         [](const If& s) { return std::max(most_stores(s.then), most_stores(s.otherwise)); },
-        [](const Allocate& s) { return most_stores(s.body); },
-        [](const Bind& s) { return most_stores(s.body); }, [](const auto&) { return 0.0; });
+        [](const auto& s) {
+          if constexpr (requires { s.body; }) return most_stores(s.body);
+          return 0.0;
+        });
   }
   return stores;
 }

@@ -73,6 +73,8 @@ class Printer {
     nested(s.flush ? "flush subnormals" : "keep subnormals", s.body);
   }
 
+  void print(const Mma& s) { nested("mma " + s.instruction, s.body); }
+
   void print(const Invoke& s) {
     std::vector<std::string> arguments;
     for (const Buffer& buffer : s.buffers) arguments.push_back(name(buffer));

@@ -11,6 +11,7 @@
 #include "graph/views.h"
 #include "loop/gpu_mapping.h"
 #include "lower/sequential.h"
+#include "lower/tuning_key.h"
 
 namespace cinter::lower {
 namespace {
@@ -28,13 +29,6 @@ std::string kernel_name(const Program& group, std::size_t number) {
   if (ops.empty()) ops.emplace_back("copy");
   ops.resize(std::min(ops.size(), kMostOps));
   return fmt::format("k{}_{}", number, fmt::join(ops, "_"));
-}
-
-/// FNV-1a. Keys are stored, and `std::hash` may differ from one build to the next.
-std::string key_of(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
 }
 
 /// Whether `function` uses nothing but what `original` is given and what it makes itself.
@@ -94,7 +88,7 @@ plan::Launch KernelTable::launch(const Program& group, bool prepares) {
       groups_.try_emplace(fmt::format("{}{}", text, fmt::join(passes, " ")), 0, symbols);
   auto& [number, its_symbols] = entry->second;
   if (added) {
-    const std::string key = key_of(text);
+    const std::string key = tuning_key(group);
     Kernel kernel = lower_group(group, target_, kernel_name(group, kernels_.size()),
                                 target_.tuning.contains(key) ? target_.tuning.at(key) : Choices());
     kernel.key = key;

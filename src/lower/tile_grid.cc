@@ -31,13 +31,6 @@ TileGrid::TileGrid(te::Schedule& schedule, const ComputeDag& dag,
   if (!shared.empty()) tiles_ = &schedule.add(te::together(axes_over(extents, "t"), outputs));
 }
 
-int TileGrid::shared_as(const Stage& stage, const std::optional<Symbol>& axis) const {
-  for (int i = 0; i < std::ssize(shared_); ++i) {
-    if (shared_[i].in.contains(&stage) && shared_[i].in.at(&stage) == axis) return i;
-  }
-  return -1;
-}
-
 Tile TileGrid::tile_of(const Stage& stage, Tile tile) const {
   for (const Symbol& axis : stage.tensor->axes) {
     const int i = shared_as(stage, axis);

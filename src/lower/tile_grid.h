@@ -27,7 +27,9 @@ class TileGrid {
     return computes(schedule_, stage);
   }
   /// The position among the shared axes, or -1.
-  [[nodiscard]] int shared_as(const fusion::Stage& stage, const std::optional<Symbol>& axis) const;
+  [[nodiscard]] int shared_as(const fusion::Stage& stage, const std::optional<Symbol>& axis) const {
+    return find_shared(shared_, stage, axis);
+  }
   /// Adds the axes of `stage` that tiles cut to `tile`.
   [[nodiscard]] Tile tile_of(const fusion::Stage& stage, Tile tile = {}) const;
 

@@ -14,20 +14,19 @@ Value matmul_by_group(Value a, Value b) {
   return a.builder().emit(op::Dot{2, a.dtype()}, {a, cast(b, a.dtype())});
 }
 
-/// The softmax of each row, with `sink` as one more score. A row of nothing but -inf gives zeros.
-Value weights_of(Value scores, Value sink) {
+}  // namespace
+
+Value safe_softmax(Value scores, int64_t axis, Value sink) {
   const double lowest = scores.dtype() == DType::kF64 ? std::numeric_limits<double>::lowest()
                                                       : std::numeric_limits<float>::lowest();
-  Value top = maximum(reduce_max(scores, {-1}, kKeepDims), lowest);
+  Value top = maximum(reduce_max(scores, {axis}, kKeepDims), lowest);
   if (sink) top = maximum(top, sink);
   const Value e = exp(scores - top);
-  Value total = sum(e, {-1}, kKeepDims);
+  Value total = sum(e, {axis}, kKeepDims);
   if (sink) total = total + exp(sink - top);
   // The largest score contributes 1, so only a fully masked row has a total under 1.
   return e * (1 / maximum(total, 1));
 }
-
-}  // namespace
 
 Value split_heads(Value x, int64_t heads) {
   expect_rank(x, 3, "a tensor of joined heads");
@@ -79,7 +78,7 @@ Attended attention(Value queries, Value keys, Value values, const Scoring& scori
   const DType precision = scoring.precise ? DType::kF64 : q.dtype();
   const Value sink =
       scoring.sink ? grouped(unsqueeze(cast(scoring.sink, precision), {-2, -1}), 1) : Value();
-  const Value weights = cast(weights_of(cast(masked, precision), sink), q.dtype());
+  const Value weights = cast(safe_softmax(cast(masked, precision), -1, sink), q.dtype());
   return {implicit_cast(by_head(matmul_by_group(weights, values)), queries.dtype()),
           by_head(scaled), by_head(capped), by_head(masked), by_head(weights)};
 }

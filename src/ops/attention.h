@@ -7,6 +7,10 @@
 /// Attention, and what goes with it. Its tensors are [batch, heads, length, head size].
 namespace cinter::ops {
 
+/// The softmax of f32 or f64 `scores`, where a line of nothing but -inf gives zeros. `sink`, which
+/// may be absent, counts as one more score in each line.
+Value safe_softmax(Value scores, int64_t axis, Value sink = {});
+
 /// From [batch, length, heads * head size], and back.
 Value split_heads(Value x, int64_t heads);
 Value merge_heads(Value x);

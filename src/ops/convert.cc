@@ -45,6 +45,20 @@ Value split_digits(Value numbers, const Packing& packing) {
                  shape);
 }
 
+/// The operands of a quantisation of a tensor of `shape`: `x`, and the others in its rank.
+std::vector<Value> with_scales(Value x, Shape shape, Value scale, Value zero, Blocks blocks) {
+  if (blocks.size > 1) shape[blocks.axis] = ceil_div(shape[blocks.axis], blocks.size);
+  const auto aligned = [&](Value parameter) {
+    if (parameter.type().size() == 1) return reshape(parameter, {});
+    Shape own = shape;
+    for (int back = 1; back <= std::ssize(own); ++back) {
+      if (back > parameter.rank() || parameter.shape().end()[-back] == 1) own.end()[-back] = 1;
+    }
+    return broadcast_to(parameter, own);
+  };
+  return zero ? std::vector{x, aligned(scale), aligned(zero)} : std::vector{x, aligned(scale)};
+}
+
 }  // namespace
 
 Value saturating_cast(Value x, DType dtype) {
@@ -65,21 +79,32 @@ Value power_of_two(Value x, PowerRounding rounding, bool saturates) {
   return cast(where(is_nan(magnitude), magnitude, lifted), DType::kF8E8M0);
 }
 
-Value quantize_linear(Value x, Value scale, Value zero, DType dtype, bool saturates) {
-  Value y = widen(implicit_cast(x, scale.dtype()) / scale);
-  if (is_integer(arithmetic_type(dtype))) {
-    y = apply(ScalarOp::kRound, {y});
-    return cast(zero ? y + cast(zero, y.dtype()) : y, dtype);
+Value quantize_linear(Value x, Value scale, Value zero, DType dtype, Blocks blocks,
+                      bool saturates) {
+  x = widen(implicit_cast(x, scale.dtype()));
+  const std::vector<Value> in = with_scales(x, x.shape(), widen(scale), zero, blocks);
+  if (is_integer(arithmetic_type(dtype)))
+    return x.builder().emit(op::Quantize{dtype, blocks.axis, blocks.size}, in);
+
+  // A narrow float needs no rounding but that of its cast.
+  const auto for_each_element = [&](Value parameter) {
+    if (blocks.size == 1 || parameter.rank() == 0) return parameter;
+    return repeat(parameter, blocks.axis, blocks.size, x.shape()[blocks.axis]);
+  };
+  Value y = x / for_each_element(in[1]);
+  if (zero) {
+    zero = cast(for_each_element(in[2]), y.dtype());
+    // Adding a zero would turn -0 into 0.
+    y = where(equal(zero, 0), y, y + zero);
   }
-  // Adding a zero would turn -0 into 0.
-  if (zero) y = where(equal(widen(zero), 0), y, y + cast(zero, y.dtype()));
   return saturates ? saturating_cast(y, dtype) : cast(y, dtype);
 }
 
-Value dequantize_linear(Value x, Value scale, Value zero) {
-  const DType exact = is_integer(arithmetic_type(x.dtype())) ? DType::kI32 : DType::kF32;
-  const Value steps = zero ? cast(x, exact) - cast(zero, exact) : x;
-  return cast(steps, DType::kF32) * cast(scale, DType::kF32);
+Value dequantize_linear(Value x, Value scale, Value zero, Blocks blocks, int bits) {
+  Shape shape = x.shape();
+  if (bits != 0) shape[blocks.axis] *= 8 / bits;
+  return x.builder().emit(op::Dequantize{blocks.axis, blocks.size, bits},
+                          with_scales(x, shape, cast(scale, DType::kF32), zero, blocks));
 }
 
 Value pack_digits(Value digits, const Packing& packing, DType word) {

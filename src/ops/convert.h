@@ -14,11 +14,18 @@ enum class PowerRounding : std::uint8_t { kUp, kDown, kNearest };
 /// The magnitude of `x` as f8e8m0. Too much is NaN unless it `saturates`.
 Value power_of_two(Value x, PowerRounding rounding, bool saturates);
 
+/// One scale serves `size` neighbours along `axis`.
+struct Blocks {
+  int axis = 0;
+  int64_t size = 1;
+};
+
 /// `x / scale + zero` as `dtype`, where an integer rounds to even and always saturates. `zero` may
-/// be absent. The division happens in the dtype of `scale`.
-Value quantize_linear(Value x, Value scale, Value zero, DType dtype, bool saturates = true);
-/// `(x - zero) * scale`, as f32.
-Value dequantize_linear(Value x, Value scale, Value zero);
+/// be absent. But for their `blocks`, both broadcast to `x`.
+Value quantize_linear(Value x, Value scale, Value zero, DType dtype, Blocks blocks = {},
+                      bool saturates = true);
+/// `(x - zero) * scale`, as f32. `bits` is that of `op::Dequantize`.
+Value dequantize_linear(Value x, Value scale, Value zero, Blocks blocks = {}, int bits = 0);
 
 /// Digits in base `radix`. Each `group` of them is one number, in as few bits as hold any such.
 struct Packing {

@@ -1,3 +1,5 @@
+#include "ops/math.h"
+
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -160,6 +162,19 @@ Value softsign(Value x) {
 
 Value mish(Value x) {
   return widely(x, [](Value x) { return x * tanh(softplus(x)); });
+}
+
+Value log_to_base(Value x, double base) {
+  const Value y = cast(log(cast(x, DType::kF64)) / std::log(base), arithmetic_type(x.dtype()));
+  return implicit_cast(y, x.dtype());
+}
+
+Value floor_divide(Value x, Value y) {
+  const Value rest = apply(ScalarOp::kRem, {x, y});
+  const Value rounded_up =
+      cast(not_equal(rest, 0) & not_equal(less(rest, 0), less(y, 0)), x.dtype());
+  if (!is_float(x.dtype())) return x / y - rounded_up;
+  return where(equal(y, 0), x / y, apply(ScalarOp::kRound, {(x - rest) / y}) - rounded_up);
 }
 
 }  // namespace cinter::ops

@@ -19,11 +19,10 @@ Contraction::Contraction(const Program& program, const Node& node)
   for (const int64_t axis : right_axes) terms *= weights[axis];
 }
 
-Value Contraction::of(Value left, Value right, DType accumulator, ScalarOp multiply) const {
+Value Contraction::of(Value left, Value right, DType accumulator) const {
   Op op = op_;
   match(op, [&](auto& o) {
-    if constexpr (requires { o.multiply; })
-      std::tie(o.accumulator, o.multiply) = std::pair(accumulator, multiply);
+    if constexpr (requires { o.accumulator; }) o.accumulator = accumulator;
   });
   return left.builder().emit(op, {left, right});
 }

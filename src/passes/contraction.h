@@ -11,7 +11,7 @@ class Contraction {
   Contraction(const Program& program, const Node& node);
 
   /// The same op on other operands.
-  Value of(Value left, Value right, DType accumulator, ScalarOp multiply = ScalarOp::kMul) const;
+  Value of(Value left, Value right, DType accumulator) const;
   /// `x`, which is as the right operand with size 1 on `right_axes`, to broadcast to the result.
   Value by_column(Value x) const;
 

@@ -20,8 +20,8 @@ namespace {
 
 /// Nodes are known by their positions in the program.
 struct Group {
-  std::set<int> roots;  ///< The nodes whose results are stored.
-  std::set<int> nodes;  ///< Those, and the unstored ones that they are computed from.
+  std::set<int> roots;  ///< The nodes whose results are materialised.
+  std::set<int> nodes;  ///< Those, and the inlined ones that they are computed from.
   bool is_open = true;  ///< Others may join.
   Region body = {};     ///< Once it is emitted as a fusion.
 };
@@ -66,13 +66,13 @@ class Fuser {
     return constant ? constant->value.size() == 1 : !materialized_[value];
   }
 
-  /// The stored value that an output or an opaque op's operand is, or is a reshape of.
+  /// The materialised value that an output or an opaque op's operand is, or is a reshape of.
   [[nodiscard]] ValueId in_memory(ValueId value) const {
     while (!materialized_[value]) value = program_.producer(value)->operands[0];
     return value;
   }
 
-  /// The stored values that `group` reads.
+  /// The materialised values that `group` reads.
   [[nodiscard]] std::set<ValueId> reads_of(const Group& group) const {
     std::set<ValueId> reads;
     for (const int position : group.nodes) {
@@ -178,7 +178,8 @@ class Fuser {
     return extract_body(program_, group.nodes, std::move(outputs));
   }
 
-  /// Constants and reshapes of stored values are in no group, and are emitted when first wanted.
+  /// Constants and reshapes of materialised values are in no group, and are emitted when first
+  /// wanted.
   Value fetch(ValueId value, Rewriter& rewriter) const {
     if (!rewriter[value]) {
       const Node& node = *program_.producer(value);
@@ -206,7 +207,7 @@ class Fuser {
   const Target* target_;
   std::vector<bool> materialized_;
   std::vector<std::vector<int>>
-      readers_;  ///< The roots that read each stored value. -1 is the caller.
+      readers_;  ///< The roots that read each materialised value. -1 is the caller.
   std::vector<int> group_of_;
   std::map<ValueId, int> last_reader_;
   std::vector<Group> groups_;

@@ -14,10 +14,10 @@ using Refusals = std::map<std::pair<Region, Region>, std::string>;
 
 /// Puts every op that needs a kernel into an `op::Fusion`.
 ///
-/// Each value that is worth storing starts a group, with a copy of all the unstored ops that it is
-/// computed from. In program order, a group then joins those that it reads, and those that read the
-/// same large value, wherever that makes no cycle and lowering has no reason. So what fuses
-/// follows from dependence alone, and not from the ops' names.
+/// Each value that is worth materialising starts a group, with a copy of all the inlined ops that
+/// it is computed from. In program order, a group then joins those that it reads, and those that
+/// read the same large value, wherever that makes no cycle and cost/fusion.h finds no reason
+/// against it. So what fuses follows from dependence alone, and not from the ops' names.
 [[nodiscard]] Program fuse(const Program& program, const Target& target,
                            Refusals* refusals = nullptr);
 

@@ -2,7 +2,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/registry.h"
-#include "fusion/dequantize_on_load.h"
+#include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "ops/ops.h"
 

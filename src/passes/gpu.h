@@ -10,7 +10,7 @@ namespace cinter::passes {
 /// fixed. Costs a second kernel, and changes rounding.
 [[nodiscard]] Program split_long_reductions(const Program& program);
 
-/// dot(x, w)  =>  the library's product, where w is one large matrix of floats and x is not a few
+/// dot(x, w)  =>  the library's matmul, where w is one large matrix of floats and x is not a few
 /// rows. Costs a kernel for the epilogue.
 [[nodiscard]] Program call_library(const Program& program);
 

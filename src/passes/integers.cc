@@ -60,43 +60,27 @@ Range bounds(Value x, int steps = 12) {
 
 // ---- Scales ----
 
-/// Both have the shape of their matmul.
+/// A dequantised operand, as `integers * scale`.
 struct Scaled {
   Value integers;
-  Value scale;
+  Value scale;  ///< Of the same rank.
 };
 
-std::optional<Scaled> factor(Value x) {
-  if (x.from<op::Transpose>() || x.from<op::Reshape>() || x.from<op::Broadcast>()) {
-    const std::optional<Scaled> inner = factor(x.operand(0));
-    if (!inner) return std::nullopt;
-    const auto viewed = [&](Value y) { return x.builder().emit(x.producer()->op, {y}); };
-    return Scaled{viewed(inner->integers), viewed(inner->scale)};
-  }
-  if (!applies(x.producer(), ScalarOp::kMul)) return std::nullopt;
-  const Value steps = x.operand(0);
-  if (!steps.from<op::Cast>() || !is_short(steps.operand(0).dtype())) return std::nullopt;
-  return Scaled{cast(steps.operand(0), kI32), x.operand(1)};
+/// Nothing unless `x` is dequantised integers, with one scale for all its places along `axes`.
+std::optional<Scaled> factor(Value x, const Axes& axes) {
+  const auto* o = x.from<op::Dequantize>();
+  if (!o || o->block > 1 || o->bits != 0 || !is_short(x.operand(0).dtype())) return std::nullopt;
+  const Value given = x.operand(1);
+  const Value scale = given.rank() == 0 ? reshape(given, Shape(x.rank(), 1)) : given;
+  if (std::ranges::any_of(axes, [&](int64_t axis) { return scale.shape()[axis] != 1; }))
+    return std::nullopt;
+  const Value integers = cast(x.operand(0), kI32);
+  if (x.producer()->operands.size() == 2) return Scaled{integers, scale};
+  if (!is_short(x.operand(2).dtype())) return std::nullopt;
+  return Scaled{integers - cast(x.operand(2), kI32), scale};
 }
 
-/// `scale` with one place on each of `axes`, or an absent value if it varies along them.
-Value once_along(Value scale, const Axes& axes) {
-  for (const int64_t axis : axes) {
-    const Dim length = scale.shape()[axis];
-    if (!cinter::repeats_along(scale.builder().program(), scale.id(), static_cast<int>(axis),
-                               length))
-      return {};
-  }
-  const Value base(&scale.builder(), cinter::behind_views(scale.builder().program(), scale.id()));
-  if (base.type().size() == 1) return reshape(base, Shape(scale.rank(), 1));
-  for (const int64_t axis : axes) {
-    if (!provably_le(1, scale.shape()[axis])) return {};
-    scale = slice(scale, axis, 0, 1);
-  }
-  return scale;
-}
-
-// ---- Words ----
+// ---- Instructions ----
 
 /// What to add to `x` to make it a u8, or an absent value.
 Value offset_to_u8(Value x) {
@@ -115,34 +99,23 @@ Value offset_to_u8(Value x) {
   return reshape(zero, {}) + number(-both.lo);
 }
 
-/// Cuts `axis` into `terms` stretches, and gives each a part of the words. Any order of the terms
-/// would do, and this one needs no shuffle.
-Value as_words(Value x, int axis, int terms) {
-  const int bits = 32 / terms;
-  const Dim length = ceil_div(x.shape()[axis], terms);
+/// `x` with zeros after its places along `axis`, up to a multiple of `k`.
+Value padded_to(Value x, int axis, int k) {
   std::vector<Padding> padding(x.rank());
-  padding[axis].high = length * terms - x.shape()[axis];
-  if (padding[axis].high != 0) x = pad(x, padding, scalar_like(x, 0));
-  Value words;
-  for (int term = 0; term < terms; ++term) {
-    Value part = cast(slice(x, axis, length * term, length), kI32);
-    part = part & scalar_like(part, (1 << bits) - 1);
-    words = term == 0 ? part
-                      : words | apply(ScalarOp::kShiftLeft, {part, scalar_like(part, term * bits)});
-  }
-  return words;
+  padding[axis].high = ceil_div(x.shape()[axis], k) * k - x.shape()[axis];
+  return padding[axis].high == 0 ? x : pad(x, padding, scalar_like(x, 0));
 }
 
 /// The same for the channels of each group.
-Value channels_as_words(Value x, int64_t groups, int terms) {
-  if (groups == 1) return as_words(x, x.rank() - 1, terms);
+Value channels_padded_to(Value x, int64_t groups, int k) {
+  if (groups == 1) return padded_to(x, x.rank() - 1, k);
   Shape shape = x.shape();
   shape.back() = groups;
   shape.push_back(floor_div(x.shape().back(), groups));
-  const Value words = as_words(reshape(x, shape), x.rank(), terms);
+  const Value padded = padded_to(reshape(x, shape), x.rank(), k);
   shape.pop_back();
-  shape.back() *= words.shape().back();
-  return reshape(words, shape);
+  shape.back() *= padded.shape().back();
+  return reshape(padded, shape);
 }
 
 bool has_padding(const Node& node) {
@@ -159,10 +132,10 @@ Program multiply_as_integers(const Program& program) {
     if (kind_of(node.op) != OpKind::kContraction || program.type(node.operands[0]).dtype != kF32 ||
         program.type(node.results[0]).dtype != kF32 || !fusion::is_gemm(program, node))
       return {};
-    const std::optional<Scaled> a = factor(rewriter[node.operands[0]]);
-    const std::optional<Scaled> b = factor(rewriter[node.operands[1]]);
-    if (!a || !b) return {};
     const Contraction matmul(program, node);
+    const std::optional<Scaled> a = factor(rewriter[node.operands[0]], matmul.left_axes);
+    const std::optional<Scaled> b = factor(rewriter[node.operands[1]], matmul.right_axes);
+    if (!a || !b) return {};
     const auto most = [](Value x) {
       const Range range = bounds(x);
       return static_cast<double>(std::max(-range.lo, range.hi));
@@ -171,36 +144,41 @@ Program multiply_as_integers(const Program& program) {
         most(a->integers) * most(b->integers) * static_cast<double>(matmul.terms.value()) >
             std::numeric_limits<std::int32_t>::max())
       return {};
-    const Value left = once_along(a->scale, matmul.left_axes);
-    const Value right = once_along(b->scale, matmul.right_axes);
-    if (!left || !right) return {};
     const Value sums = matmul.of(a->integers, b->integers, kI32);
-    return cast(sums, kF32) * matmul.by_column(right) * left;
+    return cast(sums, kF32) * matmul.by_column(b->scale) * a->scale;
   });
 }
 
-Program multiply_words(const Program& program, const Target& target) {
+Program narrow_integer_matmuls(const Program& program, const Target& target) {
+  const std::vector<bool> fixed = find_fixed_values(program);
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
-    if (target.word_terms == 1 || kind_of(node.op) != OpKind::kContraction ||
-        program.type(node.results[0]).dtype != kI32 ||
-        fusion::multiply_of(node) != ScalarOp::kMul || !fusion::is_gemm(program, node))
+    if (kind_of(node.op) != OpKind::kContraction || program.type(node.results[0]).dtype != kI32 ||
+        !fusion::is_gemm(program, node))
       return {};
     const Value a = rewriter[node.operands[0]];
     const Value b = rewriter[node.operands[1]];
-    if (!is_short(a.dtype()) || !within(hull(bounds(a), bounds(b)), range_of(kI16))) return {};
+    if (!is_short(a.dtype()) || !is_short(b.dtype())) return {};
+    const auto holds = [](DType dtype, Value x) { return within(bounds(x), range_of(dtype)); };
     const Contraction matmul(program, node);
-    const auto in_words = [&](Value left, ScalarOp multiply) {
-      const int terms = terms_in(multiply);
-      const Value words = channels_as_words(left, fusion::groups_of(node), terms);
-      return matmul.of(words, as_words(b, b.rank() - 2, terms), kI32, multiply);
-    };
-    const bool has_quads =
-        target.word_terms == 4 && within(bounds(b), range_of(kI8)) && !has_padding(node);
-    const Value offset = has_quads ? offset_to_u8(a) : Value();
-    if (!offset) return in_words(a, ScalarOp::kDotPairs);
-    // Should the sums wrap on the way, they wrap back here.
-    const Value totals = matmul.by_column(sum(cast(b, kI32), matmul.right_axes, kKeepDims));
-    return in_words(cast(a, kI32) + offset, ScalarOp::kDotQuads) - totals * offset;
+    for (const MmaInstruction* row : target.instructions) {
+      if (row->sum != kI32 || !holds(row->b, b)) continue;
+      const auto multiply = [&](Value left) {
+        return matmul.of(channels_padded_to(cast(left, row->a), fusion::groups_of(node), row->k),
+                         padded_to(cast(b, row->b), b.rank() - 2, row->k), kI32);
+      };
+      if (holds(row->a, a)) return multiply(a);
+      // A convolution's own padding would miss the offset.
+      const Value offset = row->a == kU8 && !has_padding(node) ? offset_to_u8(a) : Value();
+      if (!offset) continue;
+      // Should the sums wrap on the way, they wrap back here.
+      const Value totals = matmul.by_column(sum(cast(b, kI32), matmul.right_axes, kKeepDims));
+      return multiply(cast(a, kI32) + offset) - totals * offset;
+    }
+    for (const DType narrow : {kI8, kI16}) {
+      if (fixed[node.operands[1]] && is_integer(a.dtype()) && holds(narrow, b))
+        return matmul.of(a, cast(b, narrow), kI32);
+    }
+    return {};
   });
 }
 

@@ -5,13 +5,18 @@
 
 namespace cinter::passes {
 
-/// dot(a * s, b * t)  =>  dot(a, b) * s * t, for short integers a and b that are cast to f32, and
-/// scales that are the same for all the terms of a sum. Likewise convolutions. That is how a file
-/// of the QDQ form spells an integer product. Requires that no sum can overflow. Changes rounding.
+/// dot(dequantize(a, s), dequantize(b, t))  =>  dot(a, b) * s * t, and likewise convolutions. That
+/// is how a file of the QDQ form spells an integer matmul. Requires that each scale is the same for
+/// all the terms of a sum, and that no sum can overflow. Changes rounding.
 [[nodiscard]] Program multiply_as_integers(const Program& program);
 
-/// Has an i32 product of short integers multiply words of two or four terms, as the target's
-/// multiply-add does. Costs a pass over the left operand, which often fuses. Changes no result.
-[[nodiscard]] Program multiply_words(const Program& program, const Target& target);
+/// Gives an i32 matmul's operands the dtypes of the fastest instruction that holds their values,
+/// and pads K to a multiple of its terms. "vpdpbusd" wants an unsigned left operand, so there
+///
+///     dot(a, b)  =>  dot(u8(a + 128), i8(b)) - 128 * sum(b)
+///
+/// With no such instruction, weights are only held as narrow as they can be. Costs a pass over the
+/// left operand, which often fuses. Changes no result.
+[[nodiscard]] Program narrow_integer_matmuls(const Program& program, const Target& target);
 
 }  // namespace cinter::passes

@@ -24,6 +24,13 @@ List before(const Axes& permutation, const List& list) {
   return result;
 }
 
+/// A quantisation with its blocks on the axis that theirs was before the transpose.
+template <class O>
+O along(const Axes& permutation, O o) {
+  if (o.axis >= 0 && o.axis < std::ssize(permutation)) o.axis = permutation[o.axis];
+  return o;
+}
+
 /// The op that does to a transpose's operand what `op` does to its result, if there is one.
 std::optional<Op> op_before(const Axes& p, const Op& op) {
   using Result = std::optional<Op>;
@@ -31,6 +38,8 @@ std::optional<Op> op_before(const Axes& p, const Op& op) {
       op, [&](const op::Elementwise&) -> Result { return op; },
       [&](const op::Cast&) -> Result { return op; },
       [&](const op::Bitcast&) -> Result { return op; },
+      [&](op::Quantize o) -> Result { return along(p, o); },
+      [&](op::Dequantize o) -> Result { return along(p, o); },
       [&](const op::Concat& o) -> Result { return op::Concat{p[o.axis]}; },
       [&](const op::Gather& o) -> Result { return op::Gather{p[o.axis]}; },
       [&](const op::ReduceWindow& o) -> Result {

@@ -1,12 +1,11 @@
 #include "passes/packing.h"
 
-#include <bit>
 #include <functional>
 #include <map>
 
 #include "base/dim_bounds.h"
 #include "fusion/contraction.h"
-#include "fusion/dequantize_on_load.h"
+#include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
 #include "ops/ops.h"
@@ -14,45 +13,17 @@
 namespace cinter::passes {
 namespace {
 
-/// The same elements, by way of another layout in memory.
-using Layout = std::function<Value(Value)>;
-
 Value in_memory(Value x) { return x.builder().emit(op::Materialize{}, {x}); }
 
-/// [batch..., depth..., groups * width] as [batch, groups, panels, depth, columns], and back.
-Value through_panels(Value weights, int batch_rank, int64_t groups, int64_t columns) {
+/// For `weights` of [batch..., k..., groups * n].
+Value through_panels(Value weights, int batch_rank, int64_t groups, const op::Layout& layout) {
   const std::span<const Dim> shape = weights.shape();
-  const Dim batch = product(shape.first(batch_rank));
-  const Dim depth = product(shape.subspan(batch_rank, shape.size() - batch_rank - 1));
-  const Dim width = floor_div(shape.back(), groups);
-  const Dim panels = ceil_div(width, columns);
+  const Shape matrices = {product(shape.first(batch_rank)),
+                          product(shape.subspan(batch_rank, shape.size() - batch_rank - 1)), groups,
+                          floor_div(shape.back(), groups)};
   Builder& builder = weights.builder();
-
-  const op::Pad pad{{0, 0, 0, 0}, {0, 0, 0, panels * columns - width}, {0, 0, 0, 0}};
-  Value x = ops::reshape(weights, {batch, depth, groups, width});
-  if (pad.high.back() != 0) x = builder.emit(pad, {x, ops::scalar_like(x, 0)});
-  x = ops::transpose(ops::reshape(x, {batch, depth, groups, panels, columns}), {0, 2, 3, 1, 4});
-  x = in_memory(x);
-  x = ops::reshape(ops::transpose(x, {0, 3, 1, 2, 4}), {batch, depth, groups, panels * columns});
-  return ops::reshape(ops::slice(x, 3, 0, width), weights.shape());
-}
-
-/// Lays out weights that are a broadcast, such as their scales, without the repeats.
-Value without_repeats(Value weights, const Layout& layout) {
-  const Dim& columns = weights.shape().back();
-  const Dim depth = floor_div(weights.type().size(), columns);
-  const Value matrix = ops::reshape(weights, {depth, columns});
-  const Program& program = weights.builder().program();
-  int64_t run = depth.value();
-  for (int64_t power = std::bit_floor<std::uint64_t>(run);
-       !repeats_along(program, matrix.id(), 0, run); power /= 2)
-    run = power;
-  const bool by_row = repeats_along(program, matrix.id(), 1, columns);
-  if (run == 1 && !by_row) return layout(weights);
-  const op::Slice once{{0, 0}, {run, 1}, {ceil_div(depth, run), by_row ? 1 : columns}};
-  const Value few = (by_row ? in_memory : layout)(weights.builder().emit(once, {matrix}));
-  return ops::reshape(ops::broadcast_to(ops::repeat(few, 0, run, depth), matrix.shape()),
-                      weights.shape());
+  const Value packed = in_memory(builder.emit(op::Pack{layout}, {ops::reshape(weights, matrices)}));
+  return ops::reshape(builder.emit(op::Unpack{layout, matrices}, {packed}), weights.shape());
 }
 
 class Packer {
@@ -61,53 +32,48 @@ class Packer {
       : program_(program), target_(target), fixed_(find_fixed_values(program)) {
     for (const Node& node : program.nodes) {
       if (target.gpu || !has_weights(node)) continue;
-      const Node* permuted = program.producer(node.operands[1]);
-      if (fusion::widens(program, *permuted)) permuted = program.producer(permuted->operands[0]);
-      if (permuted->op == Op(op::Transpose{{1, 0}})) tied_.emplace(permuted->operands[0], &node);
+      const Node* source = program.producer(node.operands[1]);
+      if (fusion::is_widening_cast(program, *source))
+        source = program.producer(source->operands[0]);
+      if (source->op == Op(op::Transpose{{1, 0}})) tied_.emplace(source->operands[0], &node);
     }
   }
 
   Value operator()(const Node& node, Rewriter& rewriter) const {
-    if (is_read_by_many_blocks(node)) {
-      return rewriter.builder().emit(
-          node.op, {rewriter[node.operands[0]], layout_for(node)(rewriter[node.operands[1]])});
-    }
     const bool gathers =
         node.as<op::Gather>() && fixed_[node.operands[0]] && !fixed_[node.results[0]];
-    if (!gathers && !has_weights(node)) return {};
+    if (!gathers && !has_weights(node) && !has_k_pack(node) && !is_read_by_many_blocks(node))
+      return {};
     const std::size_t place = gathers ? 0 : 1;
     const ValueId weights = node.operands[place];
-    const bool is_dequantized_on_load = fusion::can_dequantize_on_load(program_, node, place) &&
-                                        fusion::is_dequantized_on_load(program_, weights);
-    const Store store = [&](ValueId leaf, const Layout& view) {
-      const Value x = rewriter[leaf];
-      if (gathers)
-        return view(tied_.contains(leaf)     ? as_tied(leaf, x)
-                    : is_dequantized_on_load ? in_memory(x)
-                                             : x);
-      if (!is_dequantized_on_load) return target_.gpu ? x : layout_for(node)(x);
-      const auto* dot = node.as<op::Dot>();
-      if (dot && dot->batch_rank > 0) return layout_for(node)(view(x));
-      return without_repeats(view(x), layout_for(node));
+    const bool is_narrow = fixed_[weights] && fusion::is_dequantized_on_load(program_, weights);
+    const auto lay_out = [&](ValueId part) {
+      const Value x = rewriter[part];
+      if (gathers && tied_.contains(part)) return as_tied(part, x);
+      if (gathers || target_.gpu) return is_narrow ? in_memory(x) : x;
+      // A scale that all columns share has no panels.
+      return x.shape().back() == 1 ? in_memory(x) : in_panels(node, x);
     };
-    std::vector<Value> x = rewriter.operands_of(node);
-    x[place] = is_dequantized_on_load
-                   ? remake(weights, std::identity(), program_.type(weights).shape, store, rewriter)
-                   : store(weights, std::identity());
-    return rewriter.builder().emit(node.op, x);
+    std::vector<Value> operands = rewriter.operands_of(node);
+    operands[place] = is_narrow ? dequantized(weights, lay_out, rewriter) : lay_out(weights);
+    return rewriter.builder().emit(node.op, operands);
   }
 
  private:
-  /// Gives `view` of an old value that the weights are made from, and decides how that lies.
-  using Store = std::function<Value(ValueId, const Layout& view)>;
-
-  [[nodiscard]] bool has_weights(const Node& node) const {
+  [[nodiscard]] bool is_gemm(const Node& node) const {
     return kind_of(node.op) == OpKind::kContraction && fusion::is_gemm(program_, node) &&
-           fixed_[node.operands[1]] && !fixed_[node.operands[0]] &&
            program_.type(node.operands[1]).size() != 0;
   }
 
-  /// Each block of rows would otherwise copy the whole right operand for itself.
+  [[nodiscard]] bool has_weights(const Node& node) const {
+    return is_gemm(node) && fixed_[node.operands[1]] && !fixed_[node.operands[0]];
+  }
+
+  [[nodiscard]] bool has_k_pack(const Node& node) const {
+    return is_gemm(node) && fusion::choose_microkernel(program_, node, target_).k_pack() > 1;
+  }
+
+  /// Each block of rows would otherwise pack the whole right operand for itself.
   [[nodiscard]] bool is_read_by_many_blocks(const Node& node) const {
     constexpr int64_t kManyRows = 1024;
     const auto* dot = node.as<op::Dot>();
@@ -120,7 +86,7 @@ class Packer {
            is_matmul_epilogue(node.operands[1]);
   }
 
-  /// Such a value is stored anyway, so it costs no memory to pack.
+  /// Such a value is materialised anyway, so it costs no memory to pack.
   [[nodiscard]] bool is_matmul_epilogue(ValueId value) const {
     const Node* node = program_.producer(value);
     while (node && (is_view(*node) || node->as<op::Elementwise>()))
@@ -129,37 +95,27 @@ class Packer {
     return node && kind_of(node->op) == OpKind::kContraction;
   }
 
-  [[nodiscard]] Layout layout_for(const Node& matmul) const {
-    if (target_.gpu) return in_memory;
-    const auto* dot = matmul.as<op::Dot>();
-    return [=, this, &matmul](Value weights) {
-      return through_panels(weights, dot ? dot->batch_rank : 0, fusion::groups_of(matmul),
-                            fusion::panel_width(target_, program_.type(matmul.results[0]).dtype));
-    };
+  [[nodiscard]] Value in_panels(const Node& gemm, Value x) const {
+    const auto* dot = gemm.as<op::Dot>();
+    return through_panels(x, dot ? dot->batch_rank : 0, fusion::groups_of(gemm),
+                          fusion::choose_microkernel(program_, gemm, target_).layout());
   }
 
   [[nodiscard]] Value as_tied(ValueId old, Value table) const {
-    return ops::transpose(layout_for(*tied_.at(old))(ops::transpose(table, {1, 0})), {1, 0});
+    return ops::transpose(in_panels(*tied_.at(old), ops::transpose(table, {1, 0})), {1, 0});
   }
 
-  /// `view` of a part of widened weights, which has `shape`, with all views before any arithmetic.
-  Value remake(ValueId part, const Layout& view, const Shape& shape, const Store& store,
-               Rewriter& rewriter) const {
-    const Node& node = *program_.producer(part);
-    const Value base = rewriter[behind_views(program_, part)];
-    if (base.type().size() == 1) return ops::broadcast_to(ops::reshape(base, {}), shape);
-    Builder& builder = rewriter.builder();
-    if (is_view(node)) {
-      const Layout both = [&](Value x) { return view(builder.emit(node.op, {x})); };
-      return remake(node.operands[0], both, shape, store, rewriter);
-    }
-    if (!fusion::is_widened_part(program_, part, product(shape).value())) return store(part, view);
-    if (fusion::widens(program_, node))
-      return builder.emit(node.op, {store(node.operands[0], view)});
+  /// `value` again, with `lay_out` applied to each narrow tensor that it is dequantised from.
+  Value dequantized(ValueId value, const std::function<Value(ValueId)>& lay_out,
+                    Rewriter& rewriter) const {
+    if (program_.type(value).size() == 1) return rewriter[value];
+    const Node& node = *program_.producer(value);
+    if (!node.as<op::Dequantize>() && !fusion::is_widening_cast(program_, node))
+      return lay_out(value);
     std::vector<Value> operands;
     for (const ValueId operand : node.operands)
-      operands.push_back(remake(operand, view, shape, store, rewriter));
-    return builder.emit(node.op, operands);
+      operands.push_back(dequantized(operand, lay_out, rewriter));
+    return rewriter.builder().emit(node.op, operands);
   }
 
   const Program& program_;

@@ -8,6 +8,7 @@
 #include "fusion/contraction.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
+#include "ops/convert.h"
 #include "ops/ops.h"
 #include "passes/contraction.h"
 
@@ -17,7 +18,7 @@ namespace {
 using namespace ops;
 using enum DType;
 
-/// `stored * unit`, about.
+/// About `values * scale`.
 struct Quantized {
   Value values;
   Value scale;
@@ -25,7 +26,7 @@ struct Quantized {
 
 // ---- 16-bit floats ----
 
-/// For f16 the unit is a power of two that puts the largest weight just inside its range, so that
+/// For f16 the scale is a power of two that puts the largest weight just inside its range, so that
 /// none overflows and few underflow.
 Quantized to_half(Value w, DType dtype) {
   // A table that is also a product's weights then stays one value.
@@ -95,8 +96,8 @@ Quantized quantize_symmetric(Value x, const Spread& spread, int64_t terms, DType
   const double most = Scalar::highest(dtype).to_double();
   const Value levels = room / root >= most ? scalar_like(x, most)
                                            : minimum(floor(room / sqrt(spread.squares)), most);
-  return {cast(apply(ScalarOp::kRound, {x * (levels / spread.largest)}), dtype),
-          spread.largest / levels};
+  const Value scale = spread.largest / levels;
+  return {quantize_linear(x, scale, {}, dtype), scale};
 }
 
 /// Which pixels are not finite, or are over so many `octaves` larger than those of their image are
@@ -117,7 +118,7 @@ LoweredLayer quantized_matmul(const Contraction& matmul, Value x, const Spread& 
   const Quantized b =
       quantize_symmetric(w, exact_spread_along(w, matmul.right_axes, terms), terms, dtype);
   return {cast(matmul.of(a.values, b.values, kI32), kF32) * matmul.by_column(b.scale) * a.scale,
-          cast(x.builder().emit(op::Materialize{}, {b.values}), kF32) * b.scale};
+          dequantize_linear(x.builder().emit(op::Materialize{}, {b.values}), b.scale, {})};
 }
 
 /// An image has one scale, which leaves out its outliers, such as the markers of missing data. A
@@ -140,7 +141,7 @@ LoweredLayer quantized_convolution(const op::Convolution& o, const Contraction& 
   return {builder.emit(op::MaskedConvolution{o.windows, o.groups}, {x, weights, mask, y}), weights};
 }
 
-/// The axis of space along which a convolution's input is a signal, or several. On each other axis,
+/// The axis of space along which a convolution is 1-D, if it is. On each other axis,
 /// every result has one tap that meets the input, in its own place.
 std::optional<int> conv1d_axis(const Program& program, const Node& node) {
   const auto* o = node.as<op::Convolution>();
@@ -157,8 +158,9 @@ std::optional<int> conv1d_axis(const Program& program, const Node& node) {
   return sliding.size() == 1 ? std::optional(sliding[0]) : std::nullopt;
 }
 
-/// A signal's quiet stretches would lose all their bits to the scale of its loud ones. So each
-/// window becomes a row with a scale of its own, and the convolution a dot.
+/// With one scale for all of a recording, its quiet parts would lose their bits to its loud ones.
+/// So this is im2col: each window becomes a row with a scale of its own, and the convolution a
+/// matmul.
 LoweredLayer quantized_conv1d(const op::Window& window, Value x, Value w, DType dtype) {
   Builder& builder = x.builder();
   const Dim places = window.places(x.shape()[1]);
@@ -173,7 +175,8 @@ LoweredLayer quantized_conv1d(const op::Window& window, Value x, Value w, DType 
   const Value sums = builder.emit(
       op::Dot{.accumulator = kI32},
       {reshape(a.values, {x.shape()[0], places, terms}), reshape(b.values, {terms, w.shape()[2]})});
-  return {cast(sums, kF32) * b.scale * squeeze(a.scale, {3}), cast(b.values, kF32) * b.scale};
+  return {cast(sums, kF32) * b.scale * squeeze(a.scale, {3}),
+          dequantize_linear(b.values, b.scale, {})};
 }
 
 /// The same for an input that has other axes of space too, which join the batch.
@@ -227,7 +230,7 @@ std::optional<int> weights_in(const Program& program, const Node& node,
     return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
                                                                    : std::nullopt;
   if (const std::optional<int> axis = conv1d_axis(program, node)) {
-    constexpr int64_t kMostOverlap = 16;  // How many times over the rows would hold the signal.
+    constexpr int64_t kMostOverlap = 16;  // How many times over the rows would hold the input.
     const op::Window& window = node.as<op::Convolution>()->windows[*axis];
     if (node.as<op::Convolution>()->groups > 1 || window.input_dilation > 1 ||
         window.size > kMostOverlap * window.stride)

@@ -12,12 +12,12 @@ inline constexpr const char* kLowerPrecision = "lower-precision";
 
 struct Precision {
   DType dtype = DType::kF32;
-  /// A 16-bit float is then for both operands of every product, and not just for weights.
+  /// A 16-bit float is then for both operands of every matmul, and not just for weights.
   bool halves_activations = false;
   std::vector<std::string> kept = {};  ///< As `Options::keep_f32`.
 };
 
-/// A product with constant weights, or a look-up in a table of embeddings.
+/// A matmul with constant weights, or a look-up in a table of embeddings.
 struct Layer {
   const Node* node;
   ValueId weights;
@@ -53,9 +53,9 @@ struct LoweredLayer {
 
 /// Does so for each layer. This changes results, by far more than rounding does.
 ///
-/// i16 and i8: dot(x, w)  =>  dot(round(x / s), round(w / t)) * s * t, with an s for each row,
-/// window of a signal, or image, and a t for each column. No sum can overflow.
-/// f16 and bf16: w  =>  widen(narrow(w)). A table is stored as f16 for the integers too.
+/// i16 and i8: dot(x, w)  =>  dot(quantize(x, s), quantize(w, t)) * s * t, with an s for each row,
+/// window of a 1-D convolution, or image, and a t for each column. No sum can overflow.
+/// f16 and bf16: w  =>  cast(cast(w, f16), f32). A table is stored as f16 for the integers too.
 [[nodiscard]] Program lower_precision(const Program& program, const Precision& precision);
 
 }  // namespace cinter::passes

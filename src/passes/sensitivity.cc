@@ -26,8 +26,8 @@ bool is_discontinuous(const Program& program, const Node& node) {
                o.op == kRem;
       },
       [&](const op::Cast& o) { return !is_float(o.dtype) || size_of(o.dtype) <= size_of(from); },
-      [](const op::Bitcast&) { return true; }, [](const op::Sort&) { return true; },
-      [](const auto&) { return false; });
+      [](const op::Quantize&) { return true; }, [](const op::Bitcast&) { return true; },
+      [](const op::Sort&) { return true; }, [](const auto&) { return false; });
   return jumps && is_float(from);
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "fusion/dequantize_on_load.h"
+#include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
 #include "ops/ops.h"

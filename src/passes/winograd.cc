@@ -8,7 +8,7 @@
 #include <span>
 
 #include "base/dim_bounds.h"
-#include "fusion/dequantize_on_load.h"
+#include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
 #include "ops/ops.h"

@@ -67,15 +67,6 @@ double on_floats(ScalarOp op, DType dtype, double a, double b, double c) {
   }
 }
 
-/// Of the parts of two 32-bit words.
-template <class A, class B>
-uint64_t sum_of_products(uint64_t x, uint64_t y) {
-  int64_t sum = 0;
-  for (std::size_t bit = 0; bit < 32; bit += 8 * sizeof(A))
-    sum += int64_t{static_cast<A>(x >> bit)} * static_cast<B>(y >> bit);
-  return sum;
-}
-
 /// `T` is the 64-bit integer of the dtype's signedness. The caller keeps the low bits.
 template <class T>
 uint64_t on_integers(ScalarOp op, int bits, T a, T b) {
@@ -102,8 +93,6 @@ uint64_t on_integers(ScalarOp op, int bits, T a, T b) {
     case kXor: return x ^ y;
     case kShiftLeft: return shifts_out ? 0 : x << y;
     case kShiftRight: return shifts_out ? (negative ? ~uint64_t{0} : 0) : a >> y;
-    case kDotPairs: return sum_of_products<std::int16_t, std::int16_t>(x, y);
-    case kDotQuads: return sum_of_products<std::uint8_t, std::int8_t>(x, y);
     default: internal_error("this op takes no integers");
   }
 }

@@ -14,6 +14,7 @@
 #include "reference/arithmetic.h"
 #include "reference/elements.h"
 #include "reference/movement.h"
+#include "reference/pointwise.h"
 #include "reference/reductions.h"
 
 namespace cinter::reference {
@@ -60,6 +61,12 @@ class Evaluator {
   Tensors operator()(const op::Bitcast& o) {
     if (size_of(in_[0].dtype()) != size_of(o.dtype)) fail("bits have no meaning in float64");
     return {cast(Tensor::view(o.dtype, shape(), in_[0].data()).clone(), dtype())};
+  }
+  Tensors operator()(const Pointwise auto& o) {
+    Operands operands{{}, [&](std::size_t i, const Index& index) { return at(in_[i], index); }};
+    for (const Tensor& operand : in_) operands.shapes.push_back(operand.shape());
+    return {tabulate(dtype(), shape(),
+                     [&](const Index& index) { return element_of(o, operands, index, dtype()); })};
   }
   Tensors operator()(const op::Broadcast& /*o*/) { return {broadcast(in_[0], shape())}; }
   Tensors operator()(const op::Reshape& /*o*/) { return {in_[0].reshaped(shape())}; }
@@ -117,9 +124,9 @@ class Evaluator {
     const int64_t carried = std::ssize(results_) - std::ssize(o.stacked);
     Tensors state(in_.begin() + 1, in_.end());
     std::vector<Tensors> rows(o.stacked.size());
-    int64_t turns = 0;
+    int64_t iterations = 0;
     bind(o.varying, state);
-    for (Tensor more = in_[0]; is_true(more); ++turns) {
+    for (Tensor more = in_[0]; is_true(more); ++iterations) {
       const Tensors next = call(*o.body, state, context_);
       more = next[0];
       std::copy_n(next.begin() + 1, carried, state.begin());
@@ -128,7 +135,7 @@ class Evaluator {
     }
     state.resize(carried);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      context_.bindings[o.stacked[i]] = turns;
+      context_.bindings[o.stacked[i]] = iterations;
       const Type& type = results_[carried + i];
       std::byte* end = state.emplace_back(context_.held_as(type.dtype), sizes(type.shape)).data();
       for (const Tensor& row : rows[i]) end = std::copy_n(row.data(), row.bytes(), end);

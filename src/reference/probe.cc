@@ -8,6 +8,7 @@
 #include "reference/arithmetic.h"
 #include "reference/elements.h"
 #include "reference/interpreter.h"
+#include "reference/pointwise.h"
 
 namespace cinter::reference {
 
@@ -38,6 +39,20 @@ class Probe::Evaluator {
     std::array<Scalar, 3> operands = {zero(), zero(), zero()};
     for (std::size_t i = 0; i < node_.operands.size(); ++i) operands.at(i) = in(i, position_);
     return reference::apply(o.op, std::span(operands).first(node_.operands.size()));
+  }
+
+  template <Pointwise O>
+  Scalar operator()(const O& o) {
+    Operands operands{{}, [&](std::size_t i, const Index& at) {
+                        // A quantiser's division is in its own dtype, which decides the side of a
+                        // half that it falls on.
+                        const Scalar x = in(i, at);
+                        return std::is_same_v<O, op::Quantize>
+                                   ? x.cast(probe_.program_.type(node_.operands[i]).dtype)
+                                   : x;
+                      }};
+    for (std::size_t i = 0; i < node_.operands.size(); ++i) operands.shapes.push_back(shape(i));
+    return element_of(o, operands, index(), dtype_);
   }
 
   Scalar operator()(const op::Broadcast& /*o*/) {
@@ -124,7 +139,7 @@ class Probe::Evaluator {
     const int64_t column = position_of(corner, shape(1));
     Scalar total = zero();
     for (int64_t k = 0; k < depth; ++k)
-      add_product(o.multiply, total, in(0, row + k), in(1, column + k * width));
+      add_product(total, in(0, row + k), in(1, column + k * width));
     return total;
   }
 
@@ -136,7 +151,8 @@ class Probe::Evaluator {
   }
 
   /// The other ops are left to the interpreter.
-  Scalar operator()(const auto& /*o*/) {
+  template <class O>
+  Scalar operator()(const O& /*o*/) {
     std::vector<Tensor> operands;
     for (std::size_t i = 0; i < node_.operands.size(); ++i) {
       const DType dtype = widened(probe_.program_.type(node_.operands[i]).dtype);
@@ -188,14 +204,14 @@ class Probe::Evaluator {
       for (int64_t k = 0; k < depth; ++k, weight += outputs) {
         if (skips_padding && !is_inside) continue;
         source.back() = first_channel + k;
-        add_product(o.multiply, total, is_inside ? in(0, source) : zero(), in(1, weight));
+        add_product(total, is_inside ? in(0, source) : zero(), in(1, weight));
       }
     });
     return total;
   }
 
-  void add_product(ScalarOp multiply, Scalar& total, const Scalar& a, const Scalar& b) const {
-    total = apply(ScalarOp::kAdd, total, apply(multiply, a.cast(dtype_), b.cast(dtype_)));
+  void add_product(Scalar& total, const Scalar& a, const Scalar& b) const {
+    total = apply(ScalarOp::kAdd, total, apply(ScalarOp::kMul, a.cast(dtype_), b.cast(dtype_)));
   }
 
   /// Takes a place on a spread and padded axis back to the original, unless it is in the padding.

@@ -55,7 +55,7 @@ class Windowed {
   Tensor padded_;
 };
 
-// Products are nearly all of a model's work, so they run over plain arrays of `T`: double for
+// Matmuls are nearly all of a model's work, so they run over plain arrays of `T`: double for
 // floats, and for integers uint64_t, which wraps to the right low bits whatever their sign.
 
 template <class T>
@@ -78,16 +78,11 @@ Tensor tensor_of(const std::vector<T>& array, DType dtype, const Sizes& shape) {
 
 /// sums[0, width) += row[0, depth) x matrix[0, depth)[0, width), whose rows lie `stride` apart.
 template <class T>
-void add_product(ScalarOp multiply, T* sums, const T* row, const T* matrix, int64_t depth,
-                 int64_t width, int64_t stride) {
-  const auto add = [&](auto times) {
-    for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t j = 0; j < width; ++j) sums[j] += times(row[k], matrix[k * stride + j]);
-    }
-  };
-  if (multiply == ScalarOp::kMul) return add(std::multiplies());
-  const auto word = [](T x) { return Scalar::from_int(DType::kI32, static_cast<int64_t>(x)); };
-  add([&](T a, T b) { return apply(multiply, word(a), word(b)).bits(); });
+void add_product(T* sums, const T* row, const T* matrix, int64_t depth, int64_t width,
+                 int64_t stride) {
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t j = 0; j < width; ++j) sums[j] += row[k] * matrix[k * stride + j];
+  }
 }
 
 template <class T>
@@ -101,8 +96,7 @@ Tensor dot_as(const Tensor& a, const Tensor& b, const op::Dot& o, const Sizes& s
   std::vector<T> sums(checked_size(a.dtype(), shape));
   for (int64_t row = 0; row < count_of(outer); ++row) {
     const T* matrix = right.data() + row / rows_in_batch * depth * width;
-    add_product(o.multiply, sums.data() + row * width, left.data() + row * depth, matrix, depth,
-                width, width);
+    add_product(sums.data() + row * width, left.data() + row * depth, matrix, depth, width, width);
   }
   return tensor_of(sums, a.dtype(), shape);
 }
@@ -133,8 +127,8 @@ Tensor convolution_as(const Tensor& x, const Tensor& weights, const op::Convolut
     windowed.for_each_tap(pixel, [&](int64_t tap) {
       const bool adds = depth > 0 && element(counts.padded(), tap).bits() != 0;
       for (int64_t g = 0; adds && g < o.groups; ++g) {
-        add_product(o.multiply, sum + g * width, input.data() + tap + g * depth, filter + g * width,
-                    depth, width, outputs);
+        add_product(sum + g * width, input.data() + tap + g * depth, filter + g * width, depth,
+                    width, outputs);
       }
       filter += depth * outputs;
     });

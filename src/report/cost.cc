@@ -33,12 +33,12 @@ double flops_of(const Node& node, const Sizes& sizes) {
   const Type& first = sizes.program.type(node.operands[0]);
   const double results = sizes.elements(node.results[0]);
   const auto of_floats = [&](double count) { return is_float(first.dtype) ? count : 0; };
-  const auto of_product = [&] { return 2 * results * sizes.of(first.shape.back()); };
+  const auto of_matmul = [&] { return 2 * results * sizes.of(first.shape.back()); };
   return match(
-      node.op, [&](const op::Dot& o) { return of_product() * terms_in(o.multiply); },
-      [&](const op::CustomCall& o) { return o.name == kLibraryGemm ? of_product() : 0; },
+      node.op, [&](const op::Dot&) { return of_matmul(); },
+      [&](const op::CustomCall& o) { return o.name == kLibraryGemm ? of_matmul() : 0; },
       [&](const op::Convolution& o) {
-        double flops = of_product() * terms_in(o.multiply) / static_cast<double>(o.groups);
+        double flops = of_matmul() / static_cast<double>(o.groups);
         for (const op::Window& window : o.windows) flops *= static_cast<double>(window.size);
         return flops;
       },

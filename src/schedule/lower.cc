@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "loop/mma.h"
 #include "schedule/bounds.h"
 #include "schedule/cursor.h"
 
@@ -245,7 +246,7 @@ class Lowering {
 
   Block enter(const Cursor& at, Loops loops, const Destination& to) {
     const Loop& loop = loops.front();
-    return iterate(at, loops, [&](const Cursor& inside) {
+    Block body = iterate(at, loops, [&](const Cursor& inside) {
       Block code;
       for (const auto& [buffer, position] : loop.prefetches) {
         code.push_back(
@@ -261,6 +262,24 @@ class Lowering {
       return std::move(code) +
              produce(guests, boxes, [&] { return nest(inside, loops.subspan(1), to); });
     });
+    const auto& tensorized = at.stage().tensorized;
+    return tensorized && tensorized->loop == loop.index ? as_mma(at, *tensorized, std::move(body))
+                                                        : body;
+  }
+
+  /// Marks `body` as the work of one instruction, unless it is a tail of fewer terms.
+  static Block as_mma(const Cursor& at, const Nest::Tensorized& request, Block body) {
+    const auto& [row, index, is_required] = request;
+    if (body.empty() || (row->k > 1 && at.extent(index) != Dim(row->k))) return body;
+    loop::Mma mma{std::string(row->name), std::move(body)};
+    const auto operands = operands_of(mma);
+    const auto* why_not = std::get_if<std::string>(&operands);
+    if (why_not == nullptr) return block_of({std::move(mma)});
+    if (is_required) {
+      fail("can't tensorize '{}' of '{}' with {}: {}", index.name(), at.stage().name, row->name,
+           *why_not);
+    }
+    return std::move(mma.body);
   }
 
   Block innermost(const Cursor& at, const Destination& to) {

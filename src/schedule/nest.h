@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/mma.h"
 #include "loop/function.h"
 #include "schedule/tensor_expr.h"
 
@@ -37,6 +38,13 @@ struct Nest {
     Symbol loop;
   };
 
+  struct Tensorized {
+    const MmaInstruction* instruction;
+    Symbol loop;  ///< The outermost of those that it runs.
+    /// Operands that don't suit the instruction are an error, and not left to plain loops.
+    bool is_required = true;
+  };
+
   explicit Nest(const Tensor& tensor);
   /// A stage that computes nothing. It only needs `demands` at each point of `axes`.
   Nest(std::vector<Symbol> axes, std::vector<loop::Load> demands);
@@ -61,6 +69,7 @@ struct Nest {
   std::vector<Fuse> fuses;
   std::optional<Attachment> attachment;
   std::optional<Binding> binding;
+  std::optional<Tensorized> tensorized;
   bool is_inlined = false;
   bool flushes_subnormals = false;
 

@@ -1,6 +1,7 @@
 // The primitives that touch one stage alone.
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/dim_bounds.h"
@@ -119,6 +120,21 @@ Stage& Stage::parallel(const Symbol& index) {
 Stage& Stage::bind(const Symbol& index, GpuAxis axis) {
   if (axis == GpuAxis::kBlock) return parallel(index);
   mark(nest(), index, LoopKind::kThread, loop::kMaxThreadsInBlock);
+  return *this;
+}
+
+Stage& Stage::tensorize(const Symbol& index, std::string_view instruction) {
+  Nest& n = nest();
+  const MmaInstruction& row = mma_instruction(instruction);
+  const std::span loops = std::span(n.loops).subspan(n.depth_of(index));
+  const bool has_terms = loops.front().reduces && range_of(index.extent()).hi == row.k;
+  if (loops.back().reduces || (row.k == 1 ? loops.size() != 1 : loops.size() != 2 || !has_terms)) {
+    fail("can't tensorize '{}' of '{}': {} takes {}an innermost loop over columns", index.name(),
+         n.name, row.name, row.k == 1 ? "" : fmt::format("a loop over {} terms, around ", row.k));
+  }
+  vectorize(loops.back().index);
+  if (row.k > 1) unroll(index);
+  n.tensorized = {&row, index};
   return *this;
 }
 

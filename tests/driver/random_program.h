@@ -8,6 +8,7 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/tensor.h"
+#include "ops/convert.h"
 #include "ops/convolution.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
@@ -120,7 +121,8 @@ class RandomProgram {
       return (this->*pick<Step>({&RandomProgram::scalar_op, &RandomProgram::scalar_op,
                                  &RandomProgram::source, &RandomProgram::combine,
                                  &RandomProgram::region, &RandomProgram::opaque,
-                                 &RandomProgram::storage}))(x);
+                                 &RandomProgram::storage, &RandomProgram::quantize,
+                                 &RandomProgram::quantized_matmul, &RandomProgram::pack}))(x);
     }
     const Step chosen =
         pick<Step>({&RandomProgram::binary, &RandomProgram::binary, &RandomProgram::transpose,
@@ -413,6 +415,66 @@ class RandomProgram {
     const auto narrow = static_cast<DType>(between(first, static_cast<int>(kDTypes.size()) - 1));
     const Value stored = ops::cast(ops::cast(x, DType::kF32) * pick({1.0, 0.3, 100.0}), narrow);
     return wrapped(ops::cast(chance(2) ? ops::bitcast(stored, DType::kU8) : stored, DType::kI32));
+  }
+
+  /// Powers of two, which keep sums exact, with one for each place of some axes of `shape`.
+  Value scales(Shape shape) {
+    for (Dim& dim : shape) dim = dim.is_constant() && chance(2) ? dim : 1;
+    const Value bits = builder_.constant(tensor(DType::kI32, evaluate(shape, {}), 0, 1));
+    return ops::cast(bits, DType::kF32) * 0.5 + 0.5;
+  }
+
+  Value zero_point(DType dtype) {
+    return chance(2) ? builder_.constant(tensor(dtype, {}, 0, 3)) : Value();
+  }
+
+  Value quantize(Value x) {
+    using enum DType;
+    const ops::Blocks blocks{between(0, x.rank() - 1), pick({1, 1, 2, 16})};
+    Shape shape = x.shape();
+    shape[blocks.axis] = ceil_div(shape[blocks.axis], blocks.size);
+    const DType dtype = pick({kI8, kU8, kI16, kI4});
+    const Value levels = ops::quantize_linear(ops::cast(x, kF32), scales(shape) * pick({1, 4}),
+                                              zero_point(dtype), dtype, blocks);
+    return wrapped(ops::dequantize_linear(levels, scales(shape) * 2, zero_point(dtype), blocks));
+  }
+
+  /// By weights that are dequantised, and transposed as a file has them. With `x` quantised too,
+  /// and scales that suit, the compiler multiplies integers.
+  Value quantized_matmul(Value x) {
+    using enum DType;
+    const Dim depth = x.shape().back();
+    if (!depth.is_constant()) return {};
+    const int bits = depth.value() % 4 == 0 ? pick({0, 0, 2, 4}) : 0;
+    const DType dtype = bits == 0 && chance(2) ? kI8 : kU8;
+    const int64_t columns = pick({3, 17, 150});
+    const ops::Blocks blocks{1, pick({1, 1, 16})};
+    const Value stored = builder_.constant(
+        tensor(dtype, {columns, bits == 0 ? depth.value() : depth.value() * bits / 8}, -100, 100));
+    const Value weights = ops::dequantize_linear(
+        stored, scales({columns, ceil_div(depth, blocks.size)}), zero_point(dtype), blocks, bits);
+    const Value zero = zero_point(kU8);
+    const Value levels =
+        ops::quantize_linear(ops::clip(ops::cast(x, kF32), -8, 8), scales({}), zero, kU8);
+    const Value left =
+        chance(2) ? ops::dequantize_linear(levels, scales({}), zero) : ops::cast(levels, kF32);
+    const Value sums = builder_.emit(op::Dot{}, {left, ops::transpose(weights, {1, 0})});
+    return wrapped(ops::cast(sums * 4, kI32));
+  }
+
+  Value pack(Value x) {
+    op::Layout layout{.order = std::vector<int>(x.rank()), .tiled = {}, .tiles = {}};
+    std::iota(layout.order.begin(), layout.order.end(), 0);
+    std::ranges::shuffle(layout.order, random_);
+    for (const int axis : layout.order) {
+      if (!chance(3)) continue;
+      layout.tiled.push_back(axis);
+      layout.tiles.push_back(pick({2, 3, 16}));
+    }
+    const Value packed = builder_.emit(op::Pack{layout}, {x});
+    if (chance(2)) return packed;
+    return builder_.emit(op::Unpack{layout, x.shape()},
+                         {chance(2) ? packed : builder_.emit(op::Materialize{}, {packed})});
   }
 
   Value opaque(Value x) {

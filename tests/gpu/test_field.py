@@ -1,8 +1,8 @@
 """The field cases."""
 
 import pytest
-import test_field_cases
 from field_cases import CASES
+from onnx_import import test_field_cases
 
 
 @pytest.mark.parametrize("build", CASES, ids=lambda build: build.__name__)

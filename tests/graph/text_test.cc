@@ -86,6 +86,11 @@ bind_size(%2, count)
 %taps: f32[1, 2, 2] = full(value=f32[] {1}, shape=[1, 2, 2])
 %mended: f32[1, 7, 2] = masked_convolution(%20, %taps, %nan, %20, windows=[{}], groups=1)
 %half: f16[1, 7, 2] = cast(%mended, f16, implicit=true)
+%scales: f32[1, 2] = full(value=f32[] {2}, shape=[1, 2])
+%levels: u8[n, 4] = quantize(%x, %scales, dtype=u8, axis=1, block=2)
+%reals: f32[n, 8] = dequantize(%levels, %scales, axis=1, block=4, bits=4)
+%tiles: f32[2, n, 3] = pack(%x, order=[1, 0], tiled=[1], tiles=[3])
+%plain: f32[n, 4] = unpack(%tiles, order=[1, 0], tiled=[1], tiles=[3], shape=[n, 4])
 output %24 as "y"
 output %x
 )";

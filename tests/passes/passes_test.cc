@@ -6,9 +6,11 @@
 #include "base/scalar_op.h"
 #include "graph/text.h"
 #include "passes/cleanup.h"
+#include "passes/dequantize.h"
 #include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/packing.h"
 #include "passes/precision.h"
 #include "passes/sorts.h"
 #include "passes/weights.h"
@@ -170,29 +172,32 @@ TEST(Winograd, FiresForPlainWindowsOverEnoughChannelsAndPlaces) {
   EXPECT_EQ(winograd_products(56, 64, "{size=3}", "input %w: f32[3, 3, 512, 512]"), 0);
 }
 
-/// The multiply and the dtype of the one product that is left.
-std::string product_of(const Program& program) {
-  for (const Node& node : remove_dead_code(program).nodes) {
-    if (const auto* dot = node.as<op::Dot>())
-      return fmt::format("{} {}", info(dot->multiply).name, name_of(dot->accumulator));
+/// The dtypes of the operands and the sums of the one matmul that is left.
+std::string matmul_of(const Program& rewritten) {
+  const Program program = remove_dead_code(rewritten);
+  const auto dtype = [&](ValueId value) { return name_of(program.type(value).dtype); };
+  for (const Node& node : program.nodes) {
+    if (node.as<op::Dot>())
+      return fmt::format("{} {} {}", dtype(node.operands[0]), dtype(node.operands[1]),
+                         dtype(node.results[0]));
   }
   return "";
 }
 
 TEST(LowerPrecision, FiresOnlyForConstantWeightsThatAreNotKept) {
   const auto lowered = [](const std::string& weights, std::vector<std::string> kept) {
-    return product_of(lower_precision(
+    return matmul_of(lower_precision(
         parse(weights + "\ninput %x: f32[n, 64]\n%y = dot(%x, %w, 0, f32) from \"fc\"\noutput %y"),
         {.dtype = DType::kI8, .kept = std::move(kept)}));
   };
-  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"other"}), "mul i32");
-  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"fc"}), "mul f32");
-  EXPECT_EQ(lowered("input %w: f32[64, 32]", {}), "mul f32");
+  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"other"}), "i8 i8 i32");
+  EXPECT_EQ(lowered("%w = constant(f32[64, 32] {2})", {"fc"}), "f32 f32 f32");
+  EXPECT_EQ(lowered("input %w: f32[64, 32]", {}), "f32 f32 f32");
 }
 
 TEST(MultiplyAsIntegers, NeedsOneScaleForEachSumAndRoomForIt) {
   const auto multiplied = [](std::string_view dtype, std::string_view scales) {
-    return product_of(multiply_as_integers(parse(fmt::format(R"(
+    return matmul_of(multiply_as_integers(sink_dequantize(parse(fmt::format(R"(
       input %x: {0}[64, 64]
       input %s: f32[{1}]
       %floats = cast(%x, f32)
@@ -201,28 +206,66 @@ TEST(MultiplyAsIntegers, NeedsOneScaleForEachSumAndRoomForIt) {
       %b = transpose(%a, [1, 0])
       %y = dot(%a, %b, 0, f32)
       output %y)",
-                                                             dtype, scales))));
+                                                                            dtype, scales)))));
   };
-  EXPECT_EQ(multiplied("i8", "64, 1"), "mul i32");
-  EXPECT_EQ(multiplied("i8", "1, 64"), "mul f32");
-  EXPECT_EQ(multiplied("i16", "64, 1"), "mul f32");
+  EXPECT_EQ(multiplied("i8", "64, 1"), "i32 i32 i32");
+  EXPECT_EQ(multiplied("i8", "1, 64"), "f32 f32 f32");
+  EXPECT_EQ(multiplied("i16", "64, 1"), "f32 f32 f32");
 }
 
-TEST(MultiplyWords, TakesAsManyTermsAsTheOperandsAndTheTargetAllow) {
-  const auto multiplied = [](std::string_view dtype, int terms) {
-    Target target;
-    target.word_terms = terms;
-    return product_of(multiply_words(
+Target target_with(const std::vector<std::string_view>& instructions) {
+  Target target;
+  for (const std::string_view name : instructions)
+    target.instructions.push_back(&mma_instruction(name));
+  return target;
+}
+
+TEST(NarrowIntegerMatmuls, TakesTheFirstInstructionThatHoldsTheOperands) {
+  const auto multiplied = [](std::string_view dtype, const std::vector<std::string_view>& names) {
+    return matmul_of(narrow_integer_matmuls(
         parse(fmt::format(
             "input %x: {0}[n, 9]\ninput %w: {0}[9, 32]\n%y = dot(%x, %w, 0, i32)\noutput %y",
             dtype)),
-        target));
+        target_with(names)));
   };
-  EXPECT_EQ(multiplied("i8", 4), "dot_quads i32");
-  EXPECT_EQ(multiplied("i8", 2), "dot_pairs i32");
-  EXPECT_EQ(multiplied("i8", 1), "mul i32");
-  EXPECT_EQ(multiplied("i16", 4), "dot_pairs i32");
-  EXPECT_EQ(multiplied("u16", 4), "mul i32");
+  EXPECT_EQ(multiplied("i8", {"vpdpbusd", "vpmaddwd"}), "u8 i8 i32");
+  EXPECT_EQ(multiplied("i8", {"fma", "vpmaddwd"}), "i16 i16 i32");
+  EXPECT_EQ(multiplied("i8", {}), "i8 i8 i32");
+  EXPECT_EQ(multiplied("i16", {"vpdpbusd", "vpmaddwd"}), "i16 i16 i32");
+  EXPECT_EQ(multiplied("u16", {"vpdpbusd", "vpmaddwd"}), "u16 u16 i32");
+}
+
+TEST(SinkDequantize, MovesItPastTheViewsThatKeepItsScalesFew) {
+  const auto sunk = [](std::string_view scales, std::string_view attributes,
+                       std::string_view view) {
+    return ops_of(sink_dequantize(parse(fmt::format(R"(
+      input %x: f32[n, 6]
+      input %q: i8[4, 6]
+      input %s: f32[{}]
+      %w = dequantize(%q, %s{})
+      %v = {}
+      %y = dot(%x, %v)
+      output %y)",
+                                                    scales, attributes, view))));
+  };
+  EXPECT_EQ(sunk("4, 2", ", axis=1, block=3", "transpose(%w, [1, 0])"),
+            "transpose transpose dequantize dot");
+  EXPECT_EQ(sunk("", "", "reshape(%w, [6, 4])"), "reshape dequantize dot");
+  EXPECT_EQ(sunk("4, 1", "", "reshape(%w, [6, 4])"), "dequantize reshape dot");
+}
+
+TEST(PackWeights, GivesTheLayoutOfTheInstructionAndLeavesAnInputAlone) {
+  const auto packed = [](std::string_view dtype, std::string_view weights) {
+    return to_string(remove_dead_code(
+        pack_weights(parse(fmt::format("input %x: {}[n, 8]\n{}\n%y = dot(%x, %w, 0, {})\noutput %y",
+                                       dtype, weights, dtype == "f32" ? "f32" : "i32")),
+                     target_with({"fma", "vpdpbusd"}))));
+  };
+  EXPECT_THAT(packed("f32", "%w = constant(f32[8, 20] {1})"),
+              testing::HasSubstr("f32[1, 1, 3, 8, 8] = pack("));
+  EXPECT_THAT(packed("u8", "input %w: i8[8, 20]"),
+              testing::HasSubstr("i8[1, 1, 3, 2, 8, 4] = pack("));
+  EXPECT_THAT(packed("f32", "input %w: f32[8, 20]"), testing::Not(testing::HasSubstr("pack(")));
 }
 
 TEST(KeepChannelsLast, LeavesNoTransposeBetweenConvolutions) {

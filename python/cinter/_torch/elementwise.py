@@ -11,9 +11,9 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 from torch.fx.node import map_arg
 
 from cinter._core import Value, ops
+from cinter._core import _composites as composites
 from cinter._torch.rules import (
     BOOL,
-    F64,
     Operand,
     Rule,
     Site,
@@ -50,21 +50,8 @@ def _atan2(y: Value, x: Value) -> Value:
     return ops.where(ops.is_nan(x), x, _copysign(angle, y))
 
 
-def _log_to(base: int) -> Formula:
-    """In f64, so that a power of the base gives a whole number."""
-    return lambda x: ops.log(ops.cast(x, F64)) / math.log(base)
-
-
 def _skipping_nan(choose: Formula) -> Formula:
     return lambda a, b: ops.where(ops.is_nan(a), b, ops.where(ops.is_nan(b), a, choose(a, b)))
-
-
-def _floor_divide(a: Value, b: Value) -> Value:
-    rest = ops.rem(a, b)
-    is_above = ops.cast((rest != 0) & ((rest < 0) ^ (b < 0)), a.dtype)
-    if not is_float(a.dtype):
-        return a / b - is_above
-    return ops.where(b == 0, a / b, ops.round((a - rest) / b) - is_above)
 
 
 # Each takes its operands in the result's dtype of arithmetic.
@@ -98,9 +85,9 @@ _ARITHMETIC: dict[Any, Formula] = {
     aten.hardtanh: ops.clip,
     aten.leaky_relu: ops.leaky_relu,
     aten.log: ops.log,
-    aten.log10: _log_to(10),
+    aten.log10: lambda x: composites.log_to_base(x, 10),
     aten.log1p: ops.log1p,
-    aten.log2: _log_to(2),
+    aten.log2: lambda x: composites.log_to_base(x, 2),
     aten.maximum: ops.maximum,
     aten.minimum: ops.minimum,
     aten.mish: ops.mish,
@@ -191,7 +178,7 @@ def sub(at: Site, a: Operand, b: Operand, alpha: Operand) -> Value:
 @rule(aten.div, aten.true_divide)
 def div(at: Site, a: Operand, b: Operand, rounding: str | None = None) -> Value:
     if rounding == "floor":
-        return _floor_divide(at.wide(a), at.wide(b))
+        return composites.floor_divide(at.wide(a), at.wide(b))
     quotient = at.wide(a) / at.wide(b)
     return _of_floats(_trunc)(at.cast(quotient)) if rounding == "trunc" else quotient
 

@@ -31,8 +31,7 @@ def softmax(at: Site, x: Value, axis: int, _: object) -> Value:
 
 @rule(aten._safe_softmax)
 def safe_softmax(at: Site, x: Value, axis: int, _: object) -> Value:
-    x = with_an_axis(at.cast(x))
-    return ops.where(ops.max(x, axis, keepdims=True) == -math.inf, 0, ops.softmax(x, axis))
+    return composites.safe_softmax(with_an_axis(at.wide(x)), axis)
 
 
 @rule(aten._log_softmax)

@@ -58,7 +58,8 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   const std::optional<Dim> step = stride(index);
   if (step == Dim(0)) return b_.CreateAlignedLoad(element, address(buffer, index), kUnaligned);
 
-  if (step == Dim(1)) return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)));
+  if (step == Dim(1))
+    return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)), buffer.type.dtype);
 
   llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
   Value* vector = llvm::Constant::getNullValue(type);
@@ -77,8 +78,15 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   return vector;
 }
 
-Value* Access::load_contiguous(const loop::Array& buffer, const Dim& index, Value* first) {
-  llvm::Type* type = memory_type(buffer.type.dtype, lanes_.width);
+Value* Access::load_words(const loop::Array& buffer, const Dim& index) {
+  if (stride(index) == Dim(0))
+    return b_.CreateAlignedLoad(b_.getInt32Ty(), address(buffer, index), kUnaligned);
+  return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)), DType::kI32);
+}
+
+Value* Access::load_contiguous(const loop::Array& buffer, const Dim& index, Value* first,
+                               DType dtype) {
+  llvm::Type* type = memory_type(dtype, lanes_.width);
   if (!lanes_.mask || is_in_registers(buffer) || reads_past_tail(buffer, index))
     return b_.CreateAlignedLoad(type, first, kUnaligned);
   return b_.CreateMaskedLoad(type, first, kUnaligned, lanes_.mask,
@@ -95,7 +103,7 @@ Value* Access::load_or(const loop::Array& buffer, const Dim& index, Value* wante
                                  /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, fills);
   }
   Value* first = b_.CreateSelect(wanted, address(buffer, at_lane(index, 0)), stand_in);
-  return load_contiguous(buffer, index, first);
+  return load_contiguous(buffer, index, first, buffer.type.dtype);
 }
 
 bool Access::reads_past_tail(const loop::Array& buffer, const Dim& index) const {

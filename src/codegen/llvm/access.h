@@ -40,6 +40,8 @@ class Access {
   [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
 
   Value* load(const loop::Array& buffer, const Dim& index);
+  /// For each lane, the 32 bits that start at `index`. The lanes' lie end to end, or are the same.
+  Value* load_words(const loop::Array& buffer, const Dim& index);
   /// `wanted ? buffer[index] : fill`, by selecting between two addresses. A branch inside a
   /// reduction would make LLVM sink the arithmetic and spill the loads. `index` is contiguous, and
   /// `wanted` is the same for all lanes.
@@ -64,7 +66,7 @@ class Access {
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
   Value* load_bits(const loop::Array& buffer, const Dim& index);
   /// Loads at a contiguous `index`, whose first element is at the address `first`.
-  Value* load_contiguous(const loop::Array& buffer, const Dim& index, Value* first);
+  Value* load_contiguous(const loop::Array& buffer, const Dim& index, Value* first, DType dtype);
   /// Where masked loads are slow, a tail is read as a whole vector if that provably lies inside the
   /// buffer, as it does in a packed panel.
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;

@@ -18,7 +18,8 @@
 #include "base/watch.h"
 #include "codegen/llvm/access.h"
 #include "codegen/llvm/float_control.h"
-#include "codegen/llvm/words.h"
+#include "codegen/llvm/mma.h"
+#include "loop/mma.h"
 #include "loop/polling.h"
 
 namespace cinter::llvm_backend {
@@ -233,13 +234,7 @@ class Emitter {
       case LoopKind::kSerial:
       case LoopKind::kThread: return iterate(s, extent);
       case LoopKind::kUnrolled: return unroll(s, extent.value());
-      case LoopKind::kVector:
-        if (provably_le(1, extent)) return vectorize(s, extent);
-        where(non_negative(extent - 1), [&] {
-          vectorize(s, extent);
-          return nullptr;
-        });
-        return;
+      case LoopKind::kVector: return vectorize(s, side_of(s.body));
       case LoopKind::kParallel: internal_error("a parallel loop is not outermost");
     }
   }
@@ -279,9 +274,19 @@ class Emitter {
     rows_ = {};
   }
 
-  void vectorize(const loop::For& s, const Dim& extent) {
+  void vectorize(const loop::For& s, const Side& body) {
+    const Dim extent = here(s.index.extent());
+    if (provably_le(1, extent)) return with_lanes(s, extent, body);
+    where(non_negative(extent - 1), [&] {
+      with_lanes(s, extent, body);
+      return nullptr;
+    });
+  }
+
+  /// `extent` is at least 1.
+  void with_lanes(const loop::For& s, const Dim& extent, const Side& body) {
     if (range_of(extent).hi == 1) {
-      with_symbol(s.index, b_.getInt64(0), side_of(s.body));
+      with_symbol(s.index, b_.getInt64(0), body);
       return;
     }
     std::vector<std::uint64_t> numbers(s.width);
@@ -293,7 +298,7 @@ class Emitter {
       tail = emit_op(b_, kLess, DType::kI32, {narrow(lane), narrow(indices_.value(extent))});
     }
     lanes_ = {s.index, s.width, tail, tail};
-    with_symbol(s.index, lane, side_of(s.body));
+    with_symbol(s.index, lane, body);
     lanes_ = {};
   }
 
@@ -336,6 +341,27 @@ class Emitter {
     control_.value().set(is_flushing_ = !s.flush);
   }
 
+  /// The plain loop of a one-term instruction is a vector FMA already.
+  void emit(const loop::Mma& s) {
+    const MmaInstruction& row = mma_instruction(s.instruction);
+    if (row.k == 1 || !target_.executes(row)) return emit(s.body);
+    const auto found = operands_of(s);
+    const auto* x = std::get_if<loop::MmaOperands>(&found);
+    if (x == nullptr) return emit(s.body);
+    const auto words = [&](const Expr& operand) {
+      const auto& [buffer, indices] = *operand.as<loop::Load>();
+      return access_.load_words(*buffer, here(substitute(indices[0], {{x->terms->index, 0}})));
+    };
+    vectorize(*x->columns, [&] {
+      const Dim index = here(x->sum->index);
+      Value* a = words(x->a);
+      Value* b = words(x->b);
+      Value* sum = access_.load(*x->sum->buffer, index);
+      access_.store(*x->sum->buffer, index, emit_mma(b_, target_, row, a, b, sum));
+      return nullptr;
+    });
+  }
+
   static void emit(const loop::Barrier& /*s*/) {}
 
   static void emit(const loop::Invoke& /*s*/) { internal_error("a call was not outlined"); }
@@ -354,8 +380,6 @@ class Emitter {
       operands.push_back(access_.load(buffer, index));
       return access_.store(buffer, index, emit_op(b_, kFma, dtype, operands));
     }
-    if (s.combiner == kAdd && root && terms_in(root->op) > 1 && !across_lanes)
-      return access_.store(buffer, index, add_words(s.value, access_.load(buffer, index)));
     Value* addend = value(s.value);
     if (across_lanes) {
       if (lanes_.mask) {
@@ -385,10 +409,7 @@ class Emitter {
         expr.form(), [&](const loop::Constant& e) { return emit_constant(b_, e.value); },
         [&](const loop::IndexValue& e) { return indices_.value(here(e.index)); },
         [&](const loop::NonNegative& e) { return non_negative(e.index); },
-        [&](const loop::Apply& e) {
-          if (terms_in(e.op) > 1) return add_words(expr, b_.getInt32(0));
-          return emit_op(b_, e.op, x.back().dtype(), values(x));
-        },
+        [&](const loop::Apply& e) { return emit_op(b_, e.op, x.back().dtype(), values(x)); },
         [&](const loop::Cast&) { return emit_cast(b_, value(x[0]), x[0].dtype(), dtype); },
         [&](const loop::Bitcast&) {
           Value* bits = value(x[0]);
@@ -427,11 +448,6 @@ class Emitter {
       b_.CreateStore(emit_op(b_, contracts ? kFma : kAdd, dtype, operands), total);
     });
     return b_.CreateLoad(type, total);
-  }
-
-  Value* add_words(const Expr& product, Value* sum) {
-    const std::vector<Value*> x = values(product.operands());
-    return add_word_product(b_, target_, product.as<loop::Apply>()->op, x[0], x[1], sum);
   }
 
   /// Where lanes are far apart but the iterations of an unrolled loop are neighbours, those

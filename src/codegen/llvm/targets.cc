@@ -38,7 +38,10 @@ void set_features(Target& target, Features has) {
   target.vector_bytes = has["avx512bw"] ? 64 : has["avx2"] ? 32 : 16;
   target.vector_registers = has["avx512bw"] || has["neon"] ? 32 : 16;
   target.has_fma = has["fma"] || has["neon"];
-  target.word_terms = has[has["avx512bw"] ? "avx512vnni" : "avxvnni"] ? 4 : has["sse2"] ? 2 : 1;
+  target.instructions.clear();
+  for (const MmaInstruction& row : kMmaInstructions) {
+    if (target.executes(row)) target.instructions.push_back(&row);
+  }
 }
 
 Features features_of(const std::string& cpu) {

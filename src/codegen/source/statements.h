@@ -34,6 +34,7 @@ class Statements {
   void print(const loop::Prefetch& /*s*/) {}
   /// Standard C has no word for it either, and a GPU takes no longer over a subnormal.
   void print(const loop::Subnormals& s) { print(s.body); }
+  void print(const loop::Mma& s) { print(s.body); }
   static void print(const loop::Invoke& s);
   void print_wide_copy(const loop::For& s);
 

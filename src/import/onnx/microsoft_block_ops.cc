@@ -29,10 +29,13 @@ Packing packing_of(Call& call, std::optional<int64_t> block) {
   return packing;
 }
 
+void expect_bytes(Value x) {
+  if (x.dtype() != DType::kU8) fail("packed fields must be u8, not {}", to_string(x.type()));
+}
+
 /// The first `count` fields in each row of bytes, low bits first.
 Value unpack(Value bytes, int64_t bits, const Dim& count) {
-  if (bytes.dtype() != DType::kU8)
-    fail("packed fields must be u8, not {}", to_string(bytes.type()));
+  expect_bytes(bytes);
   const Value words = cast(unsqueeze(bytes, {-1}), DType::kI32);
   const Value shifts =
       cast(arange(bytes.builder(), 8 / bits), DType::kI32) * static_cast<double>(bits);
@@ -43,27 +46,32 @@ Value unpack(Value bytes, int64_t bits, const Dim& count) {
   return slice(reshape(fields, shape), -1, 0, count);
 }
 
-/// `(levels - zeros) * scales`, with a zero and a scale for each block of columns, or for those
-/// that `order` gives the same number. The zeros are floats, or packed, or absent and then in the
-/// middle of the levels.
-Value dequantize(Value levels, Value scales, Value zeros, const Packing& packing,
+/// The first `length` weights in each row of `bytes`. They have a zero point and a scale for each
+/// block of columns, or for those that `order` gives the same number. The zero points are floats,
+/// or packed, or absent and then in the middle of the levels.
+Value dequantize(Value bytes, const Dim& length, Value scales, Value zeros, const Packing& packing,
                  Value order = {}) {
-  const int64_t bits = packing.bits;
-  const auto for_each_column = [&](Value x) {
-    x = cast(x, arithmetic_type(scales.dtype()));
-    return order ? take(x, order, -1) : repeat(x, -1, packing.block, levels.shape().back());
-  };
+  const auto bits = static_cast<int>(packing.bits);
+  expect_bytes(bytes);
   if (!is_float(scales.dtype())) fail("scales must be floats, not {}", to_string(scales.type()));
-  const Value scale = for_each_column(scales);
-  Value zero = scalar_like(scale, 1 << (bits - 1));
   if (zeros) {
     Shape shape = scales.shape();
     const bool packed = !is_float(zeros.dtype());
     if (packed) shape.back() = ceil_div(shape.back() * bits, 8);
     zeros = reshape(zeros, shape);
-    zero = for_each_column(packed ? unpack(zeros, bits, scales.shape().back()) : zeros);
+    if (packed) zeros = cast(unpack(zeros, bits, scales.shape().back()), DType::kU8);
   }
-  return implicit_cast((cast(levels, scale.dtype()) - zero) * scale, scales.dtype());
+  const Value zero = zeros ? zeros : scalar_like(bytes, 1 << (bits - 1));
+  if (order) {
+    const auto by_column = [&](Value x) {
+      return cast(x.rank() == 0 ? x : take(x, order, -1), DType::kF32);
+    };
+    const Value levels = cast(unpack(bytes, bits, length), DType::kF32);
+    return implicit_cast((levels - by_column(zero)) * by_column(scales), scales.dtype());
+  }
+  const Value weights = dequantize_linear(slice(bytes, -1, 0, ceil_div(length * bits, 8)), scales,
+                                          zero, {bytes.rank() - 1, packing.block}, bits % 8);
+  return implicit_cast(slice(weights, -1, 0, length), scales.dtype());
 }
 
 Outputs convert_mat_mul_n_bits(Call& call) {
@@ -73,12 +81,12 @@ Outputs convert_mat_mul_n_bits(Call& call) {
   const int64_t k = count_attribute(call, "K", 1);
   const int64_t n = count_attribute(call, "N", 1);
   const Dim count = ceil_div(k, block);
-  const Value levels = unpack(reshape(call.input(1), {n, count * (block * bits / 8)}), bits, k);
+  const Value bytes = reshape(call.input(1), {n, count * (block * bits / 8)});
   const Value order = call.optional_input(4);
   if (order) expect_rank(order, 1, "'g_idx'");
   const Value weights =
-      dequantize(levels, reshape(call.input(2), {n, count}), call.optional_input(3), {bits, block},
-                 order ? in_range(slice(order, 0, 0, k), count) : order);
+      dequantize(bytes, k, reshape(call.input(2), {n, count}), call.optional_input(3),
+                 {bits, block}, order ? in_range(slice(order, 0, 0, k), count) : order);
   return linear(call.input(0), transpose(weights, {1, 0}), call.optional_input(5));
 }
 
@@ -117,8 +125,7 @@ Value gather_packed(Call& call, Value index) {
   Shape per_block = data.shape();
   per_block.back() = ceil_div(width, block);
   const auto rows = [&](Value x) { return x ? take(x, index, 0) : x; };
-  return dequantize(unpack(rows(data), bits, width),
-                    rows(with_shape(call.input(2), per_block, "the scales")),
+  return dequantize(rows(data), width, rows(with_shape(call.input(2), per_block, "the scales")),
                     rows(call.optional_input(3)), {bits, block});
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using namespace ops;
 
-/// A scale or a zero point, in a shape that broadcasts to that of `x`. It has one element, one for
+/// A scale or a zero point, in a shape that `quantize_linear` takes. It has one element, one for
 /// each place of `axis`, or with `block` the rank of `x` and one for each block of that axis.
 Value spread(Value parameter, Value x, int64_t axis, int64_t block = 0) {
   if (!parameter) return parameter;
@@ -30,15 +30,24 @@ Value spread(Value parameter, Value x, int64_t axis, int64_t block = 0) {
   expect_rank(parameter, x.rank(), "a scale or a zero point for each block");
   x.builder().require({ceil_div(length, block), Guard::Relation::kEqual, parameter.shape()[along],
                        "the scales don't fit the blocks", ""});
-  return broadcast_to(repeat(parameter, along, block, length), x.shape());
+  return parameter;
 }
 
-/// The scale, and then the zero point if there is one.
-std::pair<Value, Value> parameters(Call& call) {
+struct Parameters {
+  Value scale;
+  Value zero;  ///< It may be absent.
+  Blocks blocks;
+};
+
+Parameters parameters(Call& call) {
+  const Value x = call.input(0);
   const int64_t axis = call.integer("axis", 1);
   const int64_t block = call.integer("block_size", 0);
-  return {spread(call.input(1), call.input(0), axis, block),
-          spread(call.optional_input(2), call.input(0), axis, block)};
+  Parameters found{
+      spread(call.input(1), x, axis, block), spread(call.optional_input(2), x, axis, block), {}};
+  const bool varies = found.scale.rank() > 0 || (found.zero && found.zero.rank() > 0);
+  if (block != 0 && varies) found.blocks = {normalize_axis(axis, x.rank()), block};
+  return found;
 }
 
 /// 0 means that it is not set.
@@ -48,18 +57,18 @@ DType dtype_attribute(Call& call, std::string_view name, DType otherwise) {
 }
 
 Outputs convert_quantize(Call& call) {
-  const auto [scale, zero] = parameters(call);
+  const auto [scale, zero, blocks] = parameters(call);
   const DType dtype = dtype_attribute(call, "output_dtype", zero ? zero.dtype() : DType::kU8);
   if (zero && zero.dtype() != dtype) fail("attribute 'output_dtype' is not the zero point's dtype");
   const DType precision =
       dtype_attribute(call, "precision", is_float(scale.dtype()) ? scale.dtype() : DType::kF32);
-  return quantize_linear(call.input(0), cast(scale, precision), zero, dtype,
+  return quantize_linear(call.input(0), cast(scale, precision), zero, dtype, blocks,
                          call.flag("saturate", true));
 }
 
 Outputs convert_dequantize(Call& call) {
-  const auto [scale, zero] = parameters(call);
-  return implicit_cast(dequantize_linear(call.input(0), scale, zero),
+  const auto [scale, zero, blocks] = parameters(call);
+  return implicit_cast(dequantize_linear(call.input(0), scale, zero, blocks),
                        dtype_attribute(call, "output_dtype", scale.dtype()));
 }
 

@@ -3,25 +3,24 @@
 #include <array>
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
+
+#include "import/common/wire_format.h"
 
 namespace cinter::onnx_import {
 
-using google::protobuf::internal::WireFormatLite;
+using namespace importing;
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
 Encoded rewrite_field(std::string_view message, int field,
                       const std::function<Encoded(std::string_view)>& change) {
-  const std::uint32_t wanted =
-      WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
   CodedInputStream in(reinterpret_cast<const std::uint8_t*>(message.data()),
                       static_cast<int>(message.size()));
   std::string result;
   for (int start = 0; start < std::ssize(message); start = in.CurrentPosition()) {
     const std::uint32_t tag = in.ReadTag();
-    if (tag != wanted) {
-      if (!WireFormatLite::SkipField(&in, tag)) return std::nullopt;
+    if (field_number(tag) != field || wire_type(tag) != WireType::kBytes) {
+      if (!skip_value(in, tag)) return std::nullopt;
       result += message.substr(start, in.CurrentPosition() - start);
       continue;
     }

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "import/paddle/table.h"
+#include "ops/math.h"
 
 namespace cinter::paddle_import {
 namespace {
@@ -54,18 +55,11 @@ Value logical(Value x, Value y) {
 
 Value logical_not(Value x) { return ~cast(x, DType::kBool); }
 Value is_finite(Value x) { return ~(is_nan(x) | is_inf(x)); }
-Value log2(Value x) { return log(x) * std::numbers::log2e; }
-Value log10(Value x) { return log(x) * std::numbers::log10e; }
+Value log2(Value x) { return log_to_base(x, 2); }
+Value log10(Value x) { return log_to_base(x, 10); }
 Value log_sigmoid(Value x) { return -softplus(-x); }
 Value reciprocal(Value x) { return 1 / x; }
 Value square(Value x) { return x * x; }
-
-Value floor_divide(Value x, Value y) {
-  if (is_float(x.dtype())) return apply(ScalarOp::kRound, {(x - floored_mod(x, y)) / y});
-  const Value quotient = x / y;
-  const Value rounded_up = not_equal(less(x, 0), less(y, 0)) & not_equal(quotient * y, x);
-  return where(rounded_up, quotient - 1, quotient);
-}
 
 /// Halves go to the even integer since Paddle 3.1, and went away from zero before.
 Outputs convert_round(Call& call) {

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include "base/error.h"
+#include "import/common/wire_format.h"
 
 namespace cinter::paddle_import {
 namespace {
 
-using Wire = google::protobuf::internal::WireFormatLite;
+using namespace importing;
 using google::protobuf::io::CodedInputStream;
 
 CodedInputStream stream_of(std::string_view bytes) {
@@ -26,33 +26,33 @@ Message::Message(std::string_view bytes) {
   CodedInputStream in = stream_of(bytes);
   while (in.CurrentPosition() < std::ssize(bytes)) {
     const std::uint32_t tag = in.ReadTag();
-    const bool has_length = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    const bool has_length = wire_type(tag) == WireType::kBytes;
     int length = 0;
     if (has_length && !in.ReadVarintSizeAsInt(&length)) refuse();
     const int start = in.CurrentPosition();
-    if (!(has_length ? in.Skip(length) : Wire::SkipField(&in, tag))) refuse();
+    if (!(has_length ? in.Skip(length) : skip_value(in, tag))) refuse();
     fields_.push_back({tag, bytes.substr(start, in.CurrentPosition() - start)});
   }
 }
 
-std::vector<std::string_view> Message::find(int number, int wire_type) const {
+std::vector<std::string_view> Message::find(int number, WireType wanted) const {
   std::vector<std::string_view> found;
   for (const auto& [tag, bytes] : fields_) {
-    if (Wire::GetTagFieldNumber(tag) != number) continue;
-    const int type = Wire::GetTagWireType(tag);
-    if (type != wire_type && type != Wire::WIRETYPE_LENGTH_DELIMITED) refuse();
+    if (field_number(tag) != number) continue;
+    const WireType type = wire_type(tag);
+    if (type != wanted && type != WireType::kBytes) refuse();
     found.push_back(bytes);
   }
   return found;
 }
 
 std::vector<std::string_view> Message::texts(int number) const {
-  return find(number, Wire::WIRETYPE_LENGTH_DELIMITED);
+  return find(number, WireType::kBytes);
 }
 
 Ints Message::integers(int number) const {
   Ints values;
-  for (const std::string_view bytes : find(number, Wire::WIRETYPE_VARINT)) {
+  for (const std::string_view bytes : find(number, WireType::kVarint)) {
     for (CodedInputStream in = stream_of(bytes); in.CurrentPosition() < std::ssize(bytes);) {
       std::uint64_t value = 0;
       if (!in.ReadVarint64(&value)) refuse();
@@ -66,7 +66,7 @@ template <class Real>
 std::vector<double> Message::reals(int number) const {
   std::vector<double> values;
   for (std::string_view bytes :
-       find(number, sizeof(Real) == 4 ? Wire::WIRETYPE_FIXED32 : Wire::WIRETYPE_FIXED64)) {
+       find(number, sizeof(Real) == 4 ? WireType::kFixed32 : WireType::kFixed64)) {
     if (bytes.size() % sizeof(Real) != 0) refuse();
     for (Real value = 0; !bytes.empty(); bytes.remove_prefix(sizeof value)) {
       bytes.copy(reinterpret_cast<char*>(&value), sizeof value);

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "import/common/wire_format.h"
 #include "import/paddle/description.h"
 
 namespace cinter::paddle_import {
@@ -39,7 +40,7 @@ class Message {
     return values.empty() ? T() : values.back();
   }
   /// The bytes of each occurrence, which has this wire type or is a packed run of it.
-  [[nodiscard]] std::vector<std::string_view> find(int number, int wire_type) const;
+  [[nodiscard]] std::vector<std::string_view> find(int number, importing::WireType wanted) const;
 
   std::vector<Field> fields_;
 };

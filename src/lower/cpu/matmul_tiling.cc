@@ -14,6 +14,8 @@ namespace cinter::lower {
 namespace {
 
 using namespace fusion;
+using cost::MatmulConfig;
+using cost::MatmulPlan;
 
 class MatmulTiler : TileGrid {
  public:
@@ -22,7 +24,12 @@ class MatmulTiler : TileGrid {
       : TileGrid(schedule, dag, shared, target), choices_(choices) {}
 
   void run(const std::vector<const Stage*>& matmuls) {
-    if (!tile_by_registers(matmuls)) tile_by_rows(matmuls);
+    const MatmulPlan plan = cost::plan_matmuls(matmuls, dag_, shared_, target_, choices_);
+    if (plan.columns >= 0) {
+      tile_by_registers(matmuls, plan);
+    } else {
+      tile_by_rows(matmuls, plan);
+    }
     for (const Stage& stage : dag_.stages) {
       if (stage.matmul || !is_used(stage) || scheduled_.contains(&stage)) continue;
       schedule_stage(loops_of(stage), tile_for(stage), target_);
@@ -38,38 +45,18 @@ class MatmulTiler : TileGrid {
     });
   }
 
-  /// Whether some output is contiguous along `axis`.
-  [[nodiscard]] bool writes_along(const SharedAxis& axis) const {
-    return std::ranges::any_of(dag_.stages, [&](const Stage& stage) {
-      return stage.output && stride_in(stage.output->position, axis.in.at(&stage)) == Dim(1);
-    });
-  }
-
   [[nodiscard]] Tile tile_for(const Stage& stage) const {
     return tile_of(stage, narrowed_.contains(&stage) ? narrowed_.at(&stage) : Tile());
   }
 
-  /// Where all stages share the matmuls' rows and columns, the others follow each register tile
-  /// while it is hot. A task is a few panels by one block of rows.
-  bool tile_by_registers(const std::vector<const Stage*>& matmuls) {
-    const Stage& first = *matmuls.front();
-    const int rows = shared_as(first, first.matmul->rows);
-    const int columns = shared_as(first, first.matmul->columns);
-    const auto fits = [&](const Stage* stage) {
-      return shared_as(*stage, stage->matmul->columns) == columns &&
-             shared_as(*stage, stage->matmul->rows) == rows &&
-             stage->matmul->rows.has_value() == (rows >= 0);
-    };
-    if (columns < 0 || !std::ranges::all_of(matmuls, fits)) return false;
-
-    MatmulConfig config = configure_matmul(first, target_, choices_, 0, 1);
-    // An output that runs down the rows waits for enough tiles to fill whole lines of the cache.
-    constexpr int64_t kTilesToTranspose = 8;
-    const bool is_transposed = rows >= 0 && writes_along(shared_[rows]);
-    const int64_t pass_rows = config.rows * (is_transposed ? kTilesToTranspose : 1);
-    config.block_rows = std::max(config.block_rows, pass_rows);
+  /// A task is an M block by an N block, and the epilogue follows each register tile while that is
+  /// in the first-level cache.
+  void tile_by_registers(const std::vector<const Stage*>& matmuls, const MatmulPlan& plan) {
+    const int rows = plan.rows;
+    const int columns = plan.columns;
+    const MatmulConfig& config = plan.configs.front();
     sizes_[columns] = config.panels_in_n_block * config.panels * config.columns;
-    if (rows >= 0) sizes_[rows] = config.block_rows;
+    if (rows >= 0) sizes_[rows] = plan.task_rows;
     std::vector<int> order = {rows, columns};
     for (int i = 0; config.rows_first && i < std::ssize(shared_); ++i) {
       if (i != rows && i != columns) order.insert(order.end() - 1, i);
@@ -77,23 +64,18 @@ class MatmulTiler : TileGrid {
     const Symbol task = cut(order).value();
     attach_all(task);
     if (rows >= 0) {
-      sizes_[rows] = pass_rows;
+      sizes_[rows] = plan.pass_rows;
       sizes_[columns] = config.panels * config.columns;
       const auto [down, across] =
           tiles_->tile(inner_.at(rows), inner_.at(columns), sizes_[rows], sizes_[columns]);
-      if (!is_transposed) prefetch_epilogue(down.inner, rows, columns, config.rows);
+      if (!plan.writes_transposed) prefetch_epilogue(down.inner, rows, columns, config.rows);
       move_rows_into(across.outer, shared_[rows], /*matmuls_too=*/!config.k_blocks_outermost);
     }
-    for (const Stage* stage : matmuls) {
-      MatmulConfig own = configure_matmul(*stage, target_, choices_, 0, 1);
-      own.block_rows = config.block_rows;
-      own.panels = std::min(own.panels, config.panels);
-      own.k_blocks_outermost &= config.k_blocks_outermost;
-      own.panels_in_n_block = config.panels_in_n_block;
-      if (own.panels_in_n_block > 1) copy_panels_together(*stage->matmul);
-      schedule_matmul(loops_of(*stage), *stage->matmul, own, target_);
+    for (std::size_t i = 0; i < matmuls.size(); ++i) {
+      const Matmul& matmul = matmuls[i]->matmul.value();
+      if (config.panels_in_n_block > 1) pack_panels_together(matmul);
+      schedule_matmul(loops_of(*matmuls[i]), matmul, plan.configs[i], target_);
     }
-    return true;
   }
 
   /// Computes the stages that have `rows` in a `loop` over parts of a task.
@@ -107,20 +89,20 @@ class MatmulTiler : TileGrid {
     }
   }
 
-  /// Copies all the panels that a task reads in one pass, in the order of their source.
-  void copy_panels_together(const Matmul& matmul) {
+  /// Packs all the panels that a task reads in one pass, in the order of their source.
+  void pack_panels_together(const Matmul& matmul) {
     const Stage* copy = dag_.stage_of(matmul.panels.buffer);
     if (copy == nullptr) return;
     te::Stage& copier = loops_of(*copy);
-    narrowed_[copy].emplace(matmul.columns, matmul.width);
-    const te::Split columns = copier.split(matmul.columns, matmul.width);
+    narrowed_[copy].emplace(matmul.columns, matmul.kernel.width);
+    const te::Split columns = copier.split(matmul.columns, matmul.kernel.width);
     if (access_pattern_of(copier, tile_for(*copy), target_).across >= 0) {
       std::vector<Symbol> order = copier.loops();
       std::rotate(order.begin(), order.end() - 2, order.end() - 1);
       copier.reorder(order);
     }
     schedule_stage(copier, tile_for(*copy), target_, {{matmul.columns, columns.inner}});
-    copier.nest().panel_width = matmul.width;
+    copier.nest().panel_width = matmul.kernel.width;
     scheduled_.insert(copy);
   }
 
@@ -155,40 +137,29 @@ class MatmulTiler : TileGrid {
     }
   }
 
-  /// Otherwise a task is a block of whole rows, as in attention, and matmuls walk their own
-  /// panels.
-  void tile_by_rows(const std::vector<const Stage*>& matmuls) {
-    const Stage& first = *matmuls.front();
-    const int rows = shared_as(first, first.matmul->rows);
-    int64_t longest = 1;
-    for (const Stage* stage : matmuls)
-      longest = std::max(longest, estimate(stage->matmul->columns.extent()));
-    int64_t batches = 1;
-    for (int i = 0; i < std::ssize(shared_); ++i)
-      batches *= i == rows ? 1 : estimate(shared_[i].extent);
-    const int64_t row_bytes = 2 * longest * size_of(first.tensor->type.dtype);
-
-    const MatmulConfig config = configure_matmul(first, target_, choices_, row_bytes, batches);
-    const std::optional<TallTask> tall = rows < 0 || choices_.block_rows > 0
-                                             ? std::nullopt
-                                             : choose_tall_task(matmuls, config, target_, batches);
-    if (rows >= 0) sizes_[rows] = tall ? tall->rows : config.block_rows;
+  /// A task takes a block of whole rows through all the stages, as in attention, and each matmul
+  /// walks its own panels.
+  void tile_by_rows(const std::vector<const Stage*>& matmuls, const MatmulPlan& plan) {
+    const int rows = plan.rows;
+    const bool has_passes = plan.pass_rows > 0;
+    if (rows >= 0) sizes_[rows] = plan.task_rows;
     for (const Stage* stage : matmuls) {
       const int columns = shared_as(*stage, stage->matmul->columns);
       if (columns >= 0 && columns != rows) sizes_[columns] = kMaxDim + 1;
     }
     attach_all(cut({rows}));
-    if (tall) {
-      sizes_[rows] = tall->pass_rows;
+    if (has_passes) {
+      sizes_[rows] = plan.pass_rows;
       const Symbol pass = tiles_->split(inner_.at(rows), sizes_[rows]).outer;
       move_rows_into(pass, shared_[rows], /*matmuls_too=*/true);
     }
-    for (const Stage* stage : matmuls) {
-      const MatmulConfig own = configure_matmul(*stage, target_, choices_, row_bytes, batches);
+    for (std::size_t i = 0; i < matmuls.size(); ++i) {
+      const Stage* stage = matmuls[i];
+      const MatmulConfig& own = plan.configs[i];
       const auto [panels, tiles] = schedule_matmul(loops_of(*stage), *stage->matmul, own, target_);
       if (tiles && stage == matmuls.back()) prefetch_outputs(*stage, *tiles, own);
-      if (tall) {
-        copy_panels_together(*stage->matmul);
+      if (has_passes) {
+        pack_panels_together(*stage->matmul);
       } else if (const Stage* panel = dag_.stage_of(stage->matmul->panels.buffer)) {
         loops_of(*panel).compute_at(loops_of(*stage), panels);
         narrowed_[panel].emplace(stage->matmul->columns, own.columns);
@@ -196,7 +167,7 @@ class MatmulTiler : TileGrid {
     }
     if (rows < 0) return;
     const int64_t few =
-        std::clamp<int64_t>(tile_size(choices_) / longest, 1, target_.lanes(DType::kF32));
+        std::clamp<int64_t>(tile_size(choices_) / plan.longest_row, 1, target_.lanes(DType::kF32));
     for (const Stage& stage : std::views::reverse(dag_.stages))
       nest_rows(stage, shared_[rows], few);
   }

@@ -51,7 +51,7 @@ def test_weights_that_are_shared_and_keep_changing_are_lowered(share):
 def test_a_model_in_16_bits_is_lowered_too(dtype, models):
     module, x = nn.Linear(32, 32, dtype=dtype), X.to(dtype)
     assert_is_rounded(in_int8(module)(x), module(x))
-    assert "multiply=dot_" in models[0].explain("groups")
+    assert "mma vp" in models[0].explain("loops")
 
 
 def test_other_weights_that_keep_changing_become_inputs(models):

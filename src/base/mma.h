@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/dtype.h"
+
+namespace cinter {
+
+/// A matrix instruction. It adds `a[k] * b[n][k]`, over `k` terms, to `sum[n]`, for as many columns
+/// `n` as a vector has lanes. Where it takes several terms, it reads each operand from memory with
+/// those side by side: the layout that Intel calls VNNI.
+///
+/// Passes ask this table which dtypes and layout to give a matmul's operands, and `tensorize` holds
+/// a schedule to it. So a new instruction is a row here, and a case in codegen/llvm/mma.cc.
+struct MmaInstruction {
+  std::string_view name;
+  int k;
+  DType a;
+  DType b;
+  DType sum;
+  std::array<std::string_view, 2> needs;  ///< Either of these features, as LLVM spells them.
+};
+
+/// Of those with one accumulator, the fastest comes first.
+inline constexpr auto kMmaInstructions = std::to_array<MmaInstruction>({
+    {"fma", 1, DType::kF32, DType::kF32, DType::kF32, {"fma", "neon"}},
+    {"vpdpbusd", 4, DType::kU8, DType::kI8, DType::kI32, {"avx512vnni", "avxvnni"}},
+    {"vpdpwssd", 2, DType::kI16, DType::kI16, DType::kI32, {"avx512vnni", "avxvnni"}},
+    {"vpmaddwd", 2, DType::kI16, DType::kI16, DType::kI32, {"sse2"}},
+});
+
+/// An unknown name is an error that lists the known ones.
+[[nodiscard]] const MmaInstruction& mma_instruction(std::string_view name);
+
+}  // namespace cinter

@@ -1,0 +1,223 @@
+#include "cost/matmul_plan.h"
+
+#include <algorithm>
+
+#include "base/dim_bounds.h"
+#include "base/rounding.h"
+
+namespace cinter::cost {
+namespace {
+
+using namespace fusion;
+
+/// A task that packs its own panels grows only while this many are left, for threads to share
+/// evenly.
+constexpr int64_t kFewestCopyingTasks = 16;
+/// So many rows make the packing of a panel cheap beside its use.
+constexpr int64_t kTallBlock = 512;
+
+bool is_narrow(const Matmul& matmul) {
+  return provably_le(2 * matmul.columns.extent(), matmul.kernel.width);
+}
+
+/// As many rows as there are registers for, unless fewer leave a better tail.
+int64_t tile_rows(const Dim& rows, const Matmul& matmul, const Target& target) {
+  constexpr int64_t kTallest = 12;
+  int64_t vectors = target.vector_registers / 8;
+  // Each height of a tail is compiled, so only a known number of rows gets a tall, narrow tile.
+  if (rows.is_constant() && is_narrow(matmul)) vectors /= 2;
+  const int64_t most = std::min((target.vector_registers - vectors - 2) / vectors, kTallest);
+  if (!rows.is_constant()) return most;
+  // Eight accumulators hide an FMA's latency, so a tile with fewer takes as long as one with eight.
+  const int64_t least = divide_up(8, vectors);
+  const auto time = [&](int64_t tile) {
+    const int64_t tail = rows.value() % tile;
+    return 32 * (rows.value() - tail + (tail == 0 ? 0 : std::max(tail, least))) +
+           (tile == most ? 0 : rows.value());
+  };
+  return time(most - 1) < time(most) ? most - 1 : most;
+}
+
+/// A row or two wait on memory, and leave most registers idle. They then read several panels at
+/// once, which keeps more misses in flight.
+int64_t tile_panels(const Dim& rows, const Matmul& matmul) {
+  constexpr int64_t kMostStreams = 4;
+  // Enough tasks must be left for threads to share evenly.
+  constexpr int64_t kFewestTasks = 8;
+  for (int64_t panels = kMostStreams; panels > 1; panels /= 2) {
+    if (provably_le(rows * panels, kMostStreams) &&
+        provably_le(kFewestTasks * panels * matmul.kernel.width, matmul.columns.extent()))
+      return panels;
+  }
+  return 1;
+}
+
+/// Unrolling K saves the loop's own instructions and repeated prefetches of one line, which matters
+/// where two hardware threads share a core's issue slots. It takes time to compile, and LLVM spills
+/// unless the tile is wide and its terms are FMAs.
+int64_t k_unroll_factor(const Stage& stage, const Target& target) {
+  constexpr int64_t kWorthwhile = 1 << 18;
+  const bool pays = target.has_fma && is_float(stage.tensor->type.dtype) &&
+                    !is_narrow(stage.matmul.value()) && estimate(evaluations(stage)) >= kWorthwhile;
+  return pays ? 64 / target.vector_registers : 1;
+}
+
+/// Where a kernel packs its own panels, a task is as tall and then as wide as leaves enough tasks.
+/// A panel is then seldom packed twice, and the rows, which are read for each task, seldom leave
+/// the caches.
+int64_t size_copying_tasks(const Stage& stage, int64_t panel_bytes, const Target& target,
+                           MatmulConfig& config) {
+  constexpr int64_t kMostPanelsInNBlock = 4;
+  const int64_t rows = std::max<int64_t>(estimate(stage.matmul->rows.value().extent()), 1);
+  const int64_t panels = estimate(stage.tensor->type.size()) / rows / config.columns;
+  const int64_t block = panels < kFewestCopyingTasks ? kTallBlock : 2 * kTallBlock;
+  const auto suits = [&](int64_t panels_in_n_block) {
+    return provably_le(panels_in_n_block * config.columns, stage.matmul->columns.extent()) &&
+           panels_in_n_block * panel_bytes <= target.l2_bytes / 2 &&
+           panels / panels_in_n_block * divide_up(rows, block) >= kFewestCopyingTasks;
+  };
+  while (config.panels_in_n_block < kMostPanelsInNBlock && suits(2 * config.panels_in_n_block))
+    config.panels_in_n_block *= 2;
+  return block;
+}
+
+/// `row_bytes` is what a row takes in scratch where a task takes whole rows, and else 0. `batches`
+/// counts the matrices.
+MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Choices& choices,
+                              int64_t row_bytes, int64_t batches) {
+  const Matmul& matmul = stage.matmul.value();
+  const DType dtype = stage.tensor->type.dtype;
+  const Dim rows = matmul.rows ? matmul.rows->extent() : 1;
+  MatmulConfig config{.rows = tile_rows(rows, matmul, target), .columns = matmul.kernel.width};
+  if (choices.tile_rows > 0) config.rows = choices.tile_rows;
+
+  // K is counted in packs, each of which takes as many bytes as an accumulator.
+  Shape depth = extents_of(stage.tensor->reduction.value().axes);
+  if (matmul.kernel.k_pack() > 1) depth.pop_back();
+  const int64_t line_bytes = std::max<int64_t>(estimate(depth.back()), 1) * size_of(dtype);
+  const int64_t weight_bytes = estimate(matmul.panels.buffer->type.bytes());
+  const int64_t panel_bytes = estimate(product(depth)) * config.columns * matmul.kernel.k_pack() *
+                              size_of(matmul.panels.buffer->type.dtype);
+  int64_t block = 0;
+  if (row_bytes > 0) {
+    // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
+    block = std::clamp<int64_t>(2 * target.l2_bytes / row_bytes, 48, 132);
+    // With nothing to pack, a few rows keep small weights in the first cache, and long rows in the
+    // second.
+    const bool fewer_fit = weight_bytes <= target.l1_bytes || row_bytes * block > target.l2_bytes;
+    if (matmul.is_prepacked && fewer_fit) block = 24;
+    if (rows.is_constant())
+      block = std::min(block, std::max<int64_t>(rows.value() * batches / 4, 12));
+  } else if (!matmul.is_prepacked) {
+    block = size_copying_tasks(stage, panel_bytes, target, config);
+  } else if (weight_bytes <= target.l2_bytes / 4) {
+    // All the weights stay cached, so the result may as well be written in order.
+    block = config.rows;
+  } else {
+    block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
+    config.prefetch = !provably_le(rows, config.rows);
+    config.panels = tile_panels(rows, matmul);
+    // A few panels that don't pair off would leave a thread idle, so rows are shared out too.
+    const int64_t columns = estimate(matmul.columns.extent());
+    if (columns < 8 * config.columns && columns % (2 * config.columns) != 0 &&
+        provably_le(4 * config.rows, rows))
+      block = std::min(block, divide_up(estimate(rows), 2));
+    config.k_blocks_outermost =
+        config.prefetch && is_static(depth) && panel_bytes > target.l2_bytes / 2;
+  }
+  // A tile that waits on memory has slots enough.
+  if (config.panels == 1) config.unroll = k_unroll_factor(stage, target);
+  // Threads then keep the rows that they had in the kernel before, and share only the weights.
+  config.rows_first = row_bytes == 0 && matmul.is_prepacked && matmul.rows &&
+                      stage.tensor->axes.size() > 2 &&
+                      weight_bytes < estimate(stage.tensor->type.bytes());
+  if (config.rows_first) block = std::min(block, divide_up(estimate(rows), 4));
+  // Long rows would push those in use out of the first cache, and the hardware follows them anyway.
+  config.prefetch_rows = row_bytes == 0 && (config.k_blocks_outermost ||
+                                            config.rows * line_bytes / config.panels_in_n_block <=
+                                                target.l1_bytes / 2);
+  if (choices.block_rows > 0) block = choices.block_rows;
+  if (choices.prefetch != Choices::kAsPlanned && matmul.is_prepacked)
+    config.prefetch = choices.prefetch == Choices::kOn;
+  if (rows.is_constant() && rows != 0) block = evenly(rows.value(), block);
+  config.block_rows = divide_up(block, config.rows) * config.rows;
+  return config;
+}
+
+/// A task is an M block by an N block, and the first GEMM sets those for all.
+void plan_with_epilogue(MatmulPlan& plan, const std::vector<const Stage*>& matmuls,
+                        const Target& target, const Choices& choices) {
+  for (const Stage* stage : matmuls)
+    plan.configs.push_back(configure_matmul(*stage, target, choices, 0, 1));
+  const MatmulConfig first = plan.configs.front();
+  // A transposed output waits for enough register tiles to fill whole cache lines.
+  constexpr int64_t kTilesToTranspose = 8;
+  plan.pass_rows = first.rows * (plan.writes_transposed ? kTilesToTranspose : 1);
+  plan.task_rows = std::max(first.block_rows, plan.pass_rows);
+  for (MatmulConfig& config : plan.configs) {
+    config.block_rows = plan.task_rows;
+    config.panels = std::min(config.panels, first.panels);
+    config.k_blocks_outermost &= first.k_blocks_outermost;
+    config.panels_in_n_block = first.panels_in_n_block;
+  }
+}
+
+/// A task is an M block, as tall as its results stay cached, for which each panel is packed anew.
+/// But where all the packed operands are small, a taller task packs them once, and then takes its
+/// rows through the stages in short passes.
+void plan_whole_rows(MatmulPlan& plan, const std::vector<const Stage*>& matmuls, int64_t batches,
+                     const Target& target, const Choices& choices) {
+  const int64_t row_bytes = 2 * plan.longest_row * size_of(matmuls.front()->tensor->type.dtype);
+  Dim packed_bytes;
+  for (const Stage* stage : matmuls) {
+    plan.configs.push_back(configure_matmul(*stage, target, choices, row_bytes, batches));
+    if (!stage->matmul->is_prepacked) packed_bytes += stage->matmul->panels.buffer->type.bytes();
+  }
+  plan.task_rows = plan.configs.front().block_rows;
+  if (plan.rows < 0 || choices.block_rows > 0) return;
+
+  const Dim rows = matmuls.front()->matmul->rows.value().extent();
+  if (!rows.is_constant() || packed_bytes == 0 ||
+      !provably_le(packed_bytes, 4 * target.l2_bytes * batches))
+    return;
+  const int64_t most = std::min(rows.value() * batches / kFewestCopyingTasks, kTallBlock);
+  if (std::min(most, rows.value()) <= plan.task_rows) return;
+  plan.pass_rows = 4 * plan.configs.front().rows;
+  plan.task_rows = divide_up(evenly(rows.value(), most), plan.pass_rows) * plan.pass_rows;
+}
+
+}  // namespace
+
+MatmulPlan plan_matmuls(const std::vector<const Stage*>& matmuls, const ComputeDag& dag,
+                        const std::vector<SharedAxis>& shared, const Target& target,
+                        const Choices& choices) {
+  MatmulPlan plan;
+  const Stage& first = *matmuls.front();
+  plan.rows = find_shared(shared, first, first.matmul->rows);
+  plan.columns = find_shared(shared, first, first.matmul->columns);
+  for (const Stage* stage : matmuls) {
+    const Matmul& matmul = stage->matmul.value();
+    plan.longest_row = std::max(plan.longest_row, estimate(matmul.columns.extent()));
+    if (find_shared(shared, *stage, matmul.columns) != plan.columns ||
+        find_shared(shared, *stage, matmul.rows) != plan.rows ||
+        matmul.rows.has_value() != (plan.rows >= 0))
+      plan.columns = -1;
+  }
+  plan.writes_transposed =
+      plan.rows >= 0 && std::ranges::any_of(dag.stages, [&](const Stage& stage) {
+        return stage.output &&
+               stride_in(stage.output->position, shared[plan.rows].in.at(&stage)) == Dim(1);
+      });
+
+  int64_t batches = 1;
+  for (int i = 0; i < std::ssize(shared); ++i)
+    batches *= i == plan.rows ? 1 : estimate(shared[i].extent);
+  if (plan.columns >= 0) {
+    plan_with_epilogue(plan, matmuls, target, choices);
+  } else {
+    plan_whole_rows(plan, matmuls, batches, target, choices);
+  }
+  return plan;
+}
+
+}  // namespace cinter::cost
