@@ -2,7 +2,16 @@
 
 import argparse
 
-from bench.trials import decoding, paddle_inference, precision, shapes, startup, training, upkeep
+from bench.trials import (
+    decoding,
+    estimates,
+    paddle_inference,
+    precision,
+    shapes,
+    startup,
+    training,
+    upkeep,
+)
 
 TRIALS = {
     "startup": startup.first_results,
@@ -14,6 +23,7 @@ TRIALS = {
     "threads": upkeep.threads,
     "shapes": shapes.symbolic_beside_exact,
     "decoding": decoding.tokens,
+    "estimates": estimates.beside_measurements,
     "training": training.steps,
     "paddle": paddle_inference.beside_paddle,
 }

@@ -19,15 +19,17 @@ struct MmaInstruction {
   DType a;
   DType b;
   DType sum;
+  double rate;                            ///< How many a core completes in a cycle, nominally.
   std::array<std::string_view, 2> needs;  ///< Either of these features, as LLVM spells them.
 };
 
 /// Of those with one accumulator, the fastest comes first.
 inline constexpr auto kMmaInstructions = std::to_array<MmaInstruction>({
-    {"fma", 1, DType::kF32, DType::kF32, DType::kF32, {"fma", "neon"}},
-    {"vpdpbusd", 4, DType::kU8, DType::kI8, DType::kI32, {"avx512vnni", "avxvnni"}},
-    {"vpdpwssd", 2, DType::kI16, DType::kI16, DType::kI32, {"avx512vnni", "avxvnni"}},
-    {"vpmaddwd", 2, DType::kI16, DType::kI16, DType::kI32, {"sse2"}},
+    {"fma", 1, DType::kF32, DType::kF32, DType::kF32, 2, {"fma", "neon"}},
+    {"vpdpbusd", 4, DType::kU8, DType::kI8, DType::kI32, 2, {"avx512vnni", "avxvnni"}},
+    {"vpdpwssd", 2, DType::kI16, DType::kI16, DType::kI32, 2, {"avx512vnni", "avxvnni"}},
+    // It needs an addition too.
+    {"vpmaddwd", 2, DType::kI16, DType::kI16, DType::kI32, 1.6, {"sse2"}},
 });
 
 /// An unknown name is an error that lists the known ones.

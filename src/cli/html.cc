@@ -48,9 +48,10 @@ Outcome explain_in_html(const Request& request) {
       findings.profile = trial.profile();
     };
     const bool has_run = succeeds([&] { trial.with_inputs(/*random=*/true, measure); });
-    if (has_run) findings.roofs = report::measure_roofs(options);
+    const auto runner = has_run ? trial.call().runner : trial.runner();
+    if (has_run) findings.roofs = report::measure_roofs(options, *runner->compilation());
     if (has_run) summary.add_inputs(trial.inputs());
-    page = make_page(*(has_run ? trial.call().runner : trial.runner())->compilation(), findings);
+    page = make_page(*runner->compilation(), findings);
   }
 
   write_text(request.html, page);

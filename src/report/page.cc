@@ -133,8 +133,9 @@ std::string make_page(const Compilation& compilation, const Findings& findings) 
     data["sizes"].push_back(fmt::format("{} = {}", symbol.name(), size));
   if (findings.profile) {
     data["profile"] = to_json(*findings.profile);
-    const auto [flops, cache, memory] = findings.roofs;
-    data["roofs"] = {{"flops", flops}, {"cache", cache}, {"memory", memory}};
+    const auto& [flops, integers, cache, memory] = findings.roofs;
+    data["roofs"] = {
+        {"flops", flops}, {"integers", integers}, {"cache", cache}, {"memory", memory}};
   }
   if (findings.check) data["check"] = describe(*findings.check);
 

@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "cost/time.h"
+#include "passes/specialize.h"
 
 namespace cinter::report {
 namespace {
@@ -126,6 +128,16 @@ class Stopwatch : public Executor {
   std::vector<Lap> laps_;
 };
 
+/// Of one call, or 0 for what is no tensor expression on a CPU.
+double estimate_of(const GroupInfo& group, const Runner& runner, const Bindings& sizes) {
+  const Target& target = runner.compilation()->target;
+  const auto* fusion = group.node->as<op::Fusion>();
+  const auto is_opaque = [](const Node& node) { return kind_of(node.op) == OpKind::kOpaque; };
+  if (target.gpu || !fusion || std::ranges::any_of(fusion->body->nodes, is_opaque)) return 0;
+  return cost::estimate_seconds(passes::with_sizes(*fusion->body, {sizes.begin(), sizes.end()}),
+                                target, runner.executable().threads());
+}
+
 }  // namespace
 
 Profile profile(const Runner& runner, std::span<const Tensor> inputs,
@@ -166,6 +178,11 @@ Profile profile(const Runner& runner, std::span<const Tensor> inputs,
     total += result.rows[row].seconds = seconds[seconds.size() / 2];
   }
   for (Profile::Row& row : result.rows) row.share = total > 0 ? row.seconds / total : 0;
+  for (Profile::Row& row : result.rows) {
+    if (row.group < 0) continue;
+    row.estimated_seconds = static_cast<double>(row.calls) *
+                            estimate_of(groups[row.group], runner, workspace->bindings());
+  }
   result.by_events = stream != nullptr;
   result.sizes = workspace->bindings();
   return result;

@@ -19,8 +19,9 @@ struct Profile {
     std::vector<std::string> sources = {};
     int64_t calls = 0;
     Cost cost = {};
-    double seconds = 0;  ///< The median over the runs.
-    double share = 0;    ///< Of the seconds of all rows.
+    double seconds = 0;            ///< The median over the runs.
+    double estimated_seconds = 0;  ///< By the cost model, or 0 where that has no estimate.
+    double share = 0;              ///< Of the seconds of all rows.
 
     [[nodiscard]] double flops_per_second() const { return seconds > 0 ? cost.flops / seconds : 0; }
     [[nodiscard]] double bytes_per_second() const { return seconds > 0 ? cost.bytes / seconds : 0; }

@@ -32,6 +32,7 @@ Json to_json(const Profile::Row& row) {
           {"nodes", row.sources},
           {"calls", row.calls},
           {"seconds", row.seconds},
+          {"estimated_seconds", row.estimated_seconds > 0 ? Json(row.estimated_seconds) : Json()},
           {"share", row.share},
           {"flops", row.cost.flops},
           {"bytes", row.cost.bytes},

@@ -12,17 +12,19 @@ namespace {
 
 constexpr int64_t kWidth = 1024;
 
-Tensor matrix(int64_t rows) {
-  Tensor tensor(DType::kF32, {rows, kWidth});
-  int count = 0;
-  for (float& x : tensor.elements<float>()) x = static_cast<float>(++count % 7) - 3;
+constexpr int64_t kMostRows = 32 << 10;
+
+/// Every byte is 0x3f: in f32, about three quarters.
+Tensor matrix(DType dtype, int64_t rows) {
+  Tensor tensor(dtype, {rows, kWidth});
+  std::fill_n(tensor.data(), tensor.bytes(), std::byte{0x3f});
   return tensor;
 }
 
 /// Compiles `function` of a matrix with any number of rows.
-std::unique_ptr<Runner> compile(const Options& options, const auto& function) {
+std::unique_ptr<Runner> compile(const Options& options, DType dtype, const auto& function) {
   Builder builder;
-  builder.output("y", function(builder.input("x", DType::kF32, {"rows", kWidth})));
+  builder.output("y", function(builder.input("x", dtype, {"rows", kWidth})));
   return make_runner(std::move(builder).build(), {.target = options.target,
                                                   .device = options.device,
                                                   .threads = options.threads,
@@ -32,25 +34,41 @@ std::unique_ptr<Runner> compile(const Options& options, const auto& function) {
 
 /// The group that does the work, without the copies to and from a device.
 Profile::Row time(const Runner& runner, int64_t rows) {
-  const std::array inputs = {matrix(rows)};
+  const std::array inputs = {matrix(runner.inputs()[0].type.dtype, rows)};
   const Profile all = profile(runner, inputs, std::chrono::milliseconds(50));
-  return *std::ranges::find(all.rows, 0, &Profile::Row::group);
+  return std::ranges::max(all.rows, {}, [](const Profile::Row& row) {
+    return std::pair(row.group >= 0, row.cost.flops);
+  });
+}
+
+double best_flops(const Options& options, DType left, DType right, DType sum) {
+  constexpr double kLongEnough = 0.005;
+  const auto gemm = compile(options, left, [&](Value x) {
+    return x.builder().emit(op::Dot{0, sum}, {x, x.builder().constant(matrix(right, kWidth))});
+  });
+  double best = 0;
+  for (int64_t rows = 24; rows <= kMostRows; rows *= 4) {
+    const Profile::Row row = time(*gemm, rows);
+    best = std::max(best, row.flops_per_second());
+    if (row.seconds > kLongEnough) break;
+  }
+  return best;
 }
 
 }  // namespace
 
-Roofs measure_roofs(const Options& options) {
-  constexpr int64_t kMostRows = 32 << 10;
-  constexpr double kLongEnough = 0.005;
+Roofs measure_roofs(const Options& options, const Compilation& model) {
   Roofs roofs;
-  const auto gemm = compile(
-      options, [](Value x) { return ops::matmul(x, x.builder().constant(matrix(kWidth))); });
-  for (int64_t rows = 24; rows <= kMostRows; rows *= 4) {
-    const Profile::Row row = time(*gemm, rows);
-    roofs.flops = std::max(roofs.flops, row.flops_per_second());
-    if (row.seconds > kLongEnough) break;
+  roofs.flops = best_flops(options, DType::kF32, DType::kF32, DType::kF32);
+  for (loop::Function& kernel : model.lowered.functions()) {
+    visit(kernel.body, [&](const loop::Stmt& stmt) {
+      const auto* mma = stmt.as<loop::Mma>();
+      if (!mma || roofs.integer_flops.contains(mma->instruction)) return;
+      if (const MmaInstruction& row = mma_instruction(mma->instruction); is_integer(row.sum))
+        roofs.integer_flops[mma->instruction] = best_flops(options, row.a, row.b, row.sum);
+    });
   }
-  const auto negation = compile(options, [](Value x) { return -x; });
+  const auto negation = compile(options, DType::kF32, [](Value x) { return -x; });
   for (int64_t rows = 32; rows <= kMostRows; rows *= 4) {
     roofs.memory_bytes = time(*negation, rows).bytes_per_second();
     roofs.cache_bytes = std::max(roofs.cache_bytes, roofs.memory_bytes);

@@ -43,6 +43,7 @@ class Executable {
   /// What a run will use, as far as that does not depend on its inputs.
   [[nodiscard]] Usage expected_usage() const;
 
+  [[nodiscard]] int threads() const { return linkage_.threads; }
   [[nodiscard]] const plan::Plan& plan() const { return plan_; }
 
  private:

@@ -22,17 +22,19 @@ function logScale(values, from, to) {
 function drawRoofline() {
   if (!profile) return byId("roofline").append(note(`There is no profile: ${data.whyNoProfile}`));
   const [peak, cache, memory] = ["flops", "cache", "memory"].map((key) => data.roofs[key] / 1e9);
+  const integers = Object.entries(data.roofs.integers).map(([name, rate]) => [name, rate / 1e9]);
+  const highest = greatest([peak, ...integers.map(([, rate]) => rate)]);
   const rows = profile.kernels.filter((row) => row.gflops_per_second > 0);
   const intensity = (row) => row.flops / row.bytes;
   const bottom = 222;
-  const ridges = [peak / cache / 4, (4 * peak) / memory];
+  const ridges = [peak / cache / 4, (4 * highest) / memory];
   const x = logScale([...ridges, ...rows.map(intensity)], PLOT.left, PLOT.right);
   const start = x.ticks[0];
   const rates = rows.map((row) => row.gflops_per_second);
-  const y = logScale([1.5 * peak, start * memory, ...rates], bottom, PLOT.top);
-  const roof = (bandwidth, kind) => {
-    const ridge = x(peak / bandwidth);
-    const d = `M${PLOT.left} ${y(start * bandwidth)}L${ridge} ${y(peak)}H${PLOT.right}`;
+  const y = logScale([1.5 * highest, start * memory, ...rates], bottom, PLOT.top);
+  const roof = (rate, bandwidth, kind) => {
+    const ridge = x(rate / bandwidth);
+    const d = `M${PLOT.left} ${y(start * bandwidth)}L${ridge} ${y(rate)}H${PLOT.right}`;
     return svg("path", { class: `roof ${kind}`, d });
   };
   const point = (row) => {
@@ -57,8 +59,12 @@ function drawRoofline() {
       y.ticks.flatMap((t) => level(y(t), `${t}`)),
       tickLabel((PLOT.left + PLOT.right) / 2, bottom + 27, "middle", "FLOP per byte"),
       svg("g", { transform: upright }, tickLabel(0, 0, "middle", "GFLOP/s")),
-      roof(cache, "cache"),
-      roof(memory, "memory"),
+      roof(peak, cache, "cache"),
+      roof(peak, memory, "memory"),
+      integers.flatMap(([name, rate]) => [
+        roof(rate, memory, "instruction"),
+        tickLabel(PLOT.right, y(rate) - 3, "end", name),
+      ]),
       svg("g", {}, rows.map(point)),
     ),
     note(
@@ -112,12 +118,13 @@ function drawArena() {
 function drawTable() {
   const measures = (row) => [
     asTime(row.seconds),
+    row.estimated_seconds ? asTime(row.estimated_seconds) : "–",
     asShare(row.share),
     asRate(row.gflops_per_second),
     asRate(row.gbytes_per_second),
   ];
   const line = (group, row) => {
-    const cells = row ? measures(row) : [group.prepares ? "once" : "–", "", "", ""];
+    const cells = row ? measures(row) : [group.prepares ? "once" : "–", "", "", "", ""];
     const element = html(
       "tr",
       {},
@@ -128,7 +135,8 @@ function drawTable() {
     if (group) group.line = mark(element, group.id);
     return element;
   };
-  const headings = ["Group", "Time", "Share", "GFLOP/s", "GB/s", ...(check ? ["Check"] : [])];
+  const headings = ["Group", "Time", "Estimate", "Share", "GFLOP/s", "GB/s"];
+  if (check) headings.push("Check");
   const table = html(
     "table",
     {},

@@ -14,6 +14,7 @@ function listingOf(group, view) {
 function figuresOf({ row, verdict, prepares }) {
   const measured = row && [
     figure(asTime(row.seconds), row.calls === 1 ? "time" : `in ${row.calls} calls`),
+    row.estimated_seconds && figure(asTime(row.estimated_seconds), "estimated"),
     figure(asShare(row.share), "of a run"),
     figure(asRate(row.gflops_per_second), "GFLOP/s"),
     figure(asRate(row.gbytes_per_second), "GB/s"),

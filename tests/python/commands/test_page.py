@@ -100,6 +100,18 @@ def test_the_page_has_every_part_and_needs_nothing_else():
     assert f"{groups[1]['kernel']}:" in browse("group=1&view=code")["listing"].text
 
 
+def test_the_page_has_estimates_and_a_roof_for_each_instruction():
+    text = "input %x: f32[9, 64]\n%w = constant(f32[64, 64] {2})\n%y = dot(%x, %w)\noutput %y"
+    Path("layer.cir").write_text(text)
+    write_page("layer.cir", "--precision", "i16")
+    page = browse("group=0")
+    loops = output_of("explain", "layer.cir", "--precision", "i16", "--stage", "loops")
+    (name,) = set(re.findall(r"mma (vp\w+)", loops))
+    assert len(page["roofline"].all("instruction")) == 1
+    assert name in page["roofline"].text
+    assert "estimated" in page["details"].text
+
+
 def test_a_kernel_says_why_it_stands_apart_from_each_neighbour():
     groups = write_page(program(CONTROL), "--check", "true")["groups"]
     shift, order, weights = groups[0], groups[1], groups[-1]
