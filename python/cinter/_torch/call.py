@@ -18,7 +18,7 @@ from cinter._torch import idle_memory
 from cinter._torch.failures import are_sound, cause_of, is_limit_or_fault
 from cinter._torch.layouts import order_of
 from cinter._torch.part import Part
-from cinter._torch.precision import find_layers, lowers_precision, options_for
+from cinter._torch.precision import find_layers, keeping_by_weights, lowers_precision, options_for
 from cinter._torch.sizes import LARGEST_SIZE, Sizes
 from cinter._torch.translate import Translator, example_of, number_dtype
 from cinter._torch.weights import Watch, address_of, is_shared_for_good, meet
@@ -94,6 +94,7 @@ class _Compilation:
         program = builder.build()
         # A new graph often takes the place of an old one, whose arena and outputs would lie idle.
         idle_memory.release_all()
+        options = keeping_by_weights(options, {part.inputs[i].name: arguments[i] for i in frozen})
         self._model = compile(program, **options_for(program, options))
         self._guest = _Guest(self._model, orders, *_OPENMP)
         idle_memory.models.add(self._model)

@@ -6,7 +6,7 @@ layer is no fault, nor is such a graph if it lies between two breaks.
 
 import inspect
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import torch
@@ -34,6 +34,41 @@ def options_for(part: Program, options: _Options) -> _Options:
         return own | {"precision": "f32", "keep_f32": None}
     own["keep_f32"] = [name for name in own.get("keep_f32") or () if _has_layer(part, name)]
     return own
+
+
+def _compiled_module() -> torch.nn.Module | None:
+    """The outermost one whose `torch.compile` wrapper is running, unless that wraps a function."""
+    frame, found = inspect.currentframe(), None
+    while frame:
+        if frame.f_code.co_name == "compile_wrapper":
+            callee = frame.f_locals.get("fn")
+            found = getattr(callee, "__self__", callee)
+        frame = frame.f_back
+    return found if isinstance(found, torch.nn.Module) else None
+
+
+def _modules_named(pattern: str, root: torch.nn.Module) -> list[torch.nn.Module]:
+    """Those whose layers a name in `keep_f32` stands for, or for some of."""
+    head = pattern.removesuffix("*")
+    return [
+        module
+        for name, module in root.named_modules(remove_duplicate=False)
+        if (head != pattern and f"{name}/".startswith(head)) or head.startswith(f"{name}/")
+    ]
+
+
+def keeping_by_weights(options: _Options, weights: Mapping[str, torch.Tensor]) -> _Options:
+    """With the names of those `weights` added to `keep_f32` whose modules it names.
+
+    Past a graph break inside `encoder`, Dynamo knows `encoder.head` only as `head`, and shares the
+    graph among all modules of that class. Only the weights then tell which one is running.
+    """
+    patterns = list(options.get("keep_f32") or ())
+    if not patterns or (root := _compiled_module()) is None:
+        return options
+    modules = [m for p in patterns if p.endswith("*") for m in _modules_named(p, root)]
+    kept = {id(x) for m in modules for x in (*m.parameters(False), *m.buffers(False))}
+    return options | {"keep_f32": patterns + [name for name, x in weights.items() if id(x) in kept]}
 
 
 def is_whole_model(captured: GraphModule) -> bool:
@@ -86,10 +121,12 @@ def expect_layers(
     for name in options.get("keep_f32") or ():
         if _has_layer(outline, name):
             continue
-        message = f"keep_f32: this graph has no layer {name!r}. Write one as 'MODULE/*'"
-        if is_whole:
-            raise Error(message)
-        warnings.warn(message, stacklevel=1)
+        root = None if is_whole else _compiled_module()
+        if root is not None and _modules_named(name, root):
+            continue
+        if is_whole or (root is not None and any(True for _ in root.parameters())):
+            raise Error(f"keep_f32: the model has no layer {name!r}. Write one as 'MODULE/*'")
+        warnings.warn(f"keep_f32: this graph has no layer {name!r}", stacklevel=1)
 
 
 def _outline(

@@ -78,10 +78,30 @@ class Broken(nn.Module):
 
 def test_a_layer_is_kept_in_whichever_graph_has_it():
     module = Broken()
-    with pytest.warns(UserWarning, match="this graph has no layer 'head/"):
-        body, head = in_int8(module, keep_f32=["head/*"])(X)
+    body, head = in_int8(module, keep_f32=["head/*"])(X)
     assert_is_rounded(body, module(X)[0])
     torch.testing.assert_close(head, module(X)[1])
+
+
+class Twins(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = Broken(), Broken()
+
+    def forward(self, x):
+        return self.first(x)[1], self.second(x)[1]
+
+
+def test_a_layer_is_kept_by_its_whole_name_past_a_break_in_a_shared_graph():
+    module = Twins()
+    first, second = in_int8(module, keep_f32=["second.head/*"])(X)
+    assert_is_rounded(first, module(X)[0])
+    torch.testing.assert_close(second, module(X)[1])
+
+
+def test_a_name_of_no_layer_is_refused_despite_breaks():
+    with pytest.raises(BackendCompilerFailed, match="no layer 'third/"):
+        in_int8(Twins(), keep_f32=["third/*"])(X)
 
 
 class Activation(nn.Module):
