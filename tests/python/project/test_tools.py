@@ -32,6 +32,7 @@ def test_the_demo_sees_a_wrong_answer(wrong):
         ("src/graph/a.cc", '"ops/nn.h"', "ops is not below graph"),
         ("src/graph/a.cc", "<loop/expr.h>", "loop is not below graph"),
         ("src/graph/a.cc", '"graph/../ops/nn.h"', "by its path from src/"),
+        ("src/passes/a.cc", '"lower/kernel.h"', "lower is not below passes"),
         ("src/codegen/llvm/a.cc", "<llvm/IR/Module.h>", None),
         ("src/driver/a.cc", "<llvm/IR/Module.h>", "only codegen/llvm/"),
         ("src/driver/a.cc", "<onnx/onnx_pb.h>", "only import/"),
