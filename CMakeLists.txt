@@ -15,6 +15,13 @@ add_compile_options(-Wall -Wextra -ffp-contract=off)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+# These two are headers alone, so that exported libraries need nothing more.
+find_path(FP16_INCLUDE_DIR fp16.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+include_directories(SYSTEM ${FP16_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+if(CINTER_LLVM)
+  find_library(CPUINFO_LIBRARY cpuinfo REQUIRED)
+endif()
 
 include(cmake/layers.cmake)
 include(cmake/onnx_schema.cmake)

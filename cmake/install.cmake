@@ -17,7 +17,7 @@ if(CINTER_LLVM)
   # By its path, since LLVM's own package file needs the user's project to enable C.
   find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
   get_target_property(llvm LLVM LOCATION)
-  target_link_libraries(cinter_whole INTERFACE "${llvm}")
+  target_link_libraries(cinter_whole INTERFACE "${llvm}" "${CPUINFO_LIBRARY}")
 endif()
 # For a project that takes this one by add_subdirectory.
 add_library(cinter::cinter ALIAS cinter_api)

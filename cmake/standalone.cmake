@@ -4,8 +4,8 @@
 # the templates of src/standalone. It needs only the C and C++ libraries, and takes no sanitizer.
 function(cinter_embed_standalone source)
   set(src "${PROJECT_SOURCE_DIR}/src")
-  file(GLOB sources CONFIGURE_DEPENDS "${src}/base/*.cc" "${src}/devices/*.cc" "${src}/runtime/*.cc"
-       "${src}/standalone/*.cc")
+  file(GLOB sources CONFIGURE_DEPENDS "${src}/base/*.cc" "${src}/host/*.cc" "${src}/devices/*.cc"
+       "${src}/runtime/*.cc" "${src}/standalone/*.cc")
   add_library(cinter_standalone OBJECT ${sources})
   target_include_directories(cinter_standalone PRIVATE "${src}" "${PROJECT_SOURCE_DIR}/include")
   target_include_directories(cinter_standalone SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})

@@ -2,16 +2,17 @@ cinter_precompile(layer_headers)
 
 # One line for each layer, from the bottom up.
 cinter_layer(base)
-cinter_layer(graph USES base)
+cinter_layer(host USES base)
+cinter_layer(graph USES host)
 cinter_layer(ops USES graph)
 find_package(nlohmann_json REQUIRED)
 cinter_layer(formats USES base LINKS nlohmann_json::nlohmann_json)
-cinter_layer(loop USES base)
+cinter_layer(loop USES host)
 cinter_layer(schedule USES loop)
 
 if(CINTER_LLVM)
   find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
-  cinter_layer(codegen/llvm USES loop)
+  cinter_layer(codegen/llvm USES loop LINKS ${CPUINFO_LIBRARY})
   # A C++ program may hand us modules from its own LLVM, and so must share that. Whatever has the
   # property OWN_LLVM takes just the parts that it needs, which load sooner and in less memory.
   llvm_map_components_to_libnames(llvm_parts asmparser nativecodegen orcjit passes)
@@ -26,7 +27,7 @@ cinter_layer(import/common USES ops reference)
 cinter_layer(import/onnx USES import/common formats LINKS onnx_schema)
 cinter_layer(import/paddle USES import/common formats
              LINKS protobuf::libprotobuf-lite nlohmann_json::nlohmann_json)
-cinter_layer(runtime USES base LINKS Threads::Threads)
+cinter_layer(runtime USES host LINKS Threads::Threads)
 find_package(OpenCL REQUIRED)
 cinter_layer(devices USES base LINKS ${CMAKE_DL_LIBS})
 # Only for the headers: drivers are loaded at run time.

@@ -8,6 +8,7 @@ from pathlib import Path
 # The folders of src/, from the bottom up. A file may include its own layer and earlier rows.
 ROWS = [
     ["base"],
+    ["host"],
     ["graph", "loop", "runtime", "devices"],
     ["ops", "reference", "schedule", "standalone"],
     ["formats", "codegen/llvm", "codegen/source", "import/common", "fusion"],

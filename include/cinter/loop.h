@@ -91,11 +91,19 @@ struct Sum {
   Symbol index;
 };
 
+/// (fields...). The term of a reduction of tuples. It has the first field's dtype. Lowering gives
+/// each field an array of its own, so no function holds a tuple.
+struct Tuple {};
+/// (load), from a tensor of tuples.
+struct Field {
+  int index;
+};
+
 /// The value of one element. Expressions are immutable, and a shared node is computed once.
 class Expr {
  public:
   using Form = std::variant<Constant, IndexValue, NonNegative, Apply, Cast, Bitcast, Load, Call,
-                            Variable, Choose, CheckedIndex, Let, Sum>;
+                            Variable, Choose, CheckedIndex, Let, Sum, Tuple, Field>;
 
   Expr() = default;
   Expr(DType dtype, Form form, std::vector<Expr> operands = {});

@@ -229,6 +229,8 @@ Value reduce_min(Value x, const Axes& axes, Reduced reduced = {});
 /// Anything but zero is true.
 Value all(Value x, const Axes& axes, Reduced reduced = {});
 Value any(Value x, const Axes& axes, Reduced reduced = {});
+/// The mean square of the deviations from the mean, in one pass.
+Value variance(Value x, const Axes& axes, Reduced reduced = {});
 Value l1_norm(Value x, const Axes& axes, Reduced reduced = {});
 Value l2_norm(Value x, const Axes& axes, Reduced reduced = {});
 Value sum_of_squares(Value x, const Axes& axes, Reduced reduced = {});

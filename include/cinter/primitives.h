@@ -155,6 +155,12 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
+/// As `Concat`, but it is no kernel. The kernels that make its operands write them straight into
+/// its result, and any operand that already lies elsewhere is copied there.
+struct ConcatInPlace : Concat {
+  bool operator==(const ConcatInPlace&) const = default;
+};
+
 /// (data, indices...). The index tensors are i64 of one shape, and address consecutive axes from
 /// `axis` on. Their shape replaces those axes in the result. A negative index counts from the end,
 /// and one out of range is an error.
@@ -177,6 +183,18 @@ struct Reduce {
   ScalarOp combiner{};
   std::vector<int> axes;
   bool operator==(const Reduce&) const = default;
+};
+
+/// Reduces operands of one shape together, and gives a result for each, as XLA's variadic reduce
+/// does. `combiner` takes the fields of one tuple and then those of another, and gives their
+/// combination. It has only values of rank 0, from constants, casts and elementwise ops. It must be
+/// associative and commutative, and leave any tuple as it is beside `identity`, which has one
+/// element for each field. No value is a 16-bit float, or narrower than its arithmetic.
+struct ReduceTuple {
+  std::vector<int> axes;
+  std::vector<Tensor> identity;
+  Region combiner;
+  bool operator==(const ReduceTuple&) const = default;
 };
 
 /// How a window slides along one axis, after the input is dilated and then padded.
@@ -280,9 +298,6 @@ struct While {
 struct Append {
   int axis = 0;
   Dim length;
-  /// Only the compiler sets it: the capacity past `length`, which holds anything. The op binds it,
-  /// to 0 unless a session's buffer is longer.
-  std::optional<Symbol> spare = {};
   bool operator==(const Append&) const = default;
 };
 
@@ -329,7 +344,8 @@ using Op = std::variant<op::Constant, op::Full, op::Iota, op::Size, op::Elementw
                         op::Gather, op::Scatter, op::Reduce, op::ReduceWindow, op::Scan, op::Sort,
                         op::Dot, op::Convolution, op::If, op::While, op::CustomCall, op::BindSize,
                         op::Materialize, op::Fusion, op::AssertTrue, op::Bitcast, op::Append,
-                        op::MaskedConvolution, op::Quantize, op::Dequantize, op::Pack, op::Unpack>;
+                        op::MaskedConvolution, op::Quantize, op::Dequantize, op::Pack, op::Unpack,
+                        op::ReduceTuple, op::ConcatInPlace>;
 
 /// As in a program's text. An elementwise op goes by the name of its scalar op.
 [[nodiscard]] std::string_view name_of(const Op& op);

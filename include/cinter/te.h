@@ -30,11 +30,14 @@ using loop::Expr;
 
 // ---- What to compute ----
 
+struct TupleCombiner;
+
 /// Combines a formula over `axes`, in any order.
 struct Reduction {
   ScalarOp combiner;
   std::vector<Symbol> axes;
   bool contracts = false;  ///< Where the formula is a product, it may be added with one rounding.
+  std::shared_ptr<const TupleCombiner> tuple = {};  ///< For a `loop::Tuple`, instead of `combiner`.
 };
 
 struct Invocation;
@@ -209,11 +212,9 @@ class Stage {
   /// Stores the elements in a placeholder of the same dtype and size, in row-major order.
   Stage& bind(const Tensor& buffer);
 
-  /// What the primitives have done, which only the compiler sees.
-  [[nodiscard]] const Nest& nest() const { return *nest_; }
-  [[nodiscard]] Nest& nest();
-
  private:
+  friend struct Internals;
+
   std::unique_ptr<Nest> nest_;
 };
 
@@ -241,10 +242,10 @@ class Schedule {
   [[nodiscard]] const std::vector<Tensor>& results() const { return results_; }
   /// Each after the stages that it reads.
   [[nodiscard]] const std::list<Stage>& stages() const { return stages_; }
-  /// For the compiler, which alone sees a `Nest`.
-  Stage& add(Nest nest, const Stage* before = nullptr);
 
  private:
+  friend struct Internals;
+
   void add_with_sources(const Buffer& buffer);
   std::list<Stage>::iterator place_of(const Buffer& tensor);
 

@@ -3,7 +3,8 @@
 #include <bit>
 
 #include "base/dim.h"
-#include "driver/native.h"
+#include "base/hash.h"
+#include "base/scalar_op.h"
 #include "driver/options.h"
 #include "front_end.h"
 #include "passes/cleanup.h"
@@ -85,9 +86,14 @@ void bind_guest(nb::module_& core) {
       "A constant over the host's memory, which must hold these same bytes whenever it is used.");
   core.def("_checksum", [](std::uintptr_t address, std::size_t size) {
     const std::span bytes(std::bit_cast<const std::byte*>(address), size);
-    const std::string sum = without_gil([&] { return native::checksum(bytes); });
-    return nb::bytes(sum.data(), sum.size());
+    const auto sum = without_gil([&] { return checksum(bytes); });
+    return nb::bytes(sum.data(), sizeof sum);
   });
+  nb::list functions;
+  for (const ScalarOpInfo& row : kScalarOps) {
+    if (row.function) functions.append(nb::str(row.name.data(), row.name.size()));
+  }
+  core.attr("_LIBM_FUNCTIONS") = functions;
   nb::class_<HostedModel>(core, "_Guest")
       .def("__init__",
            [](HostedModel* self, const Model& model, const std::vector<Order>& orders,

@@ -161,6 +161,7 @@ void bind_reductions(nb::module_& m) {
            {"min", reduce_min},
            {"all", all},
            {"any", any},
+           {"variance", variance},
            {"l1_norm", l1_norm},
            {"l2_norm", l2_norm},
            {"sum_of_squares", sum_of_squares},

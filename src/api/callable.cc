@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/registry.h"
 #include "base/tensor.h"
 #include "driver/backend.h"
+#include "host/registry.h"
 #include "loop/function.h"
 
 namespace cinter {

@@ -7,12 +7,12 @@
 #include "api/callable.h"
 #include "base/error.h"
 #include "base/large_stack.h"
-#include "base/registry.h"
 #include "cinter/llvm.h"
 #include "codegen/source/print.h"
 #include "driver/backend.h"
 #include "driver/c_library.h"
 #include "driver/native.h"
+#include "host/registry.h"
 
 namespace cinter {
 

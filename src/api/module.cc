@@ -3,9 +3,9 @@
 
 #include "base/dim_text.h"
 #include "base/error.h"
-#include "base/registry.h"
 #include "cinter/engine.h"
 #include "codegen/source/c_functions.h"
+#include "host/registry.h"
 
 namespace cinter {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "api/model_impl.h"
-#include "base/entropy.h"
 #include "base/guard_error.h"
+#include "host/entropy.h"
 
 namespace cinter {
 

@@ -1,6 +1,7 @@
 #include "base/dim_bounds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/error.h"
@@ -181,6 +182,30 @@ Interval interval_of(const Dim& dim, const std::map<Symbol, Interval>& moving) {
     sum = {sum.lo + interval.lo, sum.hi + interval.hi};
   }
   return sum;
+}
+
+double value_if_sizes_are(const Dim& dim, double usual) {
+  const auto value = [&](const auto& self, const Dim& part) -> double {
+    const auto of_atom = [&](const AtomPtr& atom) {
+      if (atom->kind == Atom::Kind::kSymbol) {
+        return std::clamp(usual * static_cast<double>(divisor_of(Symbol(atom), dim)),
+                          static_cast<double>(atom->range.lo),
+                          static_cast<double>(std::max(atom->range.lo, atom->range.hi)));
+      }
+      const double a = self(self, atom->a);
+      const double b = self(self, atom->b);
+      if (atom->kind == Atom::Kind::kFloorDiv) return b == 0 ? 0 : std::floor(a / b);
+      return atom->kind == Atom::Kind::kMin ? std::min(a, b) : std::max(a, b);
+    };
+    auto sum = static_cast<double>(part.offset());
+    for (const Term& term : part.terms()) {
+      auto product = static_cast<double>(term.coefficient);
+      for (const AtomPtr& atom : term.factors) product *= of_atom(atom);
+      sum += product;
+    }
+    return sum;
+  };
+  return value(value, dim);
 }
 
 int64_t estimate(const Dim& dim) {

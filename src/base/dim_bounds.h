@@ -32,4 +32,8 @@ struct Interval {
 /// A guess at the typical value of `dim`. It only guides heuristics, and no result relies on it.
 [[nodiscard]] int64_t estimate(const Dim& dim);
 
+/// The value of `dim` where each open size comes to about `usual`, once it has been divided as it
+/// is there. It never overflows.
+[[nodiscard]] double value_if_sizes_are(const Dim& dim, double usual);
+
 }  // namespace cinter

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include <fmt/core.h>
+#include <fp16.h>
 
 #include "base/narrow.h"
 
@@ -17,38 +18,21 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 bool is_real(DType dtype) { return is_float(arithmetic_type(dtype)); }
 
-/// The layout of a 16-bit float.
-struct ShortFloat {
-  explicit ShortFloat(DType dtype) : fraction_bits(dtype == DType::kF16 ? 10 : 7) {}
+/// Rounds to odd, so that rounding on to a 16-bit float is as if `value` were rounded just once.
+float to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || std::isnan(value)) return nearest;
+  const std::uint32_t towards_zero =
+      fp32_to_bits(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return fp32_from_bits(towards_zero | 1);
+}
 
-  [[nodiscard]] int least_exponent() const { return 2 - (1 << (14 - fraction_bits)); }
-  [[nodiscard]] std::uint64_t infinity() const { return 0x7fffU >> fraction_bits << fraction_bits; }
-
-  [[nodiscard]] std::uint64_t encode(double value) const {
-    const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-    if (std::isnan(value)) return sign | infinity() | (1U << (fraction_bits - 1));
-    if (std::isinf(value)) return sign | infinity();
-    const int exponent = std::max(std::ilogb(value), least_exponent());
-    // The significand's leading one, and any carry out of rounding, add to the exponent field.
-    const double significand =
-        std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
-    const auto field = static_cast<std::uint64_t>(exponent - least_exponent()) << fraction_bits;
-    return sign | std::min(field + static_cast<std::uint64_t>(significand), infinity());
-  }
-
-  [[nodiscard]] double decode(std::uint64_t bits) const {
-    const std::uint64_t magnitude = bits & 0x7fff;
-    const int steps = std::max(static_cast<int>(magnitude >> fraction_bits) - 1, 0);
-    const auto significand = magnitude - (static_cast<std::uint64_t>(steps) << fraction_bits);
-    double value =
-        std::ldexp(static_cast<double>(significand), least_exponent() + steps - fraction_bits);
-    if (magnitude == infinity()) value = kInfinity;
-    if (magnitude > infinity()) value = std::numeric_limits<double>::quiet_NaN();
-    return bits == magnitude ? value : -value;
-  }
-
-  int fraction_bits;
-};
+/// A bf16 is the high half of an f32.
+std::uint32_t to_bf16(float value) {
+  const std::uint32_t bits = fp32_to_bits(value);
+  if (std::isnan(value)) return (bits >> 16 & 0x8000) | 0x7fc0;
+  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
 
 }  // namespace
 
@@ -58,7 +42,8 @@ Scalar::Scalar(DType dtype, std::uint64_t bits)
 Scalar Scalar::from_double(DType dtype, double value) {
   if (dtype == DType::kF64) return {dtype, std::bit_cast<std::uint64_t>(value)};
   if (dtype == DType::kF32) return {dtype, std::bit_cast<std::uint32_t>(static_cast<float>(value))};
-  if (is_float(dtype)) return {dtype, ShortFloat(dtype).encode(value)};
+  if (dtype == DType::kF16) return {dtype, fp16_ieee_from_fp32_value(to_odd(value))};
+  if (dtype == DType::kBF16) return {dtype, to_bf16(to_odd(value))};
   if (is_narrow(dtype)) return {dtype, static_cast<unsigned>(encode(narrow_format(dtype), value))};
   if (dtype == DType::kBool) return {dtype, value != 0 ? 1U : 0U};
   if (std::isnan(value)) return {dtype, 0};
@@ -111,7 +96,8 @@ Scalar Scalar::cast(DType dtype) const {
 double Scalar::to_double() const {
   if (dtype_ == DType::kF64) return std::bit_cast<double>(bits_);
   if (dtype_ == DType::kF32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits_));
-  if (is_float(dtype_)) return ShortFloat(dtype_).decode(bits_);
+  if (dtype_ == DType::kF16) return fp16_ieee_to_fp32_value(static_cast<std::uint16_t>(bits_));
+  if (dtype_ == DType::kBF16) return fp32_from_bits(static_cast<std::uint32_t>(bits_) << 16);
   if (is_narrow(dtype_)) return decode(narrow_format(dtype_), static_cast<int>(bits_));
   return is_signed(dtype_) ? static_cast<double>(to_int()) : static_cast<double>(bits_);
 }

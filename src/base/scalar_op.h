@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -18,10 +19,18 @@ struct ScalarOpInfo {
   std::string_view name;
   int arity;
   Domain domain;
-  int cost;               ///< Roughly, vector instructions.
-  std::string_view libm;  ///< The C function for doubles, where there is one.
-  bool compares = false;  ///< The result is a bool.
+  int cost;                              ///< Roughly, vector instructions.
+  std::string_view libm;                 ///< The C function for doubles, where there is one.
+  bool compares = false;                 ///< The result is a bool.
+  double (*function)(double) = nullptr;  ///< That C function, where it has one operand.
 };
+
+/// The row of an op that means what a function of <math.h> does. The interpreter, the back ends,
+/// Python's `ops` and `te`, and the importers of PyTorch and Paddle need nothing but this row.
+constexpr ScalarOpInfo from_libm(ScalarOp op, std::string_view name, double (*function)(double),
+                                 int cost = 200) {
+  return {op, name, 1, ScalarOpInfo::kFloats, cost, name, false, function};
+}
 
 /// In the order of `ScalarOp`.
 inline constexpr auto kScalarOps = std::to_array<ScalarOpInfo>({
@@ -33,24 +42,24 @@ inline constexpr auto kScalarOps = std::to_array<ScalarOpInfo>({
     {ScalarOp::kCeil, "ceil", 1, ScalarOpInfo::kFloats, 1, ""},
     {ScalarOp::kRound, "round", 1, ScalarOpInfo::kFloats, 1, ""},
     {ScalarOp::kSqrt, "sqrt", 1, ScalarOpInfo::kFloats, 10, ""},
-    {ScalarOp::kExp, "exp", 1, ScalarOpInfo::kFloats, 14, "exp"},
-    {ScalarOp::kLog, "log", 1, ScalarOpInfo::kFloats, 17, "log"},
-    {ScalarOp::kTanh, "tanh", 1, ScalarOpInfo::kFloats, 21, "tanh"},
-    {ScalarOp::kErf, "erf", 1, ScalarOpInfo::kFloats, 22, "erf"},
+    from_libm(ScalarOp::kExp, "exp", ::exp, 14),
+    from_libm(ScalarOp::kLog, "log", ::log, 17),
+    from_libm(ScalarOp::kTanh, "tanh", ::tanh, 21),
+    from_libm(ScalarOp::kErf, "erf", ::erf, 22),
     {ScalarOp::kSigmoid, "sigmoid", 1, ScalarOpInfo::kFloats, 20, ""},
-    {ScalarOp::kSin, "sin", 1, ScalarOpInfo::kFloats, 16, "sin"},
-    {ScalarOp::kCos, "cos", 1, ScalarOpInfo::kFloats, 17, "cos"},
-    {ScalarOp::kTan, "tan", 1, ScalarOpInfo::kFloats, 25, "tan"},
-    {ScalarOp::kExpm1, "expm1", 1, ScalarOpInfo::kFloats, 200, "expm1"},
-    {ScalarOp::kLog1p, "log1p", 1, ScalarOpInfo::kFloats, 200, "log1p"},
-    {ScalarOp::kAsin, "asin", 1, ScalarOpInfo::kFloats, 200, "asin"},
-    {ScalarOp::kAcos, "acos", 1, ScalarOpInfo::kFloats, 200, "acos"},
-    {ScalarOp::kAtan, "atan", 1, ScalarOpInfo::kFloats, 200, "atan"},
-    {ScalarOp::kSinh, "sinh", 1, ScalarOpInfo::kFloats, 200, "sinh"},
-    {ScalarOp::kCosh, "cosh", 1, ScalarOpInfo::kFloats, 200, "cosh"},
-    {ScalarOp::kAsinh, "asinh", 1, ScalarOpInfo::kFloats, 200, "asinh"},
-    {ScalarOp::kAcosh, "acosh", 1, ScalarOpInfo::kFloats, 200, "acosh"},
-    {ScalarOp::kAtanh, "atanh", 1, ScalarOpInfo::kFloats, 200, "atanh"},
+    from_libm(ScalarOp::kSin, "sin", ::sin, 16),
+    from_libm(ScalarOp::kCos, "cos", ::cos, 17),
+    from_libm(ScalarOp::kTan, "tan", ::tan, 25),
+    from_libm(ScalarOp::kExpm1, "expm1", ::expm1),
+    from_libm(ScalarOp::kLog1p, "log1p", ::log1p),
+    from_libm(ScalarOp::kAsin, "asin", ::asin),
+    from_libm(ScalarOp::kAcos, "acos", ::acos),
+    from_libm(ScalarOp::kAtan, "atan", ::atan),
+    from_libm(ScalarOp::kSinh, "sinh", ::sinh),
+    from_libm(ScalarOp::kCosh, "cosh", ::cosh),
+    from_libm(ScalarOp::kAsinh, "asinh", ::asinh),
+    from_libm(ScalarOp::kAcosh, "acosh", ::acosh),
+    from_libm(ScalarOp::kAtanh, "atanh", ::atanh),
     {ScalarOp::kAdd, "add", 2, ScalarOpInfo::kNumbers, 1, ""},
     {ScalarOp::kSub, "sub", 2, ScalarOpInfo::kNumbers, 1, ""},
     {ScalarOp::kMul, "mul", 2, ScalarOpInfo::kNumbers, 1, ""},

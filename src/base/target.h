@@ -32,6 +32,11 @@ struct Target {
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{512} << 10;
   int64_t l3_bytes = int64_t{32} << 20;
+  /// A larger machine seldom gives one run more.
+  static constexpr int kMostCores = 8;
+  /// Those that kernels are planned for. It is the machine's count and not `Options::threads`, so
+  /// that no result depends on that.
+  int cores = 2;
   std::optional<Gpu> gpu;
   Tuning tuning;  ///< What has been measured to suit this CPU.
 

@@ -12,13 +12,13 @@
 #include <map>
 #include <utility>
 
-#include "base/assertion.h"
 #include "base/error.h"
 #include "check/history.h"
 #include "check/judge.h"
 #include "check/reproducer.h"
 #include "check/rewrites.h"
 #include "check/wording.h"
+#include "host/assertion.h"
 #include "passes/half_floats.h"
 #include "passes/winograd.h"
 

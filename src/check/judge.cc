@@ -27,8 +27,9 @@ struct OpRun {
   Program body;  ///< Without symbols.
   std::vector<Tensor> operands;
   Tensor result;
+  std::size_t which = 0;  ///< Of the body's outputs.
 
-  [[nodiscard]] ValueId output() const { return body.outputs[0].value; }
+  [[nodiscard]] ValueId output() const { return body.outputs[which].value; }
   [[nodiscard]] const Node& op() const {
     const Node* inner = body.producer(behind_views(body, output()));
     return inner ? *inner : *body.producer(output());
@@ -54,6 +55,10 @@ int64_t terms_in(const OpRun& op_run) {
         return taps(o.windows) * operand(0).back() / o.groups;
       },
       [&](const op::Reduce&) { return size(node.operands[0]) / size(node.results[0]); },
+      // A combiner may round several times.
+      [&](const op::ReduceTuple& o) {
+        return size(node.operands[0]) / size(node.results[0]) * std::ssize(o.combiner->nodes);
+      },
       [&](const op::ReduceWindow& o) { return taps(o.windows); },
       [&](const op::Scan& o) { return operand(0)[o.axis]; },
       [&](const op::Scatter& o) { return o.combiner ? size(node.operands[1]) : 0; },
@@ -76,11 +81,13 @@ Difference against_interpreter(const OpRun& op_run, int64_t effort, bool tf32) {
   const bool may_flush = kind_of(op_run.op().op) == OpKind::kContraction;
   const auto slack = [&](int64_t i) {
     if (terms == 0) return 0.0;
-    const Scalar magnitude = magnitudes.at(op_run.output(), i);
+    // A combiner may subtract, so that magnitudes bound nothing.
+    Probe& scale = op_run.op().as<op::ReduceTuple>() ? values : magnitudes;
+    const Scalar magnitude = scale.at(op_run.output(), i);
     // Terms that underflow are each off by a little, and a sum that may overflow by any amount.
     if (!std::isfinite(magnitude.cast(dtype).to_double())) return HUGE_VAL;
     const double least = reference::least_normal(dtype);
-    const double rounded = bound * (magnitude.to_double() + least);
+    const double rounded = bound * (std::abs(magnitude.to_double()) + least);
     if (!may_flush) return rounded;
     const double flushed = magnitude.to_double() -
                            normal_magnitudes.at(op_run.output(), i).to_double() +
@@ -176,11 +183,13 @@ class Judge {
     for (const Node& node : subject_.unfused->nodes) {
       const auto* group = node.as<op::Fusion>();
       if (group == nullptr) continue;
-      OpRun op_run{
-          passes::with_sizes(*group->body, sizes_), {}, evidence_.unfused[node.results[0]]};
+      OpRun op_run{passes::with_sizes(*group->body, sizes_), {}, {}};
       for (const ValueId operand : node.operands)
         op_run.operands.push_back(evidence_.unfused[operand]);
-      all.push_back(std::move(op_run));
+      for (; op_run.which < node.results.size(); ++op_run.which) {
+        op_run.result = evidence_.unfused[node.results[op_run.which]];
+        all.push_back(op_run);
+      }
     }
     return all;
   }

@@ -12,9 +12,7 @@ using namespace fusion;
 
 /// A task that packs its own panels grows only while this many are left, for threads to share
 /// evenly.
-constexpr int64_t kFewestCopyingTasks = 16;
-/// So many rows make the packing of a panel cheap beside its use.
-constexpr int64_t kTallBlock = 512;
+int64_t fewest_copying_tasks(const Target& target) { return int64_t{8} * target.cores; }
 
 bool is_narrow(const Matmul& matmul) {
   return provably_le(2 * matmul.columns.extent(), matmul.kernel.width);
@@ -40,13 +38,13 @@ int64_t tile_rows(const Dim& rows, const Matmul& matmul, const Target& target) {
 
 /// A row or two wait on memory, and leave most registers idle. They then read several panels at
 /// once, which keeps more misses in flight.
-int64_t tile_panels(const Dim& rows, const Matmul& matmul) {
+int64_t tile_panels(const Dim& rows, const Matmul& matmul, const Target& target) {
   constexpr int64_t kMostStreams = 4;
   // Enough tasks must be left for threads to share evenly.
-  constexpr int64_t kFewestTasks = 8;
+  const int64_t fewest_tasks = int64_t{4} * target.cores;
   for (int64_t panels = kMostStreams; panels > 1; panels /= 2) {
     if (provably_le(rows * panels, kMostStreams) &&
-        provably_le(kFewestTasks * panels * matmul.kernel.width, matmul.columns.extent()))
+        provably_le(fewest_tasks * panels * matmul.kernel.width, matmul.columns.extent()))
       return panels;
   }
   return 1;
@@ -70,11 +68,11 @@ int64_t size_copying_tasks(const Stage& stage, int64_t panel_bytes, const Target
   constexpr int64_t kMostPanelsInNBlock = 4;
   const int64_t rows = std::max<int64_t>(estimate(stage.matmul->rows.value().extent()), 1);
   const int64_t panels = estimate(stage.tensor->type.size()) / rows / config.columns;
-  const int64_t block = panels < kFewestCopyingTasks ? kTallBlock : 2 * kTallBlock;
+  const int64_t block = panels < fewest_copying_tasks(target) ? kTallBlock : 2 * kTallBlock;
   const auto suits = [&](int64_t panels_in_n_block) {
     return provably_le(panels_in_n_block * config.columns, stage.matmul->columns.extent()) &&
            panels_in_n_block * panel_bytes <= target.l2_bytes / 2 &&
-           panels / panels_in_n_block * divide_up(rows, block) >= kFewestCopyingTasks;
+           panels / panels_in_n_block * divide_up(rows, block) >= fewest_copying_tasks(target);
   };
   while (config.panels_in_n_block < kMostPanelsInNBlock && suits(2 * config.panels_in_n_block))
     config.panels_in_n_block *= 2;
@@ -95,9 +93,12 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   Shape depth = extents_of(stage.tensor->reduction.value().axes);
   if (matmul.kernel.k_pack() > 1) depth.pop_back();
   const int64_t line_bytes = std::max<int64_t>(estimate(depth.back()), 1) * size_of(dtype);
-  const int64_t weight_bytes = estimate(matmul.panels.buffer->type.bytes());
-  const int64_t panel_bytes = estimate(product(depth)) * config.columns * matmul.kernel.k_pack() *
-                              size_of(matmul.panels.buffer->type.dtype);
+  // A GPU's matmul has no panels, and is only planned so that its fusion can be priced.
+  const Type right = matmul.panels.buffer ? matmul.panels.buffer->type
+                                          : Type{dtype, {depth_of(stage), matmul.columns.extent()}};
+  const int64_t weight_bytes = estimate(right.bytes());
+  const int64_t panel_bytes =
+      estimate(product(depth)) * config.columns * matmul.kernel.k_pack() * size_of(right.dtype);
   int64_t block = 0;
   if (row_bytes > 0) {
     // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
@@ -107,7 +108,7 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
     const bool fewer_fit = weight_bytes <= target.l1_bytes || row_bytes * block > target.l2_bytes;
     if (matmul.is_prepacked && fewer_fit) block = 24;
     if (rows.is_constant())
-      block = std::min(block, std::max<int64_t>(rows.value() * batches / 4, 12));
+      block = std::min(block, std::max<int64_t>(rows.value() * batches / (2 * target.cores), 12));
   } else if (!matmul.is_prepacked) {
     block = size_copying_tasks(stage, panel_bytes, target, config);
   } else if (weight_bytes <= target.l2_bytes / 4) {
@@ -116,12 +117,13 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   } else {
     block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
     config.prefetch = !provably_le(rows, config.rows);
-    config.panels = tile_panels(rows, matmul);
-    // A few panels that don't pair off would leave a thread idle, so rows are shared out too.
+    config.panels = tile_panels(rows, matmul, target);
+    // A few panels that don't go round evenly would leave a thread idle, so rows are shared out
+    // too.
     const int64_t columns = estimate(matmul.columns.extent());
-    if (columns < 8 * config.columns && columns % (2 * config.columns) != 0 &&
-        provably_le(4 * config.rows, rows))
-      block = std::min(block, divide_up(estimate(rows), 2));
+    const int64_t round = target.cores * config.columns;
+    if (columns < 4 * round && columns % round != 0 && provably_le(4 * config.rows, rows))
+      block = std::min(block, divide_up(estimate(rows), target.cores));
     config.k_blocks_outermost =
         config.prefetch && is_static(depth) && panel_bytes > target.l2_bytes / 2;
   }
@@ -131,7 +133,8 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   config.rows_first = row_bytes == 0 && matmul.is_prepacked && matmul.rows &&
                       stage.tensor->axes.size() > 2 &&
                       weight_bytes < estimate(stage.tensor->type.bytes());
-  if (config.rows_first) block = std::min(block, divide_up(estimate(rows), 4));
+  if (config.rows_first)
+    block = std::min(block, divide_up(estimate(rows), int64_t{2} * target.cores));
   // Long rows would push those in use out of the first cache, and the hardware follows them anyway.
   config.prefetch_rows = row_bytes == 0 && (config.k_blocks_outermost ||
                                             config.rows * line_bytes / config.panels_in_n_block <=
@@ -180,7 +183,7 @@ void plan_whole_rows(MatmulPlan& plan, const std::vector<const Stage*>& matmuls,
   if (!rows.is_constant() || packed_bytes == 0 ||
       !provably_le(packed_bytes, 4 * target.l2_bytes * batches))
     return;
-  const int64_t most = std::min(rows.value() * batches / kFewestCopyingTasks, kTallBlock);
+  const int64_t most = std::min(rows.value() * batches / fewest_copying_tasks(target), kTallBlock);
   if (std::min(most, rows.value()) <= plan.task_rows) return;
   plan.pass_rows = 4 * plan.configs.front().rows;
   plan.task_rows = divide_up(evenly(rows.value(), most), plan.pass_rows) * plan.pass_rows;

@@ -16,6 +16,10 @@
 /// carries them out.
 namespace cinter::cost {
 
+/// So many rows make the packing of a panel cheap beside its use. A block has at most twice as
+/// many.
+inline constexpr int64_t kTallBlock = 512;
+
 /// For one GEMM. No choice changes a result but `k_block`.
 struct MatmulConfig {
   int64_t rows = 1;     ///< Of the register tile: BLIS's MR.

@@ -1,79 +1,310 @@
 #include "cost/time.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
 
 #include "base/dim_bounds.h"
-#include "fusion/shared_axes.h"
+#include "cost/tiles.h"
 
 namespace cinter::cost {
-namespace {
 
 using namespace fusion;
 
-// These are nominal. `./dev trials estimates` shows how near the estimates come.
-constexpr double kCyclesInASecond = 3e9;
-constexpr double kCyclesToLaunch = 3000;
-/// Of the ops that `loop::cost_of` counts, loads included.
-constexpr double kVectorOpsInACycle = 2;
-/// What a core moves in a cycle. Weights have left the caches by the time that a run needs them.
-constexpr double kBytesFromCache = 16;
-constexpr double kBytesFromMemory = 6;
+namespace {
 
-double count(const Dim& size) { return static_cast<double>(estimate(size)); }
-
-double cycles_of(const Stage& stage, const Target& target) {
-  const double lanes = target.lanes(DType::kF32);
-  if (!stage.matmul) {
-    const auto ops = static_cast<double>(loop::cost_of(stage.tensor->body) + 1);
-    return count(evaluations(stage)) * ops / lanes / kVectorOpsInACycle;
-  }
-  // The last vector of a row takes as long however few of its lanes are in use.
-  const Dim& columns = stage.matmul->columns.extent();
-  const int vector = target.lanes(stage.tensor->type.dtype);
-  const double terms =
-      count(evaluations(stage)) / std::max(count(columns), 1.0) * count(ceil_div(columns, vector));
-  const MmaInstruction* instruction = stage.matmul->kernel.instruction;
-  return instruction ? terms / (instruction->k * instruction->rate) : terms;
-}
-
-/// The arguments that hold packed weights.
-bool is_weights(const ComputeDag& dag, const loop::Buffer& argument) {
-  return std::ranges::any_of(dag.stages, [&](const Stage& stage) {
-    return stage.matmul && stage.matmul->panels.buffer == argument;
-  });
-}
-
-/// A gather or a slice reads no more of a large argument than its stages evaluate.
-double bytes_of(const ComputeDag& dag, const loop::Buffer& argument) {
-  double accesses = 0;
-  for (const Stage& stage : dag.stages) {
-    const auto reads = std::ranges::count(loop::loads_in(loop::usual_path(stage.tensor->body)),
-                                          argument, &loop::Load::buffer);
-    const bool writes = stage.output && stage.output->buffer == argument;
-    accesses += count(evaluations(stage)) * static_cast<double>(reads + (writes ? 1 : 0));
-  }
-  return std::min(accesses, count(argument->type.size())) *
-         static_cast<double>(size_of(argument->type.dtype));
+bool reduces_along_rows(const Stage& stage) {
+  const auto& reduction = stage.tensor->reduction;
+  return reduction &&
+         std::ranges::any_of(loop::loads_in(stage.tensor->body), [&](const loop::Load& load) {
+           return stride_in(flatten(load.indices, load.buffer->type.shape),
+                            reduction->axes.back()) == Dim(1);
+         });
 }
 
 }  // namespace
 
-double estimate_seconds(const Program& group, const Target& target, int threads) {
-  const ComputeDag dag = build_compute_dag(group, target);
-  double computing = 0;
-  for (const Stage& stage : dag.stages) computing += cycles_of(stage, target);
-  double moving = 0;
-  for (const loop::Buffer& argument : dag.arguments) {
-    const double bytes = bytes_of(dag, argument);
-    const bool is_cached =
-        !is_weights(dag, argument) && bytes < static_cast<double>(target.l3_bytes) / 4;
-    moving += bytes / (is_cached ? kBytesFromCache : kBytesFromMemory);
+class KernelModel::Estimator {
+ public:
+  Estimator(const KernelModel& kernel, int threads, double usual)
+      : dag_(kernel.dag_),
+        shared_(kernel.shared_),
+        plan_(kernel.plan_),
+        sources_(kernel.sources_),
+        target_(kernel.target_),
+        machine_(kernel.target_),
+        threads_(threads),
+        usual_(usual),
+        tile_(shared_.size(), 1) {}
+
+  Cycles run() {
+    if (plan_.configs.empty()) {
+      tile_by_elements();
+    } else {
+      tile_around_matmuls();
+    }
+    Cycles sum;
+    for (const Stage& stage : dag_.stages) {
+      sum.computing += computing(stage) * repeats(stage);
+      if (stage.matmul) add_rereading(stage, sum);
+    }
+    add_traffic(sum);
+    return on_threads(sum);
   }
-  double tiles = 1;
-  for (const SharedAxis& axis : find_shared_axes(dag)) tiles *= count(axis.extent);
-  // Prefetching hides most of the shorter of the two behind the longer.
-  const double cycles = std::max(computing, moving) + std::min(computing, moving) / 3;
-  return (kCyclesToLaunch + cycles / std::clamp<double>(tiles, 1, threads)) / kCyclesInASecond;
+
+ private:
+  // ---- Sizes ----
+
+  [[nodiscard]] double count(const Dim& size) const {
+    return std::max(value_if_sizes_are(size, usual_), 1.0);
+  }
+  [[nodiscard]] double count(const Shape& shape) const {
+    double all = 1;
+    for (const Dim& size : shape) all *= count(size);
+    return all;
+  }
+  [[nodiscard]] double elements(const Stage& stage) const {
+    return count(stage.tensor->type.shape);
+  }
+  [[nodiscard]] double depth(const Stage& stage) const {
+    const auto& reduction = stage.tensor->reduction;
+    return reduction ? count(extents_of(reduction->axes)) : 1;
+  }
+  static double width(const loop::Buffer& buffer) {
+    return static_cast<double>(size_of(buffer->type.dtype));
+  }
+  [[nodiscard]] double bytes(const loop::Buffer& buffer) const {
+    return count(buffer->type.shape) * width(buffer);
+  }
+
+  // ---- Tiles ----
+
+  /// A tile is long along the last axes. Unless its lanes run along a reduction, it is at least a
+  /// few vectors wide.
+  void tile_by_elements() {
+    double points = 1;
+    for (const SharedAxis& axis : shared_) points *= count(axis.extent);
+    const auto work = [&](const Stage& stage) { return elements(stage) * depth(stage); };
+    const Stage& heaviest = *std::ranges::max_element(dag_.stages, {}, work);
+    const std::vector<Symbol>& axes = heaviest.tensor->axes;
+    const int lanes = axes.empty() || reduces_along_rows(heaviest)
+                          ? -1
+                          : find_shared(shared_, heaviest, axes.back());
+    double room = kTileElements * points / work(heaviest);
+    for (auto i = std::ssize(shared_); i-- > 0;) {
+      const double extent = count(shared_[i].extent);
+      const auto least =
+          i == lanes ? tile_columns(std::llround(std::min(points, 1e9)), target_) : 1;
+      tile_[i] = std::min(std::max(std::floor(room), static_cast<double>(least)), extent);
+      room /= tile_[i];
+      if (i == lanes && tile_[i] < extent && work(heaviest) > points)
+        run_bytes_ = tile_[i] * width(heaviest.tensor);
+    }
+    pass_ = tile_;
+  }
+
+  void tile_around_matmuls() {
+    const MatmulConfig& first = plan_.configs.front();
+    const auto cut = [&](std::vector<double>& tile, int axis, int64_t size) {
+      if (axis >= 0) tile[axis] = std::min(static_cast<double>(size), count(shared_[axis].extent));
+    };
+    for (const Stage& stage : dag_.stages) {
+      if (stage.matmul) cut(tile_, find_shared(shared_, stage, stage.matmul->columns), INT64_MAX);
+    }
+    cut(tile_, plan_.rows, plan_.task_rows);
+    cut(tile_, plan_.columns, first.panels_in_n_block * first.panels * first.columns);
+    pass_ = tile_;
+    if (plan_.pass_rows > 0) cut(pass_, plan_.rows, plan_.pass_rows);
+  }
+
+  [[nodiscard]] double tiles_along(std::size_t axis) const {
+    return std::ceil(count(shared_[axis].extent) / tile_[axis]);
+  }
+
+  /// How much of one of its axes a stage computes at a time.
+  [[nodiscard]] double span(const Stage& stage, const Symbol& axis,
+                            const std::vector<double>& tile) const {
+    const int i = find_shared(shared_, stage, axis);
+    return i < 0 ? count(axis.extent()) : tile[i];
+  }
+
+  [[nodiscard]] double elements_in_a_pass(const Stage& stage) const {
+    double all = 1;
+    for (const Symbol& axis : stage.tensor->axes) all *= span(stage, axis, pass_);
+    return all;
+  }
+
+  /// A stage that lacks a shared axis is computed anew for each tile along it.
+  [[nodiscard]] double repeats(const Stage& stage) const {
+    double times = 1;
+    for (std::size_t i = 0; i < shared_.size(); ++i)
+      times *= shared_[i].in.contains(&stage) ? 1 : tiles_along(i);
+    return times;
+  }
+
+  // ---- Cycles, of all the threads together ----
+
+  [[nodiscard]] double computing(const Stage& stage) const {
+    const double evaluations = elements(stage) * depth(stage);
+    if (!stage.matmul)
+      return machine_.cycles_to_compute(evaluations,
+                                        static_cast<double>(te::cost_of(stage.tensor)));
+    const Matmul& matmul = *stage.matmul;
+    // The last vector of a row takes as long however few of its lanes are in use.
+    const double columns = count(matmul.columns.extent());
+    const double lanes = target_.lanes(stage.tensor->type.dtype);
+    const double vectors = std::ceil(columns / std::min(lanes, span(stage, matmul.columns, tile_)));
+    // A register tile needs a few rows to hide the latency of its sums.
+    constexpr double kRowsToHideLatency = 4;
+    const double rows =
+        matmul.rows ? std::min(count(matmul.rows->extent()), kRowsToHideLatency) : 1;
+    const double stall = matmul.rows ? std::max(rows / span(stage, *matmul.rows, tile_), 1.0) : 1;
+    return stall *
+           Machine::cycles_to_multiply(evaluations / columns * vectors, matmul.kernel.instruction);
+  }
+
+  /// Each block of rows reads all the weights, and each thread first finds them in memory.
+  void add_rereading(const Stage& stage, Cycles& sum) {
+    const Matmul& matmul = stage.matmul.value();
+    if (!matmul.has_weights || !matmul.rows) return;
+    const double rows = count(matmul.rows->extent());
+    const double blocks = std::ceil(rows / span(stage, *matmul.rows, tile_));
+    const double each = matmul.panels.buffer ? width(matmul.panels.buffer) : width(stage.tensor);
+    const double all = elements(stage) / rows * depth(stage) * each;
+    const double matrix = count(matmul.columns.extent()) * depth(stage) * each;
+    const double cold = std::min(blocks, threads_);
+    sum.rereading_weights += (cold - 1) * Machine::cycles_to_fetch(all);
+    // Within a block, a register tile reads them from the second cache in any case.
+    if (2 * matrix > static_cast<double>(target_.l2_bytes))
+      weights_from_cache_ += (blocks - cold) * machine_.cycles_between_kernels(all, matrix);
+  }
+
+  struct Use {
+    double once = 0;  ///< The most bytes that one stage reads or writes.
+    double all = 0;   ///< Those of all the stages.
+    double held = 0;  ///< The most that one of them touches in a pass.
+    int stages = 0;
+    bool is_written = false;
+    bool is_weights = false;
+    bool meets_a_matmul = false;
+  };
+
+  [[nodiscard]] std::map<loop::Buffer, Use> uses() const {
+    std::map<loop::Buffer, Use> uses;
+    for (std::size_t i = 0; i < dag_.stages.size(); ++i) {
+      const Stage& stage = dag_.stages[i];
+      const auto touch = [&](const loop::Buffer& buffer, double terms) -> Use& {
+        // A gather or a slice reads no more of a large buffer than the stage evaluates.
+        const double touched = std::min(bytes(buffer), elements(stage) * terms * width(buffer));
+        Use& use = uses[buffer];
+        use.once = std::max(use.once, touched);
+        use.all += touched * repeats(stage);
+        use.held = std::max(use.held, touched * elements_in_a_pass(stage) / elements(stage));
+        ++use.stages;
+        use.meets_a_matmul |= stage.matmul.has_value();
+        return use;
+      };
+      const auto home = [](const Stage& of) -> loop::Buffer {
+        return of.output ? of.output->buffer : of.tensor;
+      };
+      // A panel is used as soon as it is packed.
+      if (!stage.is_panel) touch(home(stage), 1).is_written = true;
+      for (const loop::Buffer& buffer : sources_[i]) {
+        const Stage* source = dag_.stage_of(buffer);
+        if (source && source->is_panel) continue;
+        touch(source ? home(*source) : buffer, depth(stage)).is_weights =
+            stage.matmul && stage.matmul->has_weights && stage.matmul->panels.buffer == buffer;
+      }
+    }
+    return uses;
+  }
+
+  void add_traffic(Cycles& sum) const {
+    double again = 0;
+    double footprint = 0;
+    for (const auto& [buffer, use] : uses()) {
+      const bool is_scratch = dag_.stage_of(buffer) != nullptr;
+      // Between matmuls the stages run a few rows at a time, and so stay in the first cache.
+      if (is_scratch && plan_.rows >= 0 && !use.meets_a_matmul) continue;
+      if (use.stages > 1) footprint += use.held;
+      if (is_scratch) {
+        again += plan_.rows >= 0 ? std::min(use.all, 2 * use.once) : use.all;
+        continue;
+      }
+      const double scattered = machine_.in_runs_of(run_bytes_, use.once);
+      if (use.is_written) {
+        sum.moving += machine_.cycles_to_write(scattered, use.once);
+      } else if (!use.is_weights) {
+        sum.moving += machine_.cycles_between_kernels(scattered, use.once);
+      } else {
+        sum.moving += Machine::cycles_to_fetch(use.once);
+      }
+      if (use.stages > 1) {
+        again += use.all - use.once;
+      } else {
+        sum.spilling += machine_.cycles_within_a_task(use.all - use.once, use.once);
+      }
+    }
+    sum.spilling += machine_.cycles_within_a_task(again, footprint);
+  }
+
+  [[nodiscard]] Cycles on_threads(const Cycles& sum) const {
+    // Tasks that take whole rows through a matmul don't prefetch, as those with an epilogue do.
+    const auto has_weights = [](const Stage& stage) {
+      return stage.matmul && stage.matmul->has_weights;
+    };
+    const bool waits = plan_.columns < 0 && std::ranges::any_of(dag_.stages, has_weights);
+    const double operands = sum.moving + sum.rereading_weights;
+    const double hidden = sum.spilling + weights_from_cache_ + (waits ? 0 : operands);
+    const double share =
+        Machine::overlapped(sum.computing, hidden) / (sum.computing + hidden) / threads_;
+    const double of_operands = waits ? 1 / threads_ : share;
+    const double busy =
+        (sum.computing + sum.spilling + weights_from_cache_) * share + operands * of_operands;
+    double tasks = 1;
+    for (std::size_t i = 0; i < shared_.size(); ++i) tasks *= tiles_along(i);
+    return {.launching = Machine::kCyclesToLaunch,
+            .computing = sum.computing * share,
+            .moving = sum.moving * of_operands,
+            .rereading_weights = sum.rereading_weights * of_operands + weights_from_cache_ * share,
+            .spilling = sum.spilling * share,
+            .idling = busy * (std::ceil(tasks / threads_) * threads_ / tasks - 1)};
+  }
+
+  const ComputeDag& dag_;
+  const std::vector<SharedAxis>& shared_;
+  const MatmulPlan& plan_;
+  const std::vector<std::vector<loop::Buffer>>& sources_;
+  const Target& target_;
+  Machine machine_;
+  double threads_;
+  double usual_;
+  double weights_from_cache_ = 0;  ///< Cycles of rereading that no thread waits for.
+  double run_bytes_ = HUGE_VAL;    ///< That a tile reads or writes before it jumps.
+  std::vector<double> tile_;       ///< A task's extent along each shared axis.
+  std::vector<double> pass_;  ///< The part of that which goes through all the stages at a time.
+};
+
+KernelModel::KernelModel(const Program& group, const Target& target)
+    : target_(target), dag_(build_compute_dag(group, target)), shared_(find_shared_axes(dag_)) {
+  std::vector<const Stage*> matmuls;
+  for (const Stage& stage : dag_.stages) {
+    if (stage.matmul) matmuls.push_back(&stage);
+    std::vector<loop::Buffer>& sources = sources_.emplace_back();
+    for (const loop::Load& load : loop::loads_in(loop::usual_path(stage.tensor->body))) {
+      if (std::ranges::count(sources, load.buffer) == 0) sources.push_back(load.buffer);
+    }
+  }
+  if (!matmuls.empty()) plan_ = plan_matmuls(matmuls, dag_, shared_, target, {});
+}
+
+Cycles KernelModel::cycles(int threads, double usual) const {
+  return Estimator(*this, threads, usual).run();
+}
+
+double estimate_seconds(const Program& group, const Target& target, int threads) {
+  return KernelModel(group, target).cycles(threads).total() / Machine::kCyclesInASecond;
 }
 
 }  // namespace cinter::cost

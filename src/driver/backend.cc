@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/registry.h"
 #include "codegen/source/print.h"
 #include "devices/open.h"
 #include "driver/c_library.h"
 #include "driver/native.h"
 #include "driver/tuning_file.h"
+#include "host/registry.h"
 #include "runtime/jobs.h"
 #include "runtime/thread_pool.h"
 
@@ -34,6 +34,13 @@ Kernels build_for(Device& device, const std::vector<loop::Function>& kernels) {
   return [=](const std::string& name) { return modules[share_of.at(name)]->kernel(name); };
 }
 
+Target gpu_target(const DeviceInfo& device) {
+  Target target;
+  target.gpu = {device};
+  target.cores = Target::kMostCores;
+  return target;
+}
+
 }  // namespace
 
 Backend Backend::named(std::string_view name, std::shared_ptr<Device> device) {
@@ -43,8 +50,7 @@ Backend Backend::named(std::string_view name, std::shared_ptr<Device> device) {
   if (!device && !typical_gpu(name))
     fail("there is no target '{}': choose cpu, c, cuda, opencl or reference", name);
   if (!device) device = open_device(name);
-  Target target;
-  target.gpu = {device->info()};
+  Target target = gpu_target(device->info());
   return {Kind::kDevice, std::move(target), std::move(device)};
 }
 
@@ -73,9 +79,7 @@ Kernels Backend::build(const lower::Lowered& lowered) const {
 std::optional<Target> typical_gpu(std::string_view name) {
   const std::optional<DeviceInfo> info = devices::typical_device(name);
   if (!info) return std::nullopt;
-  Target target;
-  target.gpu = {*info};
-  return target;
+  return gpu_target(*info);
 }
 
 }  // namespace cinter

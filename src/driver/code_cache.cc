@@ -12,12 +12,12 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
-#include "base/registry.h"
 #include "base/tensor.h"
 #include "driver/native.h"
 #include "driver/user_folder.h"
 #include "formats/mapped_file.h"
 #include "graph/text.h"
+#include "host/registry.h"
 #include "runtime/jobs.h"
 
 namespace cinter {
@@ -73,7 +73,7 @@ bool has_own_kernels(const Program& program) {
 std::string settings_of(const Target& target, const Options& options) {
   std::string text =
       fmt::format("{}", std::tie(target.triple, target.cpu, target.features, target.l1_bytes,
-                                 target.l2_bytes, target.l3_bytes, options.precision,
+                                 target.l2_bytes, target.l3_bytes, target.cores, options.precision,
                                  options.keep_f32, options.fuse, options.groups, options.skip));
   for (const auto& [key, choices] : target.tuning) {
     const auto& [a, b, c, d] = choices;

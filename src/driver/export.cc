@@ -14,7 +14,6 @@
 #include "base/error.h"
 #include "base/instruction_sets.h"
 #include "base/overloaded.h"
-#include "base/registry.h"
 #include "base/tensor.h"
 #include "codegen/source/print.h"
 #include "driver/backend.h"
@@ -24,6 +23,7 @@
 #include "driver/options.h"
 #include "driver/pipeline.h"
 #include "formats/mapped_file.h"
+#include "host/registry.h"
 #include "passes/specialize.h"
 
 namespace cinter {

@@ -82,6 +82,7 @@ class Mapper {
       match(
           instruction.form,
           [&](const plan::Launch& launch) {
+            if (launch.group < 0) return;
             GroupInfo& group = groups_.at(launch.group);
             group.kernels.push_back(launch.kernel);
             if (body_of(group)) group.name = compilation_.lowered.plan.kernels[launch.kernel];
@@ -122,9 +123,15 @@ class Mapper {
       operands.resize(results.size());
       return operands;
     }
-    const std::string barrier = node.as<op::Materialize>()
-                                    ? "the value between them must lie in memory as it is"
-                                    : passes::why_alone(node);
+    const std::string barrier = match(
+        node.op,
+        [](const op::Materialize&) -> std::string {
+          return "the value between them must lie in memory as it is";
+        },
+        [](const op::ConcatInPlace&) -> std::string {
+          return "the earlier one writes straight into a concat";
+        },
+        [&](const auto&) { return passes::why_alone(node); });
     for (Origins& operand : operands) operand.add(std::exchange(operand, {}), barrier);
     // That is the value itself, or the condition of a branch or a loop.
     for (Origins& result : results) result = operands[0];
@@ -140,8 +147,8 @@ class Mapper {
       const std::vector<Origins> next = trace(*loop->body, arguments);
       join(arguments);
       join(std::span(next).subspan(1));
-    } else if (node.as<op::Append>()) {
-      join(arguments);
+    } else if (node.as<op::Append>() || node.as<op::ConcatInPlace>()) {
+      for (const Origins& argument : arguments) results[0].add(argument, barrier);
     }
     return results;
   }

@@ -21,7 +21,6 @@ Target host_target() { return llvm_backend::host_target(); }
 Target exported_target(const std::string& cpu) { return llvm_backend::exported_target(cpu); }
 
 std::string digest(std::span<const std::byte> bytes) { return llvm_backend::digest(bytes); }
-std::string checksum(std::span<const std::byte> bytes) { return llvm_backend::checksum(bytes); }
 
 std::vector<std::string> compile(std::span<const loop::Function> kernels, const Target& target,
                                  int optimization) {
@@ -62,7 +61,6 @@ namespace {
 bool has_llvm() { return false; }
 Target host_target() { return {}; }
 Target exported_target(const std::string&) { lack_llvm("the target 'cpu'"); }
-std::string checksum(std::span<const std::byte>) { lack_llvm("torch.compile"); }
 std::string digest(std::span<const std::byte>) { lack_llvm("the target 'cpu'"); }
 std::vector<std::string> compile(std::span<const loop::Function>, const Target&, int) {
   lack_llvm("the target 'cpu'");

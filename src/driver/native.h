@@ -29,8 +29,6 @@ namespace cinter::native {
 
 /// A cryptographic hash of 32 bytes.
 [[nodiscard]] std::string digest(std::span<const std::byte> bytes);
-/// A hash of 16 bytes, which only guards against accidental collisions.
-[[nodiscard]] std::string checksum(std::span<const std::byte> bytes);
 
 /// An object for each kernel. They are compiled in parallel.
 [[nodiscard]] std::vector<std::string> compile(std::span<const loop::Function> kernels,

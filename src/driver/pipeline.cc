@@ -15,6 +15,7 @@
 #include "driver/pass_runner.h"
 #include "passes/caches.h"
 #include "passes/cleanup.h"
+#include "passes/concats.h"
 #include "passes/dequantize.h"
 #include "passes/fuse.h"
 #include "passes/given_groups.h"
@@ -91,16 +92,18 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {"append-in-place", plain<append_in_place>, always, PassRunner::Reach::kOutermost},
     {"shorten-sorts", plain<shorten_sorts>},
     {"repeat-by-views", plain<repeat_by_views>},
-    {"split-wide-concats", plain<split_wide_concats>},
     {"split-long-reductions", plain<split_long_reductions>, on_gpu},
     {"call-library", plain<call_library>, has_library},
-    {kWinograd, plain<use_winograd>, prepares_on_cpu},
+    {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
     {"multiply-words", for_target<narrow_integer_matmuls>},
     {"pack-weights", for_target<pack_weights>, prepares},
     {"hoist-weights", plain<hoist_weights>, prepares},
     // Weights that two matmuls share are then packed once.
     {"merge-duplicates", plain<merge_duplicates>},
+    // Last, when it is known what will be materialised.
+    {"concat-in-place", for_target<concat_in_place>},
+    {"split-wide-concats", plain<split_wide_concats>},
 });
 
 constexpr const char* kFuse = "fuse";

@@ -14,6 +14,7 @@
 #include "fusion/iteration_space.h"
 #include "fusion/materialization.h"
 #include "fusion/quantization.h"
+#include "graph/combiner.h"
 #include "graph/layout.h"
 #include "loop/function.h"
 
@@ -60,19 +61,42 @@ bool may_flush(const Expr& root) {
   return op && op->op == ScalarOp::kFmaFtz && !needs_subnormals(root);
 }
 
+struct Expressions {
+  static Expr constant(const Scalar& x) { return loop::constant(x); }
+  static Expr cast(const Expr& x, DType dtype) { return loop::cast(x, dtype); }
+  static Expr apply(ScalarOp op, const std::vector<Expr>& x) { return loop::apply(op, x); }
+};
+
+te::TupleCombiner combiner_of(const op::ReduceTuple& o) {
+  te::TupleCombiner combiner;
+  for (const Tensor& field : o.identity)
+    combiner.identity.push_back(loop::constant(element(field, 0)));
+  combiner.combine = [program = o.combiner](const te::Fields& a, const te::Fields& b) {
+    return combine_tuples<Expr>(*program, a, b, Expressions());
+  };
+  for (const Node& node : o.combiner->nodes) {
+    if (const auto* step = node.as<op::Elementwise>()) combiner.cost += info(step->op).cost;
+  }
+  return combiner;
+}
+
 class DagBuilder {
  public:
-  DagBuilder(const Program& group, const Target& target)
+  DagBuilder(const Program& group, const Target& target, Views views)
       : group_(group),
         target_(target),
+        views_(std::move(views)),
         readers_(group.values.size()),
         elements_(group.values.size()),
-        spaces_(group.values.size()) {}
+        spaces_(group.values.size()) {
+    views_.resize(group.inputs.size() + group.outputs.size());
+  }
 
   ComputeDag run() {
     for (const Program::Named& input : group_.inputs) {
-      const loop::Buffer buffer = argument("in", input.value);
-      readers_[input.value] = [buffer](const Indices& at) { return loop::load(buffer, at); };
+      readers_[input.value] = [in = argument("in", input.value)](const Indices& at) {
+        return loop::load(in.base, in.view.in_base(at));
+      };
     }
     const std::vector<bool> stored = choose_materialized(group_, Level::kKernel);
     for (const Node& node : group_.nodes) {
@@ -91,9 +115,16 @@ class DagBuilder {
  private:
   [[nodiscard]] const Shape& shape(ValueId value) const { return group_.type(value).shape; }
 
-  loop::Buffer argument(std::string_view role, ValueId value) {
+  struct Argument {
+    loop::Buffer base;
+    View view;
+  };
+
+  Argument argument(std::string_view role, ValueId value) {
     const std::string name = fmt::format("{}{}", role, dag_.arguments.size());
-    return dag_.arguments.emplace_back(te::placeholder(name, group_.type(value)));
+    const View& view = views_[dag_.arguments.size()];
+    const Type base{group_.type(value).dtype, view.base_of(shape(value))};
+    return {dag_.arguments.emplace_back(te::placeholder(name, base)), view};
   }
 
   // ---- One element ----
@@ -233,6 +264,7 @@ class DagBuilder {
   void materialize(const Node& node) {
     match(
         node.op, [&](const op::Reduce& o) { reduce(node, o); },
+        [&](const op::ReduceTuple& o) { reduce(node, o); },
         [&](const op::ReduceWindow& o) { pool(node, o); },
         [&](const op::Dot& o) { multiply(node, o); },
         [&](const op::Convolution& o) { convolve(node, o); },
@@ -245,8 +277,8 @@ class DagBuilder {
   }
 
   Stage& add_stage(const Node& node, const IterationSpace& space, const Expr& body,
-                   std::optional<te::Reduction> reduction = std::nullopt) {
-    const ValueId value = node.results[0];
+                   std::optional<te::Reduction> reduction = std::nullopt, std::size_t result = 0) {
+    const ValueId value = node.results[result];
     spaces_[value] = space;
     const te::Tensor tensor =
         te::formula(std::string(name_of(node.op)), space.axes, body, std::move(reduction));
@@ -259,7 +291,7 @@ class DagBuilder {
   }
 
   void write_out(ValueId value) {
-    const loop::Buffer buffer = argument("out", value);
+    const auto [buffer, view] = argument("out", value);
     const auto found = stage_of_value_.find(value);
     const IterationSpace space =
         found == stage_of_value_.end() ? space_of(value) : found->second.second;
@@ -269,7 +301,7 @@ class DagBuilder {
       stage = &dag_.stages.emplace_back(
           Stage{te::formula("copy", space.axes, element(value, space.indices))});
     }
-    stage->output = {buffer, flatten(space.indices, shape(value))};
+    stage->output = {buffer, flatten(view.in_base(space.indices), buffer->type.shape)};
   }
 
   /// An output that is too large for the caches is written with non-temporal stores, and so should
@@ -293,6 +325,26 @@ class DagBuilder {
     const Expr term = element(x, space.indices);
     add_stage(node, kept, loop::cast(term, arithmetic_type(term.dtype())),
               te::Reduction{o.combiner, std::move(reduced)});
+  }
+
+  /// One stage holds the tuples. Each result is then a plain stage, which reads its field.
+  void reduce(const Node& node, const op::ReduceTuple& o) {
+    const auto follows =
+        std::ranges::find_if(node.operands, [&](ValueId x) { return spaces_[x].has_value(); });
+    IterationSpace space = space_of(follows == node.operands.end() ? node.operands[0] : *follows);
+    if (!split_for_reduction(space, o.axes)) space = identity_space(shape(node.operands[0]));
+    auto [kept, reduced] = split_for_reduction(space, o.axes).value();
+    te::Fields fields;
+    for (const ValueId x : node.operands) fields.push_back(element(x, space.indices));
+    const te::Reduction reduction{
+        {}, std::move(reduced), false, std::make_shared<const te::TupleCombiner>(combiner_of(o))};
+    if (!reduction.axes.empty()) {
+      dag_.stages.push_back(
+          {te::formula("tuples", kept.axes, body_of(reduction, fields), reduction)});
+      fields = load_fields(dag_.stages.back().tensor, as_indices(kept.axes));
+    }
+    for (std::size_t i = 0; i < fields.size(); ++i)
+      add_stage(node, kept, fields[i], std::nullopt, i);
   }
 
   /// Moves `at` to a tap of each window, which are on the axes from `first` on, and gives the
@@ -479,10 +531,13 @@ class DagBuilder {
       const bool is_argument = load && !dag_.stage_of(load->buffer);
       if (target_.gpu) {
         constexpr int64_t kBlockColumns = 64;
-        matmul = {rows, columns, {}, {.width = kBlockColumns}, true};
+        matmul = {
+            rows, columns,
+            {},   {.width = kBlockColumns},
+            true, matrix.space.axes.size() <= 2 && !provably_le(columns.extent(), kBlockColumns)};
       } else if (is_argument && (is_packed_for(node, kernel) ||
                                  is_one_panel(*load, depth.back(), columns, kernel.width))) {
-        matmul = {rows, columns, *load, kernel, true};
+        matmul = {rows, columns, *load, kernel, true, is_packed_for(node, kernel)};
       } else if (rows) {
         std::vector<Symbol> axes = matrix.space.axes;
         std::erase(axes, *rows);
@@ -511,6 +566,7 @@ class DagBuilder {
 
   const Program& group_;
   const Target& target_;
+  Views views_;
   ComputeDag dag_;
   /// For each value that is in memory, how to read it.
   std::vector<std::function<Expr(const Indices&)>> readers_;
@@ -530,8 +586,8 @@ const Stage* ComputeDag::stage_of(const loop::Buffer& buffer) const {
   return found == stages.end() ? nullptr : &*found;
 }
 
-ComputeDag build_compute_dag(const Program& group, const Target& target) {
-  return DagBuilder(group, target).run();
+ComputeDag build_compute_dag(const Program& group, const Target& target, const Views& views) {
+  return DagBuilder(group, target, views).run();
 }
 
 }  // namespace cinter::fusion

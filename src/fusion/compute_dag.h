@@ -5,6 +5,7 @@
 
 #include "base/target.h"
 #include "fusion/contraction.h"
+#include "fusion/view.h"
 #include "graph/program.h"
 #include "schedule/nest.h"
 
@@ -28,7 +29,8 @@ struct Matmul {
   /// The right operand, in panels: packed weights, or a stage that packs one panel at a time.
   loop::Load panels;
   Microkernel kernel;
-  bool is_prepacked;  ///< No stage packs it. So it is on a GPU, which has no panels.
+  bool is_prepacked;         ///< No stage packs it. So it is on a GPU, which has no panels.
+  bool has_weights = false;  ///< An earlier kernel has packed it, as is done for weights.
 };
 
 struct Stage {
@@ -51,6 +53,7 @@ struct ComputeDag {
 
 /// An opaque op in `group`, or a constant of several elements, is an error. A fault's site is the
 /// position of its node.
-[[nodiscard]] ComputeDag build_compute_dag(const Program& group, const Target& target);
+[[nodiscard]] ComputeDag build_compute_dag(const Program& group, const Target& target,
+                                           const Views& views = {});
 
 }  // namespace cinter::fusion

@@ -13,7 +13,7 @@ namespace cinter::fusion {
   return node.as<op::Fusion>() || node.as<op::CustomCall>() || node.as<op::Sort>();
 }
 
-/// The name of a group's kernel.
-using KernelNames = std::function<std::string(const Program& group, bool prepares)>;
+/// The name of the kernel of a fusion's body, which is known by its address.
+using KernelNames = std::function<std::string(const Program& group)>;
 
 }  // namespace cinter::fusion

@@ -84,7 +84,10 @@ class Materializer {
         (constant ? constant->value.size() != 1 : level_ == Level::kOp && !is_view(node))) {
       for (const ValueId result : node.results) required_[result] = true;
     }
-    if (kind == OpKind::kOpaque) {
+    if (node.as<op::ConcatInPlace>()) {
+      // Even a reshape, which its kernel can then write in place.
+      for (const ValueId operand : node.operands) required_[operand] = true;
+    } else if (kind == OpKind::kOpaque) {
       for (const ValueId operand : node.operands) require(operand);
     } else if (kind == OpKind::kContraction) {
       // The left operand is read in the innermost loop, again for each panel of the right.
@@ -113,7 +116,8 @@ class Materializer {
     if (kind != OpKind::kOpaque) {
       const ValueId result = node.results[0];
       const bool is_free = is_view(node) || kind == OpKind::kSource;
-      materialized_[result] = required_[result] || (demands_[result].repeated && !is_free);
+      for (const ValueId each : node.results)
+        materialized_[each] = required_[each] || (demands_[each].repeated && !is_free);
       if (!materialized_[result]) demand.repeated = demands_[result].repeated;
       if (!materialized_[result] && kind == OpKind::kElementwise)
         demand.reader = demands_[result].reader;

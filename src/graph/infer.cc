@@ -7,14 +7,14 @@
 
 #include <fmt/format.h>
 
-#include "base/assertion.h"
 #include "base/dim_bounds.h"
 #include "base/dim_simplify.h"
 #include "base/error.h"
-#include "base/registry.h"
 #include "base/tensor.h"
 #include "graph/layout.h"
 #include "graph/program.h"
+#include "host/assertion.h"
+#include "host/registry.h"
 
 namespace cinter {
 namespace {
@@ -212,15 +212,23 @@ class Inference {
   Types operator()(const op::Reduce& o) {
     expect_operands(1);
     expect_combiner(o.combiner);
-    if (std::ranges::adjacent_find(o.axes, std::greater_equal()) != o.axes.end()) {
-      reject("the axes to reduce don't ascend");
-    }
+    return {{in(0).dtype, reduced(in(0).shape, o.axes)}};
+  }
+
+  Types operator()(const op::ReduceTuple& o) {
+    expect_at_least(1);
+    if (std::ssize(o.identity) != count()) reject("the identity needs an element for each operand");
     Shape shape = in(0).shape;
-    for (const int axis : o.axes | std::views::reverse) {
-      expect_axis(0, axis);
-      shape.erase(shape.begin() + axis);
+    for (int i = 0; i < count(); ++i) {
+      if (o.identity[i].size() != 1) reject("the identity needs an element for each operand");
+      expect_dtype(i, o.identity[i].dtype());
+      shape = unify(shape, in(i).shape, "sizes differ");
     }
-    return {{in(0).dtype, shape}};
+    expect_tuple_combiner(o.combiner);
+    Types results;
+    for (const Type* operand : operands_)
+      results.push_back({operand->dtype, reduced(shape, o.axes)});
+    return results;
   }
 
   Types operator()(const op::ReduceWindow& o) {
@@ -354,10 +362,10 @@ class Inference {
       shape[o.axis] = o.length;
       return shape;
     };
-    Shape shape = sizes(unify(resized(0), resized(1), "sizes differ off the axis that grows"));
+    const Shape shape =
+        sizes(unify(resized(0), resized(1), "sizes differ off the axis that grows"));
     unify({shape.begin(), shape.begin() + o.axis}, in(2).shape,
           "the starts must have the axes before the one that grows");
-    if (o.spare) shape[o.axis] += *o.spare;
     return {{in(0).dtype, shape}};
   }
 
@@ -429,6 +437,16 @@ class Inference {
 
   Shape sizes(const Shape& shape) {
     for (const Dim& dim : shape) require(0, Relation::kAtMost, dim, "a size is negative");
+    return shape;
+  }
+
+  [[nodiscard]] Shape reduced(Shape shape, const std::vector<int>& axes) const {
+    if (std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end())
+      reject("the axes to reduce don't ascend");
+    for (const int axis : axes | std::views::reverse) {
+      expect_axis(0, axis);
+      shape.erase(shape.begin() + axis);
+    }
     return shape;
   }
 
@@ -522,6 +540,26 @@ class Inference {
   void expect_combiner(ScalarOp op) const {
     if (!identity_of(op, in(0).dtype)) reject(fmt::format("{} can't reduce", info(op).name));
     expect_accepts(op, in(0).dtype);
+  }
+  void expect_tuple_combiner(const Region& region) const {
+    if (!region) reject("a region is missing");
+    const auto are_tuples = [&](const std::vector<Program::Named>& ports, int tuples) {
+      bool are = std::ssize(ports) == int64_t{tuples} * count();
+      for (int i = 0; are && i < std::ssize(ports); ++i)
+        are = region->type(ports[i].value).dtype == in(i % count()).dtype;
+      return are;
+    };
+    if (!are_tuples(region->inputs, 2) || !are_tuples(region->outputs, 1))
+      reject("the combiner must take two tuples of the operands' dtypes, and give one");
+    for (const auto& [type, node] : region->values) {
+      if (type.rank() != 0 || arithmetic_type(type.dtype) != type.dtype)
+        reject(fmt::format("a combiner can't hold {}", to_string(type)));
+    }
+    for (const Node& node : region->nodes) {
+      if (!node.as<op::Constant>() && !node.as<op::Cast>() && !node.as<op::Elementwise>())
+        reject(fmt::format("a combiner can't hold '{}'", name_of(node.op)));
+    }
+    if (!region->guards.empty()) reject("a combiner can't hold a guard");
   }
   void expect_layout(const op::Layout& o, int rank) const {
     std::vector<int> axes(rank);

@@ -23,6 +23,7 @@ OpKind kind_of(const Op& op) {
 }
 
 bool has_symbols(const Op& op) {
+  if (std::holds_alternative<op::ReduceTuple>(op)) return false;
   const Overloaded is_symbolic{
       [](Field<const Dim> field) { return !field.value.is_constant(); },
       [](Field<const Shape> field) { return !is_static(field.value); },
@@ -42,9 +43,6 @@ std::vector<Symbol> bound_by(const Op& op) {
   };
   match(
       op, [&](const op::BindSize& o) { symbols = {o.symbol}; },
-      [&](const op::Append& o) {
-        if (o.spare) symbols = {*o.spare};
-      },
       [&](const op::If& o) { add(o.varying); },
       [&](const op::While& o) {
         symbols = o.stacked;
@@ -56,6 +54,7 @@ std::vector<Symbol> bound_by(const Op& op) {
 
 std::vector<Region*> regions_of(Op& op) {
   std::vector<Region*> regions;
+  if (std::holds_alternative<op::ReduceTuple>(op)) return regions;
   const Overloaded collect{[&](Field<Region> field) { regions.push_back(&field.value); },
                            [](auto) {}};
   std::visit([&](auto& o) { std::apply([&](auto... f) { (collect(f), ...); }, fields_of(o)); }, op);

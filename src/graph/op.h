@@ -62,9 +62,11 @@ CINTER_OP(Transpose, "transpose", kInjective, FIELD(permutation));
 CINTER_OP(Slice, "slice", kInjective, FIELD(starts), FIELD(steps), FIELD(shape));
 CINTER_OP(Pad, "pad", kInjective, FIELD(low), FIELD(high), FIELD(interior));
 CINTER_OP(Concat, "concat", kInjective, FIELD(axis));
+CINTER_OP(ConcatInPlace, "concat_in_place", kOpaque, FIELD(axis));
 CINTER_OP(Gather, "gather", kInjective, FIELD(axis));
 CINTER_OP(Scatter, "scatter", kOpaque, FIELD(axis), FIELD(combiner));
 CINTER_OP(Reduce, "reduce", kReduction, FIELD(combiner), FIELD(axes));
+CINTER_OP(ReduceTuple, "reduce_tuple", kReduction, FIELD(axes), FIELD(identity), FIELD(combiner));
 CINTER_OP(ReduceWindow, "reduce_window", kReduction, FIELD(combiner), FIELD(windows));
 CINTER_OP(Scan, "scan", kOpaque, FIELD(combiner), FIELD(axis));
 CINTER_OP(Sort, "sort", kOpaque, FIELD(descending));
@@ -74,7 +76,7 @@ CINTER_OP(Convolution, "convolution", kContraction, FIELD(windows), FIELD(groups
 CINTER_OP(MaskedConvolution, "masked_convolution", kReduction, FIELD(windows), FIELD(groups));
 CINTER_OP(If, "if", kOpaque, FIELD(then_region), FIELD(else_region), FIELD(varying));
 CINTER_OP(While, "while", kOpaque, FIELD(body), FIELD(varying), FIELD(stacked));
-CINTER_OP(Append, "append", kOpaque, FIELD(axis), FIELD(length), FIELD(spare));
+CINTER_OP(Append, "append", kOpaque, FIELD(axis), FIELD(length));
 CINTER_OP(CustomCall, "custom_call", kOpaque, FIELD(name), FIELD(results));
 CINTER_OP(AssertTrue, "assert_true", kOpaque, FIELD(message), FIELD(only_warning));
 CINTER_OP(BindSize, "bind_size", kOpaque, FIELD(symbol));
@@ -95,7 +97,7 @@ using FactsOf = Facts<std::remove_cvref_t<O>>;
 [[nodiscard]] bool has_symbols(const Op& op);
 /// The symbols that have a value from `op` on.
 [[nodiscard]] std::vector<Symbol> bound_by(const Op& op);
-/// The programs nested in `op`.
+/// The programs nested in `op`. A combiner is none: it has no sizes, and no pass touches it.
 [[nodiscard]] std::vector<Region*> regions_of(Op& op);
 
 }  // namespace cinter

@@ -167,6 +167,8 @@ class Parser {
         [&](auto& o) { return slots_of(o); });
     if (kind_of(op) == OpKind::kContraction)
       slots.push_back({"multiply", [&] { parts = multiply(); }});
+    std::optional<Symbol> spare;
+    if (std::holds_alternative<op::Append>(op)) slots.push_back({"spare", [&] { read(spare); }});
     std::vector<Value> operands;
     scanner_.expect("(");
     scanner_.list_until(")", [&] {
@@ -180,6 +182,9 @@ class Parser {
       if (slot.required && !slot.given) fail("{} needs its attribute '{}'", name, slot.label);
     }
     const std::vector<Value> results = with_context(name, [&] {
+      if (spare)
+        return std::vector{version_1::append_with_room(std::get<op::Append>(op), operands, *spare,
+                                                       scope_->builder)};
       return parts ? std::vector{version_1::multiply_parts(op, operands, *parts)}
                    : scope_->builder.emit_all(std::move(op), operands);
     });

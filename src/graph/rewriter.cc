@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/registry.h"
 #include "base/tensor.h"
 #include "graph/verify.h"
+#include "host/registry.h"
 
 namespace cinter {
 namespace {

@@ -38,4 +38,14 @@ Value multiply_parts(const Op& multiply, std::span<const Value> operands, int pa
   return sum;
 }
 
+Value append_with_room(const op::Append& append, std::span<const Value> operands,
+                       const Symbol& spare, Builder& builder) {
+  const Value zero = builder.emit(op::Size{0});
+  builder.emit_all(op::BindSize{spare}, {&zero, 1});
+  const Value filled = builder.emit(append, {operands.begin(), operands.end()});
+  Shape shape = filled.shape();
+  shape[append.axis] += spare;
+  return builder.emit(op::Reshape{shape}, {filled});
+}
+
 }  // namespace cinter::version_1

@@ -17,4 +17,9 @@ namespace cinter::version_1 {
 /// The sum of `multiply` over each of the `parts` of two operands' words.
 [[nodiscard]] Value multiply_parts(const Op& multiply, std::span<const Value> operands, int parts);
 
+/// An append with the attribute `spare` bound that symbol, to 0 in any plain run, and its result
+/// was so much longer.
+[[nodiscard]] Value append_with_room(const op::Append& append, std::span<const Value> operands,
+                                     const Symbol& spare, Builder& builder);
+
 }  // namespace cinter::version_1

@@ -186,7 +186,7 @@ int64_t cost_of(const Expr& root) {
   visit(usual_path(root), [&](const Expr& expr) {
     if (const auto* op = expr.as<Apply>()) {
       cost += info(op->op).cost;
-    } else if (!expr.as<Constant>()) {
+    } else if (!expr.as<Constant>() && !expr.as<Tuple>() && !expr.as<Field>()) {
       ++cost;
     }
   });

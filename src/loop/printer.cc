@@ -134,6 +134,8 @@ class Printer {
         [&](const Let& e) {
           return fmt::format("(let {} = {} in {})", names_.of(e.symbol), operands[0], operands[1]);
         },
+        [&](const Tuple&) { return call(""); },
+        [&](const Field& e) { return fmt::format("{}.{}", operands[0], e.index); },
         [&](const Sum& e) {
           return fmt::format("(sum {} < {}: {})", names_.of(e.index), text(e.index.extent()),
                              operands[0]);

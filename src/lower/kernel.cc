@@ -15,17 +15,17 @@ namespace cinter::lower {
 using namespace fusion;
 
 Kernel lower_group(const Program& group, const Target& target, std::string name,
-                   const Choices& choices) {
+                   const Choices& choices, const Views& views) {
   if (group.outputs.empty()) fail("a fusion needs an output");
   if (is_sequential(group)) {
     return lower_sequential(group, target, std::move(name));
   }
-  const ComputeDag dag = build_compute_dag(group, target);
+  const ComputeDag dag = build_compute_dag(group, target, views);
   std::vector<te::Tensor> outputs;
   Dim work;
   for (const Stage& stage : dag.stages) {
     if (stage.output) outputs.push_back(stage.tensor);
-    work += evaluations(stage) * (stage.matmul ? 1 : loop::cost_of(stage.tensor->body) + 1);
+    work += evaluations(stage) * (stage.matmul ? 1 : te::cost_of(stage.tensor));
   }
   te::Schedule schedule(outputs);
   const std::vector<SharedAxis> shared = find_shared_axes(dag);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/target.h"
+#include "fusion/view.h"
 #include "graph/program.h"
 #include "loop/function.h"
 
@@ -16,8 +17,9 @@ struct Kernel {
   std::string key = {};  ///< Stands for the group in a `Tuning`.
 };
 
-/// `group` is the body of a fusion: ops that are not opaque, or else one scan or one scatter.
+/// `group` is the body of a fusion: ops that are not opaque, or else one scan or one scatter,
+/// which take no views.
 [[nodiscard]] Kernel lower_group(const Program& group, const Target& target, std::string name,
-                                 const Choices& choices = {});
+                                 const Choices& choices = {}, const fusion::Views& views = {});
 
 }  // namespace cinter::lower

@@ -1,12 +1,15 @@
 #include "lower/kernel_table.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/watch.h"
+#include "cinter/builder.h"
 #include "graph/text.h"
 #include "graph/views.h"
 #include "loop/gpu_mapping.h"
@@ -69,9 +72,32 @@ loop::Function run_pass(const LoopPass& pass, const loop::Function& function) {
   return result;
 }
 
+/// Makes a size argument of where each view starts, and of each open extent, so that kernels which
+/// differ only in those are one. Gives the text of what is left.
+std::string generalize(fusion::Views& views, std::vector<Symbol>& symbols, Shape& values) {
+  const auto argument = [&](const char* name, const Dim& value, int64_t most) {
+    values.push_back(value);
+    return symbols.emplace_back(name, Range{0, most});
+  };
+  std::string text;
+  for (fusion::View& view : views) {
+    for (auto& [axis, start, extent] : view.cuts) {
+      // A GPU's vector accesses must be seen to be aligned.
+      constexpr int64_t kWidestAccess = 16;
+      const int64_t step = start.is_constant() ? std::gcd(start.value(), kWidestAccess) : 1;
+      const int64_t most = range_of(extent).hi;
+      text += fmt::format("{} {} {} {},", axis, start == 0 ? 0 : step, extent.is_constant(), most);
+      if (start != 0) start = argument("start", floor_div(start, step), most / step) * step;
+      if (!extent.is_constant()) extent = argument("extent", extent, most);
+    }
+    text += ';';
+  }
+  return text.find(',') == std::string::npos ? "" : text;
+}
+
 }  // namespace
 
-plan::Launch KernelTable::launch(const Program& group, bool prepares) {
+plan::Launch KernelTable::launch(const Program& group, bool prepares, fusion::Views views) {
   checkpoint();
   const std::vector<std::string> sources = sources_of(group);
   const auto is_here = [&](const std::string& node) {
@@ -82,24 +108,26 @@ plan::Launch KernelTable::launch(const Program& group, bool prepares) {
     if (std::ranges::all_of(passes_[i].nodes, is_here)) passes.push_back(i);
   }
 
-  const std::vector<Symbol> symbols = symbols_in(group);
-  const std::string text = to_string(group, {.anonymous = true});
+  std::vector<Symbol> symbols = symbols_in(group);
+  Shape values(symbols.begin(), symbols.end());
+  const std::string text =
+      to_string(group, {.anonymous = true}) + generalize(views, symbols, values);
   const auto [entry, added] =
       groups_.try_emplace(fmt::format("{}{}", text, fmt::join(passes, " ")), 0, symbols);
   auto& [number, its_symbols] = entry->second;
   if (added) {
-    const std::string key = tuning_key(group);
     Kernel kernel = lower_group(group, target_, kernel_name(group, kernels_.size()),
-                                target_.tuning.contains(key) ? target_.tuning.at(key) : Choices());
-    kernel.key = key;
+                                tuned_choices(group, target_.tuning), views);
+    kernel.key = tuning_key(group);
     for (const std::size_t i : passes) {
       kernel.function = run_pass(passes_[i], kernel.function);
       applied_[i] = true;
     }
     number = add(std::move(kernel));
   }
+  launched_[&group] = number;
   Substitution renamed;
-  for (std::size_t i = 0; i < symbols.size(); ++i) renamed.emplace(its_symbols[i], symbols[i]);
+  for (std::size_t i = 0; i < symbols.size(); ++i) renamed.emplace(its_symbols[i], values[i]);
 
   plan::Launch result = launch(number, renamed);
   result.sources = sources;
@@ -111,6 +139,13 @@ plan::Launch KernelTable::launch(const Program& group, bool prepares) {
         fmt::format("node '{}' ({})", node.source, cinter::name_of(node.op)));
   }
   return result;
+}
+
+plan::Launch KernelTable::launch_copy(const Type& type, const fusion::View& from,
+                                      const fusion::View& to) {
+  Builder builder;
+  builder.output("", builder.input("", type));
+  return launch(std::move(builder).build(), /*prepares=*/true, {from, to});
 }
 
 plan::Launch KernelTable::launch(const loop::Outline::Launch& part, const Substitution& sizes) {
@@ -133,7 +168,7 @@ plan::Launch KernelTable::launch(const loop::Outline::Launch& part, const Substi
 }
 
 plan::Launch KernelTable::launch_append(const op::Append& o, const Type& past, const Type& more,
-                                        const Dim& held) {
+                                        const Dim& held, const Dim& capacity) {
   if (!appends_.contains(past.dtype)) {
     const std::string name = fmt::format("k{}_append", kernels_.size());
     appends_.emplace(past.dtype, add(lower_append(past.dtype, target_, name)));
@@ -141,14 +176,13 @@ plan::Launch KernelTable::launch_append(const op::Append& o, const Type& past, c
   const int number = appends_.at(past.dtype);
   const std::span<const Dim> shape = past.shape;
   const Dim step = product(shape.subspan(o.axis + 1));
-  const Dim room = o.spare ? o.length + *o.spare : o.length;
   const Shape sizes = {product(shape.first(o.axis)),
                        step,
                        held * step,
                        shape[o.axis] * step,
                        more.shape[o.axis] * step,
                        o.length * step,
-                       room * step};
+                       capacity * step};
   Substitution own;
   for (const Symbol& size : kernels_[number].function.sizes) own.emplace(size, sizes[own.size()]);
   return launch(number, own);

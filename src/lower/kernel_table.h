@@ -20,17 +20,22 @@ class KernelTable {
       : target_(target), passes_(passes), applied_(passes.size()) {}
 
   /// A loop pass that names nodes is not for the kernel that `prepares` their weights.
-  [[nodiscard]] plan::Launch launch(const Program& group, bool prepares);
+  [[nodiscard]] plan::Launch launch(const Program& group, bool prepares, fusion::Views views = {});
+  /// Its buffers are the source and the destination.
+  [[nodiscard]] plan::Launch launch_copy(const Type& type, const fusion::View& from,
+                                         const fusion::View& to);
   /// `sizes` replaces the symbols of the function that was outlined.
   [[nodiscard]] plan::Launch launch(const loop::Outline::Launch& part, const Substitution& sizes);
-  /// Its buffers are the operands and the result, where `held` stages of `past` already lie.
+  /// Its buffers are the operands and the result, where `held` places of `past` already lie, and
+  /// whose axis has a `capacity` of at least its length.
   [[nodiscard]] plan::Launch launch_append(const op::Append& o, const Type& past, const Type& more,
-                                           const Dim& held);
+                                           const Dim& held, const Dim& capacity);
   /// The same object each time for one function.
   [[nodiscard]] const loop::Outline& outline(const loop::Function& function);
 
-  [[nodiscard]] const std::string& name_of(const plan::Launch& launch) const {
-    return kernels_[launch.kernel].function.name;
+  /// Of the kernel that this very object was launched with.
+  [[nodiscard]] const std::string& name_of(const Program& group) const {
+    return kernels_[launched_.at(&group)].function.name;
   }
 
   /// A loop pass that met no kernel is an error.
@@ -44,8 +49,9 @@ class KernelTable {
   std::span<const LoopPass> passes_;
   std::vector<bool> applied_;
   std::vector<Kernel> kernels_;
-  /// By their text and loop passes: the kernel, and the symbols of the group that it was made from.
+  /// By their text, views and loop passes: the kernel, and the symbols that it was made with.
   std::map<std::string, std::pair<int, std::vector<Symbol>>> groups_;
+  std::map<const Program*, int> launched_;
   std::map<const loop::Function*, loop::Outline> outlines_;
   std::map<const loop::Function*, int> parts_;
   std::map<DType, int> appends_;

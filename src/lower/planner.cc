@@ -6,11 +6,12 @@
 #include <span>
 #include <utility>
 
-#include "base/assertion.h"
 #include "base/error.h"
 #include "base/overloaded.h"
-#include "base/registry.h"
+#include "host/assertion.h"
+#include "host/registry.h"
 #include "lower/arena.h"
+#include "lower/bufferize.h"
 #include "lower/kernel_table.h"
 
 namespace cinter::lower {
@@ -20,6 +21,23 @@ using plan::Block;
 using plan::BufferId;
 using Home = plan::Buffer::Home;
 using Buffers = std::vector<BufferId>;
+
+/// Where a value lies.
+struct Place {
+  BufferId buffer = -1;
+  fusion::View view = {};
+};
+
+/// Those of one program's values.
+struct Places {
+  explicit Places(const Program& program)
+      : program(program), parts(place_parts(program)), of(program.values.size()) {}
+
+  const Program& program;
+  std::map<ValueId, Part> parts;
+  std::vector<Place> of;
+  std::map<ValueId, BufferId> copies;  ///< Contiguous ones, of values that are views.
+};
 
 class Planner {
  public:
@@ -40,7 +58,12 @@ class Planner {
       }
     }
     procedure_.inputs.resize(given);
-    find_caches(program);
+    caches_ = find_caches(program, given);
+    for (const auto& [node, cache] : caches_) {
+      procedure_.caches.push_back(cache);
+      procedure_.outputs[cache.output].type.shape[cache.axis] += cache.spare;
+      input_symbols_.insert({cache.held, cache.spare});
+    }
     bound_ = input_symbols_;
 
     Block& body = procedure_.body;
@@ -127,22 +150,6 @@ class Planner {
   /// For a result of a branch or a loop that gets its size, and its memory, along the way.
   BufferId regrowing(const Type& type) { return *regrown_.insert(add({type, Home::kLate})).first; }
 
-  void find_caches(const Program& program) {
-    const auto position = [](const std::vector<Program::Named>& ports, ValueId value) {
-      const auto port = std::ranges::find(ports, value, &Program::Named::value);
-      if (port == ports.end()) fail("an append with spare room goes from an input to an output");
-      return static_cast<int>(port - ports.begin());
-    };
-    for (const Node& node : program.nodes) {
-      const auto* append = node.as<op::Append>();
-      if (append == nullptr || !append->spare) continue;
-      procedure_.caches.push_back({position(program.inputs, node.operands[0]),
-                                   position(program.outputs, node.results[0]), append->axis,
-                                   Symbol("held"), *append->spare});
-      input_symbols_.insert({procedure_.caches.back().held, *append->spare});
-    }
-  }
-
   BufferId copy_of(BufferId from, const Type& type, Block& block) {
     const BufferId to = temporary(type, block);
     block.push_back({plan::Copy{from, to}});
@@ -192,9 +199,9 @@ class Planner {
 
   /// Appends the instructions of `program`, and gives the buffers of its outputs.
   Buffers plan(const Program& program, std::span<const BufferId> arguments, Block& block) {
-    Buffers buffers(program.values.size());
+    Places places(program);
     for (std::size_t i = 0; i < arguments.size(); ++i)
-      buffers[program.inputs[i].value] = arguments[i];
+      places.of[program.inputs[i].value] = {arguments[i]};
     std::vector<Guard> pending = program.guards;
     const auto place_guards = [&] {
       std::erase_if(pending, [&](const Guard& guard) {
@@ -205,19 +212,119 @@ class Planner {
     };
     place_guards();
     for (const Node& node : program.nodes) {
-      Buffers operands;
-      for (const ValueId operand : node.operands) operands.push_back(buffers[operand]);
-      const std::size_t first = block.size();
-      const Buffers results = plan(program, node, operands, block);
-      if (fusion::is_group(node)) number(std::span(block).subspan(first));
-      for (std::size_t i = 0; i < results.size(); ++i) buffers[node.results[i]] = results[i];
+      if (node.as<op::ConcatInPlace>()) {
+        join(places, node, block);
+      } else if (takes_views(node)) {
+        launch_group(places, node, block);
+      } else {
+        plan_contiguous(places, node, block);
+      }
       const std::vector<Symbol> symbols = bound_by(node.op);
       bound_.insert(symbols.begin(), symbols.end());
       if (!symbols.empty()) place_guards();
     }
     Buffers results;
-    for (const Program::Named& output : program.outputs) results.push_back(buffers[output.value]);
+    for (const auto& [name, value] : program.outputs) {
+      // A cache goes out with its room.
+      const bool is_cache = caches_.contains(program.producer(value));
+      results.push_back(is_cache ? places.of[value].buffer : contiguous(places, value, block));
+    }
     return results;
+  }
+
+  // ---- Views ----
+
+  /// Where `value` is to be written. A concat gets its buffer when its first part does.
+  Place destination(Places& places, ValueId value, Block& block) {
+    if (places.of[value].buffer >= 0) return places.of[value];
+    const auto part = places.parts.find(value);
+    if (part == places.parts.end())
+      return places.of[value] = {temporary(places.program.type(value), block)};
+    const Place whole = destination(places, part->second.concat->results[0], block);
+    return places.of[value] = {whole.buffer, whole.view.part(part->second.cut)};
+  }
+
+  /// The last `results` of `places` are written.
+  void add_launch(plan::Launch launch, std::span<const Place> places, int results, Block& block) {
+    for (const Place& place : places) launch.buffers.push_back(place.buffer);
+    launch.results = results;
+    for (const Place& place : places.last(results)) {
+      if (!begun_.insert(place.buffer).second) launch.continued.push_back(place.buffer);
+    }
+    block.push_back({std::move(launch)});
+  }
+
+  void copy(const Type& type, const Place& from, const Place& to, Block& block) {
+    add_launch(kernels_.launch_copy(type, from.view, to.view), std::array{from, to}, 1, block);
+  }
+
+  BufferId contiguous(Places& places, ValueId value, Block& block) {
+    if (places.of[value].view.is_whole()) return places.of[value].buffer;
+    if (!places.copies.contains(value)) {
+      const Type& type = places.program.type(value);
+      copy(type, places.of[value], {places.copies[value] = temporary(type, block)}, block);
+    }
+    return places.copies.at(value);
+  }
+
+  void join(Places& places, const Node& concat, Block& block) {
+    const Place whole = destination(places, concat.results[0], block);
+    for (const Part& part : parts_of(places.program, concat)) {
+      const ValueId value = concat.operands[part.operand];
+      const auto placed = places.parts.find(value);
+      if (placed != places.parts.end() && placed->second.concat == &concat &&
+          placed->second.operand == part.operand)
+        continue;
+      copy(places.program.type(value), places.of[value], {whole.buffer, whole.view.part(part.cut)},
+           block);
+    }
+  }
+
+  void launch_group(Places& places, const Node& node, Block& block) {
+    std::vector<Place> arguments;
+    for (const ValueId operand : node.operands) arguments.push_back(places.of[operand]);
+    for (const ValueId result : node.results)
+      arguments.push_back(destination(places, result, block));
+    fusion::Views views;
+    for (const Place& argument : arguments) views.push_back(argument.view);
+    add_launch(kernels_.launch(*node.as<op::Fusion>()->body, prepares_, std::move(views)),
+               arguments, static_cast<int>(node.results.size()), block);
+    number(std::span(block).last(1));
+  }
+
+  // ---- Ops that take no views ----
+
+  void plan_contiguous(Places& places, const Node& node, Block& block) {
+    Buffers operands;
+    for (const ValueId operand : node.operands)
+      operands.push_back(contiguous(places, operand, block));
+    if (node.as<op::Append>()) {
+      places.of[node.results[0]] = append(places.program, node, operands, block);
+      return;
+    }
+    const std::size_t first = block.size();
+    const Buffers results = plan(places.program, node, operands, block);
+    if (fusion::is_group(node)) number(std::span(block).subspan(first));
+    for (std::size_t i = 0; i < results.size(); ++i) places.of[node.results[i]] = {results[i]};
+  }
+
+  Place append(const Program& program, const Node& node, const Buffers& operands, Block& block) {
+    const op::Append& o = *node.as<op::Append>();
+    Place result;
+    Dim held;
+    if (const auto cache = caches_.find(&node); cache != caches_.end()) {
+      result.view.cuts = {{o.axis, 0, o.length + cache->second.spare}};
+      held = cache->second.held;
+    }
+    const auto& [dtype, shape] = program.type(node.results[0]);
+    const Shape base = result.view.base_of(shape);
+    result.buffer = temporary({dtype, base}, block);
+    plan::Launch launch = kernels_.launch_append(
+        o, program.type(node.operands[0]), program.type(node.operands[1]), held, base[o.axis]);
+    if (!node.source.empty()) launch.sources = {node.source};
+    launch.buffers = {operands[0], operands[1], operands[2], result.buffer};
+    block.push_back({std::move(launch)});
+    return result;
   }
 
   Buffers plan(const Program& program, const Node& node, const Buffers& operands, Block& block) {
@@ -265,18 +372,6 @@ class Planner {
           }
         },
         [&](const op::BindSize& o) { block.push_back({plan::BindSize{o.symbol, operands[0]}}); },
-        [&](const op::Append& o) {
-          const auto cache = std::ranges::find_if(
-              procedure_.caches, [&](const plan::Cache& c) { return o.spare == c.spare; });
-          if (o.spare && cache == procedure_.caches.end())
-            fail("an append with spare room can't be inside a branch or a loop");
-          plan::Launch launch =
-              kernels_.launch_append(o, program.type(node.operands[0]),
-                                     program.type(node.operands[1]), o.spare ? cache->held : Dim());
-          if (!node.source.empty()) launch.sources = {node.source};
-          launch.buffers = {operands[0], operands[1], operands[2], results[0]};
-          block.push_back({std::move(launch)});
-        },
         [&](const auto&) { internal_error(fmt::format("{} is in no group", name_of(node.op))); });
     return results;
   }
@@ -387,6 +482,8 @@ class Planner {
   std::set<Symbol> input_symbols_;
   std::set<Symbol> bound_;
   std::set<BufferId> regrown_;
+  std::set<BufferId> begun_;  ///< A launch has written them, or a part of them.
+  std::map<const Node*, plan::Cache> caches_;
 };
 
 Lowered finish(plan::Plan plan, KernelTable kernels, const Target& target) {
@@ -416,9 +513,8 @@ Lowered make_plan(const Program& prepare, const Program& main, const Target& tar
   };
   plan::Plan plan = plan_of(prepare, main);
   if (revise) {
-    const auto [new_prepare, new_main] = revise([&](const Program& group, bool prepares) {
-      return kernels.name_of(kernels.launch(group, prepares));
-    });
+    const auto [new_prepare, new_main] =
+        revise([&](const Program& group) { return kernels.name_of(group); });
     plan = plan_of(new_prepare, new_main);
   }
   return finish(std::move(plan), std::move(kernels), target);

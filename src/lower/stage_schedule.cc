@@ -24,7 +24,7 @@ struct Touches {
 
 Touches touches_of(const te::Stage& stage) {
   Touches touches;
-  visit(loop::usual_path(stage.nest().body), [&](const loop::Expr& expr) {
+  visit(loop::usual_path(nest_of(stage).body), [&](const loop::Expr& expr) {
     match(
         expr.form(),
         [&](const loop::Load& e) {
@@ -34,9 +34,10 @@ Touches touches_of(const te::Stage& stage) {
         [&](const loop::NonNegative& e) { touches.indices.push_back(e.index); },
         [](const auto&) {});
   });
-  const auto& binding = stage.nest().binding;
-  touches.store = binding ? binding->position
-                          : flatten(as_indices(stage.nest().axes), extents_of(stage.nest().axes));
+  const auto& binding = nest_of(stage).binding;
+  touches.store = binding
+                      ? binding->position
+                      : flatten(as_indices(nest_of(stage).axes), extents_of(nest_of(stage).axes));
   return touches;
 }
 
@@ -68,8 +69,8 @@ std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lane
 
 /// Lanes in a register, for the widest dtype that the formula loads or stores.
 int natural_lanes(const te::Stage& stage, const Target& target) {
-  int lanes = std::min(target.lanes(stage.nest().tensor->type.dtype), target.lanes(DType::kF32));
-  for (const loop::Load& read : stage.nest().reads) {
+  int lanes = std::min(target.lanes(nest_of(stage).tensor->type.dtype), target.lanes(DType::kF32));
+  for (const loop::Load& read : nest_of(stage).reads) {
     if (is_float(read.buffer->type.dtype))
       lanes = std::min(lanes, target.lanes(read.buffer->type.dtype));
   }
@@ -85,7 +86,7 @@ class StageScheduler {
         target_(target),
         pattern_(access_pattern_of(stage, tile, target)) {
     for (Run run : pattern_.runs) {
-      const bool reduces = std::ranges::count(stage.nest().reduction.axes, run.front()) > 0;
+      const bool reduces = std::ranges::count(nest_of(stage).reduction.axes, run.front()) > 0;
       for (Symbol& axis : run) axis = loops.contains(axis) ? loops.at(axis) : axis;
       loops_.push_back(fuse_run(stage, run));
       (reduces ? reducing_ : spatial_).push_back(loops_.back());
@@ -109,8 +110,9 @@ class StageScheduler {
   [[nodiscard]] int64_t widest() const {
     constexpr int64_t kHeavy = 128;
     const int64_t lanes = natural_lanes(stage_, target_);
-    if (loop::cost_of(stage_.nest().body) > kHeavy) return lanes;
-    const bool is_plain = run_extent().is_constant() && pattern_.across < 0;
+    if (loop::cost_of(nest_of(stage_).body) > kHeavy) return lanes;
+    const bool is_plain =
+        run_extent().is_constant() && pattern_.across < 0 && !nest_of(stage_).reduction.tuple;
     return lanes * (is_plain ? 4 : 2);
   }
 
@@ -140,7 +142,7 @@ class StageScheduler {
     if (pattern_.across >= 0) {
       // Unrolling 16 bytes' worth lets the back end load whole blocks and transpose them.
       std::erase(spatial_, loops_[pattern_.across]);
-      const int64_t bytes = size_of(stage_.nest().tensor->type.dtype);
+      const int64_t bytes = size_of(nest_of(stage_).tensor->type.dtype);
       // Whole lines of that operand are used up at once, since its other rows may evict them.
       const te::Split lines = stage_.split(loops_[pattern_.across], 128 / bytes);
       const te::Split rows = stage_.split(lines.inner, 16 / bytes);
@@ -191,7 +193,7 @@ class StageScheduler {
     stage_.reorder(order).vectorize(lanes.inner);
     if (!is_short) accumulate(1);
     stage_.cache_write(inner.front());
-    int64_t cost = loop::cost_of(stage_.nest().body);
+    int64_t cost = te::cost_of(nest_of(stage_).tensor) - 1;
     for (const Symbol& loop : std::views::reverse(inner)) {
       if (!is_short) break;
       cost *= loop.extent().value();
@@ -230,7 +232,7 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
   const Touches touches = touches_of(stage);
   AccessPattern pattern;
   int spatial_runs = 0;
-  for (const std::vector<Symbol>* axes : {&stage.nest().axes, &stage.nest().reduction.axes}) {
+  for (const std::vector<Symbol>* axes : {&nest_of(stage).axes, &nest_of(stage).reduction.axes}) {
     spatial_runs = static_cast<int>(pattern.runs.size());
     for (std::size_t i = 0; i < axes->size(); ++i) {
       const Symbol& axis = (*axes)[i];
@@ -241,13 +243,15 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
   }
 
   const int lanes = natural_lanes(stage, target);
-  const auto cost = static_cast<double>(loop::cost_of(stage.nest().body) + 1);
+  const auto& tuple = nest_of(stage).reduction.tuple;
+  const auto cost =
+      static_cast<double>(loop::cost_of(nest_of(stage).body) + (tuple ? tuple->cost : 1));
   const auto depth =
-      static_cast<double>(estimate(product(extents_of(stage.nest().reduction.axes))));
+      static_cast<double>(estimate(product(extents_of(nest_of(stage).reduction.axes))));
   // The run along which a load is contiguous, if lanes along another would have it transposed.
   const auto run_across = [&](const Dim& position, int along) {
     const std::optional<Dim> stride = lane_stride(position, pattern.runs[along].back(), lanes);
-    if (!stage.nest().reduction.axes.empty() || stride == Dim(0) || stride == Dim(1)) return -1;
+    if (!nest_of(stage).reduction.axes.empty() || stride == Dim(0) || stride == Dim(1)) return -1;
     for (int i = 0; i < spatial_runs; ++i) {
       if (estimate(extent_of(pattern.runs[i], tile)) > 1 &&
           stride_in(position, pattern.runs[i].back()) == Dim(1))
@@ -271,7 +275,9 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
       total += run_across(position, i) >= 0 ? lanes : strided;
     }
     total /= std::min<double>(extent, lanes);
-    if (i >= spatial_runs) total += lanes / std::max(depth, 1.0);  // To combine the lanes.
+    const double to_combine_lanes =
+        tuple ? std::bit_width(2U * lanes) * static_cast<double>(tuple->cost) : lanes;
+    if (i >= spatial_runs) total += to_combine_lanes / std::max(depth, 1.0);
     if (total <= least) std::tie(least, pattern.lanes) = std::pair(total, i);
   }
 
@@ -283,8 +289,9 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
 }
 
 std::vector<Symbol> block_sums(te::Stage& stage, std::vector<Symbol>& reducing, int64_t lanes) {
-  const bool rounds = stage.nest().reduction.combiner == ScalarOp::kAdd &&
-                      is_float(stage.nest().tensor->type.dtype);
+  const te::Nest& nest = nest_of(stage);
+  const bool rounds = nest.reduction.tuple || (nest.reduction.combiner == ScalarOp::kAdd &&
+                                               is_float(nest.tensor->type.dtype));
   std::vector<Symbol> caches;
   int64_t room = kSumBlock * lanes;
   for (auto i = std::ssize(reducing) - 1; rounds && i >= 0 && caches.size() < 2;) {

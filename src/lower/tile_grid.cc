@@ -12,7 +12,7 @@ using namespace fusion;
 
 bool computes(const te::Schedule& schedule, const Stage& stage) {
   return std::ranges::any_of(schedule.stages(), [&](const te::Stage& loops) {
-    return loops.nest().tensor == stage.tensor;
+    return nest_of(loops).tensor == stage.tensor;
   });
 }
 
@@ -22,13 +22,14 @@ TileGrid::TileGrid(te::Schedule& schedule, const ComputeDag& dag,
   std::vector<te::Member> outputs;
   for (const Stage& stage : dag.stages) {
     if (!stage.output) continue;
-    loops_of(stage).nest().binding = stage.output;
+    nest_of(loops_of(stage)).binding = stage.output;
     te::Member& member = outputs.emplace_back(te::Member{stage.tensor, {}});
     for (const SharedAxis& axis : shared) member.axes.push_back(axis.in.at(&stage));
   }
   Shape extents;
   for (const SharedAxis& axis : shared) extents.push_back(axis.extent);
-  if (!shared.empty()) tiles_ = &schedule.add(te::together(axes_over(extents, "t"), outputs));
+  if (!shared.empty())
+    tiles_ = &add_stage(schedule, te::together(axes_over(extents, "t"), outputs));
 }
 
 Tile TileGrid::tile_of(const Stage& stage, Tile tile) const {
@@ -71,7 +72,7 @@ std::optional<Symbol> TileGrid::cut(const std::vector<int>& last) {
 
   std::vector<Symbol> loops;
   for (const int i : order) {
-    const te::Split split = tiles_->split(tiles_->nest().axes[i], sizes_[i]);
+    const te::Split split = tiles_->split(nest_of(*tiles_).axes[i], sizes_[i]);
     tiles_->parallel(loops.emplace_back(split.outer));
     inner_.emplace(i, split.inner);
   }

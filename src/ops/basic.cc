@@ -3,8 +3,8 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "base/registry.h"
 #include "base/tensor.h"
+#include "host/registry.h"
 #include "ops/ops.h"
 
 namespace cinter::ops {
@@ -103,7 +103,10 @@ Value slice(Value x, int64_t axis, const Dim& start, const Dim& length) {
 
 std::vector<Value> broadcast_together(std::vector<Value> operands) {
   Shape shape;
-  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());
+  for (Value& operand : operands) {
+    operand = with_short_sizes(operand);
+    shape = broadcast_shapes(shape, operand.shape());
+  }
   for (Value& operand : operands) operand = broadcast_to(operand, shape);
   return operands;
 }

@@ -13,8 +13,8 @@ namespace {
 bool is_weight(Value x, int depth = 8) {
   if (x.from<op::Constant>()) return true;
   const Node* node = x.producer();
-  if (!node || depth == 0 || node->operands.empty() || kind_of(node->op) == OpKind::kOpaque ||
-      !is_static(x.shape()))
+  if (!node || depth == 0 || node->operands.empty() || node->results.size() > 1 ||
+      kind_of(node->op) == OpKind::kOpaque || !is_static(x.shape()))
     return false;
   return std::ranges::all_of(node->operands, [&](ValueId operand) {
     return is_weight({&x.builder(), operand}, depth - 1);

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/suppression.h"
+#include "host/suppression.h"
 #include "ops/indexing.h"
 #include "ops/sampling.h"
 

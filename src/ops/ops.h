@@ -34,6 +34,9 @@ void expect_rank_at_least(Value x, int rank, std::string_view what);
 Value size_vector(Builder& builder, const Shape& sizes);
 /// A new symbol, which each run binds to `formula`, so that what is computed from it stays small.
 [[nodiscard]] Symbol abbreviate(Builder& builder, const Dim& formula, Range range = {0, kMaxDim});
+/// `x`, with a symbol for any size that has grown very long. Ops that mention a size twice take
+/// their operands through this, or a chain of them would double it in each layer.
+Value with_short_sizes(Value x);
 /// `x`, with its shape given by other expressions for the same sizes.
 Value retyped(Value x, const Shape& shape);
 /// Each element's position along `axis`, in a shape that broadcasts to `shape`.

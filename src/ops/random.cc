@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/registry.h"
+#include "host/registry.h"
 #include "ops/ops.h"
 
 namespace cinter::ops {

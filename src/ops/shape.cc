@@ -186,6 +186,18 @@ Symbol abbreviate(Builder& builder, const Dim& formula, Range range) {
   return size;
 }
 
+Value with_short_sizes(Value x) {
+  // Above the importers' own limit, since they must know which input each symbol comes from.
+  constexpr int kMostAtoms = 192;
+  Shape shape = x.shape();
+  for (Dim& size : shape) {
+    if (complexity(size) <= kMostAtoms) continue;
+    const auto [lo, hi] = range_of(size);
+    size = abbreviate(x.builder(), size, {std::max<int64_t>(lo, 0), std::min(hi, kMaxDim)});
+  }
+  return retyped(x, shape);
+}
+
 Value retyped(Value x, const Shape& shape) {
   if (shape == x.shape()) return x;
   return x.builder().emit(
@@ -195,6 +207,7 @@ Value retyped(Value x, const Shape& shape) {
 Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) fail("a slice's step is 0");
   step = std::clamp(step, -kEndless, kEndless);
+  x = with_short_sizes(x);
   const int along = normalize_axis(axis, x.rank());
   const Dim& length = x.shape()[along];
   const Dim from = from_the_start(start, length);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
-#include <string_view>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/hash.h"
+#include "base/tensor.h"
 #include "graph/rewriter.h"
 #include "reference/interpreter.h"
 
@@ -13,16 +14,14 @@ namespace cinter::passes {
 namespace {
 
 std::size_t hash_of(const Node& node, const std::vector<Value>& operands) {
-  std::size_t hash = node.op.index();
-  for (const Value operand : operands) hash = hash * 1000003 + operand.id();
-  if (const auto* constant = node.as<op::Constant>()) {
-    constexpr int64_t kSample = 64;
-    const Tensor& tensor = constant->value;
-    hash += tensor.size() + std::hash<std::string_view>()(
-                                {reinterpret_cast<const char*>(tensor.data()),
-                                 static_cast<std::size_t>(std::min(tensor.bytes(), kSample))});
-  }
-  return hash;
+  std::vector<ValueId> ids;
+  for (const Value operand : operands) ids.push_back(operand.id());
+  const std::size_t hash = hash_bytes(std::as_bytes(std::span(ids)), node.op.index());
+  const auto* constant = node.as<op::Constant>();
+  if (!constant) return hash;
+  constexpr int64_t kSample = 64;
+  const Tensor& tensor = constant->value;
+  return hash_bytes(bytes_of(tensor).first(std::min(tensor.bytes(), kSample)), tensor.size());
 }
 
 /// Whether a value is small enough to fold. The limit covers the statistics of a wide batch norm.

@@ -10,9 +10,10 @@
 #include "base/dim_bounds.h"
 #include "base/watch.h"
 #include "cost/fusion.h"
+#include "fusion/group_body.h"
 #include "fusion/materialization.h"
 #include "graph/rewriter.h"
-#include "passes/group_body.h"
+#include "graph/text.h"
 #include "passes/groups.h"
 
 namespace cinter::passes {
@@ -23,7 +24,8 @@ struct Group {
   std::set<int> roots;  ///< The nodes whose results are materialised.
   std::set<int> nodes;  ///< Those, and the inlined ones that they are computed from.
   bool is_open = true;  ///< Others may join.
-  Region body = {};     ///< Once it is emitted as a fusion.
+  std::optional<cost::Forecast> forecast = {};  ///< Once a merge has been weighed.
+  Region body = {};                             ///< Once it is emitted as a fusion.
 };
 
 struct Refusal {
@@ -48,6 +50,8 @@ class Fuser {
     for (const Program::Named& output : program_.outputs)
       readers_[in_memory(output.value)].push_back(-1);
     for (int group = 0; group < std::ssize(groups_); ++group) grow(group);
+    first_open_ = 0;
+    for (const auto& [source, reader] : deferred_) try_to_merge(source, graph_.find(reader));
 
     Rewriter rewriter(program_);
     for (const int group : graph_.order()) emit(groups_[group], rewriter);
@@ -88,6 +92,7 @@ class Fuser {
     const Node& node = node_at(position);
     const bool is_opaque = kind_of(node.op) == OpKind::kOpaque;
     if (node.as<op::Constant>() || (!is_opaque && !materialized_[node.results[0]])) return;
+    if (kind_of(node.op) == OpKind::kContraction) matmuls_.insert(position);
     Group group{{position}, {position}, !is_opaque};
     for (std::vector<int> pending = {position}; !is_opaque && !pending.empty();) {
       const Node& reader = node_at(pending.back());
@@ -108,7 +113,7 @@ class Fuser {
     std::set<int> siblings;
     for (const ValueId value : reads) {
       if (group_of_[value] >= 0) sources.insert(graph_.find(group_of_[value]));
-      if (has_matmul(groups_[group]) || !is_large_for(groups_[group], value)) continue;
+      if (has_matmul(groups_[group]) || !is_large_for(root, value)) continue;
       if (last_reader_.contains(value)) siblings.insert(last_reader_[value]);
       last_reader_[value] = group;
     }
@@ -117,7 +122,13 @@ class Fuser {
     // Later ops may mention the new size without reading any value, so nothing moves across it.
     if (!bound_by(root.op).empty()) first_open_ = group;
 
-    for (const int source : sources | std::views::reverse) try_to_merge(source, group);
+    for (const int source : sources | std::views::reverse) {
+      if (source >= first_open_ && is_broadcast(source, reads, root)) {
+        deferred_.emplace_back(source, group);
+      } else {
+        try_to_merge(source, group);
+      }
+    }
     for (const int sibling : siblings | std::views::reverse) {
       if (!has_matmul(groups_[graph_.find(sibling)]) && !has_matmul(groups_[group]))
         try_to_merge(sibling, group);
@@ -129,11 +140,27 @@ class Fuser {
         group.roots, [&](int root) { return kind_of(node_at(root).op) == OpKind::kContraction; });
   }
 
-  /// Whether reading `value` is a good part of what `group` does.
-  [[nodiscard]] bool is_large_for(const Group& group, ValueId value) const {
-    const Node& root = node_at(*group.roots.begin());
-    return group.is_open && 2 * estimate(program_.type(value).size()) >=
-                                estimate(program_.type(root.results[0]).size());
+  /// Whether `source` reduces nothing, and gives `root` only values that are much smaller than its
+  /// own, as a mask is beside the scores. Joining it saves little, and leaves the reader fewer axes
+  /// to tile, so it is weighed last, against all that the reader has become.
+  [[nodiscard]] bool is_broadcast(int source, const std::set<ValueId>& reads,
+                                  const Node& root) const {
+    const auto reduces = [&](int position) {
+      const OpKind kind = kind_of(node_at(position).op);
+      return kind == OpKind::kReduction || kind == OpKind::kContraction;
+    };
+    const auto is_large = [&](ValueId x) {
+      return group_of_[x] >= 0 && graph_.find(group_of_[x]) == source && is_large_for(root, x);
+    };
+    return std::ranges::none_of(groups_[source].roots, reduces) &&
+           std::ranges::none_of(reads, is_large);
+  }
+
+  /// Whether reading `value` is a good part of what `root` does.
+  [[nodiscard]] bool is_large_for(const Node& root, ValueId value) const {
+    return kind_of(root.op) != OpKind::kOpaque &&
+           2 * estimate(program_.type(value).size()) >=
+               estimate(program_.type(root.results[0]).size());
   }
 
   void try_to_merge(int from, int into) {
@@ -153,11 +180,32 @@ class Fuser {
     Group both = groups_[from];
     both.roots.insert(groups_[into].roots.begin(), groups_[into].roots.end());
     both.nodes.insert(groups_[into].nodes.begin(), groups_[into].nodes.end());
-    if (auto reason = cost::why_not_fuse(extract(both).program, *target_))
+    const std::vector<ValueId> outputs = likely_outputs(both);
+    const Program body = fusion::extract_body(program_, both.nodes, outputs).program;
+    if (auto reason = cost::why_too_large(body)) return refuse(*std::move(reason));
+    const cost::Forecast& hoped = forecast_of(body);
+    const bool is_unfinished = outputs != outputs_of(both);
+    if (auto reason = cost::why_not_fuse(forecast_of(groups_[from]), forecast_of(groups_[into]),
+                                         hoped, is_unfinished))
       return refuse(*std::move(reason));
+    both.forecast = is_unfinished ? std::nullopt : std::optional(hoped);
     groups_[into] = std::move(both);
     groups_[from] = {};
     graph_.merge(from, into);
+  }
+
+  /// A model repeats its layers, and each is weighed once.
+  const cost::Forecast& forecast_of(const Program& body) {
+    const auto [entry, is_new] = forecasts_.try_emplace(to_string(body, {.anonymous = true}));
+    if (is_new) entry->second = cost::forecast(body, *target_);
+    return entry->second;
+  }
+
+  const cost::Forecast& forecast_of(Group& group) {
+    if (!group.forecast)
+      group.forecast =
+          forecast_of(fusion::extract_body(program_, group.nodes, outputs_of(group)).program);
+    return *group.forecast;
   }
 
   void report(Refusals& refusals) const {
@@ -168,14 +216,34 @@ class Fuser {
     }
   }
 
-  [[nodiscard]] GroupBody extract(const Group& group) const {
+  [[nodiscard]] std::vector<ValueId> outputs_of(const Group& group) const {
     std::vector<ValueId> outputs;
     for (const int root : group.roots) {
-      const ValueId result = node_at(root).results[0];
       const auto is_outside = [&](int reader) { return !group.roots.contains(reader); };
-      if (std::ranges::any_of(readers_[result], is_outside)) outputs.push_back(result);
+      for (const ValueId result : node_at(root).results) {
+        if (std::ranges::any_of(readers_[result], is_outside)) outputs.push_back(result);
+      }
     }
-    return extract_body(program_, group.nodes, std::move(outputs));
+    return outputs;
+  }
+
+  /// Fusion goes a step at a time, and a softmax only pays once the last reader of its scores has
+  /// joined. So a value that the group reads itself is expected to end as scratch, if its other
+  /// readers are still to come, and no matmul stands before the last of them.
+  [[nodiscard]] std::vector<ValueId> likely_outputs(const Group& group) const {
+    const int now = *group.roots.rbegin();
+    const auto next_matmul = matmuls_.upper_bound(now);
+    const auto is_inside = [&](int reader) { return group.roots.contains(reader); };
+    const auto may_join = [&](int reader) {
+      return is_inside(reader) || (reader > now && kind_of(node_at(reader).op) != OpKind::kOpaque &&
+                                   (next_matmul == matmuls_.end() || reader <= *next_matmul));
+    };
+    std::vector<ValueId> outputs = outputs_of(group);
+    std::erase_if(outputs, [&](ValueId x) {
+      return std::ranges::any_of(readers_[x], is_inside) &&
+             std::ranges::all_of(readers_[x], may_join);
+    });
+    return outputs;
   }
 
   /// Constants and reshapes of materialised values are in no group, and are emitted when first
@@ -195,9 +263,9 @@ class Fuser {
       for (const ValueId operand : root.operands) fetch(operand, rewriter);
       rewriter.keep(root);
     } else {
-      GroupBody body = extract(group);
+      fusion::GroupBody body = fusion::extract_body(program_, group.nodes, outputs_of(group));
       for (const ValueId input : body.inputs) fetch(input, rewriter);
-      emit_fusion(std::move(body), root.source, rewriter);
+      fusion::emit_fusion(std::move(body), root.source, rewriter);
     }
     if (const auto* fusion = rewriter.builder().program().nodes.back().as<op::Fusion>())
       group.body = fusion->body;
@@ -210,9 +278,12 @@ class Fuser {
       readers_;  ///< The roots that read each materialised value. -1 is the caller.
   std::vector<int> group_of_;
   std::map<ValueId, int> last_reader_;
+  std::set<int> matmuls_;
   std::vector<Group> groups_;
   GroupGraph graph_;
+  std::vector<std::pair<int, int>> deferred_;  ///< A source and its reader.
   std::vector<Refusal> refused_;
+  std::map<std::string, cost::Forecast> forecasts_;
   int first_open_ = 0;
 };
 

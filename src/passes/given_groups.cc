@@ -13,9 +13,9 @@
 
 #include "base/error.h"
 #include "cost/fusion.h"
+#include "fusion/group_body.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
-#include "passes/group_body.h"
 
 namespace cinter::passes {
 namespace {
@@ -125,7 +125,7 @@ class GroupBuilder {
   void note_outside_readers() {
     for (const Program::Named& output : program_.outputs) wanted_.insert(output.value);
     for (const Group& group : groups_) {
-      for (const ValueId value : extract_body(program_, group.nodes, {}).inputs)
+      for (const ValueId value : fusion::extract_body(program_, group.nodes, {}).inputs)
         wanted_.insert(value);
     }
     for (int position = static_cast<int>(program_.nodes.size()); position-- > 0;) {
@@ -158,13 +158,14 @@ class GroupBuilder {
     group.state = State::kStarted;
     std::vector<ValueId> outputs;
     for (const int listed : group.listed) {
-      if (is_wanted_outside(listed)) outputs.push_back(node_at(listed).results[0]);
+      std::ranges::copy_if(node_at(listed).results, std::back_inserter(outputs),
+                           [&](ValueId result) { return wanted_.contains(result); });
     }
-    GroupBody body = extract_body(program_, group.nodes, outputs);
+    fusion::GroupBody body = fusion::extract_body(program_, group.nodes, outputs);
     if (const auto reason = cost::why_too_large(body.program))
       fail("group {}: it can't be one kernel: {}", number, *reason);
     for (const ValueId input : body.inputs) fetch(input);
-    emit_fusion(std::move(body), node_at(*group.listed.begin()).source, rewriter_);
+    fusion::emit_fusion(std::move(body), node_at(*group.listed.begin()).source, rewriter_);
     group.state = State::kDone;
   }
 

@@ -5,9 +5,9 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/registry.h"
 #include "graph/rewriter.h"
 #include "graph/text.h"
+#include "host/registry.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 #include "passes/fuse.h"
@@ -32,13 +32,14 @@ std::vector<ValueId> find_sensitive_sums(const Program& body) {
   std::vector<bool> feeds_discontinuity(body.values.size());
   std::vector<ValueId> sums;
   for (const Node& node : std::views::reverse(body.nodes)) {
-    const ValueId result = node.results[0];
-    if (feeds_discontinuity[result] && depends_on_order(body, node)) sums.push_back(result);
     // The tolerances already allow for a final cast between floats that rounds the other way.
-    const bool is_tolerated =
-        node.as<op::Cast>() && is_float(body.type(result).dtype) && !is_read[result];
-    const bool jumps =
-        feeds_discontinuity[result] || (is_discontinuous(body, node) && !is_tolerated);
+    const bool is_tolerated = node.as<op::Cast>() && is_float(body.type(node.results[0]).dtype) &&
+                              !is_read[node.results[0]];
+    bool jumps = is_discontinuous(body, node) && !is_tolerated;
+    for (const ValueId result : node.results) {
+      if (feeds_discontinuity[result] && depends_on_order(body, node)) sums.push_back(result);
+      jumps = jumps || feeds_discontinuity[result];
+    }
     for (const ValueId operand : node.operands) {
       is_read[operand] = true;
       feeds_discontinuity[operand] = feeds_discontinuity[operand] || jumps;
@@ -54,8 +55,9 @@ Program unfuse(const Program& body, const std::vector<ValueId>& sums) {
   for (const ValueId sum : sums) others[sum] = rewriter.builder().input("", body.type(sum));
   for (const Node& node : body.nodes) {
     rewriter.keep(node);
-    const auto other = others.find(node.results[0]);
-    if (other != others.end()) std::swap(other->second, rewriter[other->first]);
+    for (const ValueId result : node.results) {
+      if (others.contains(result)) std::swap(others.at(result), rewriter[result]);
+    }
   }
   Program program = rewriter.finish();
   for (const ValueId sum : sums) program.outputs.push_back({"", others.at(sum).id()});
@@ -125,7 +127,7 @@ class Inserter {
     subject.operands = operands.size();
     subject.kernel = name_of(node.op);
     if (const auto* fusion = node.as<op::Fusion>()) {
-      subject.kernel = names_(*fusion->body, prepares);
+      subject.kernel = names_(*fusion->body);
       subject.body = fusion->body;
       subject.sums = find_sensitive_sums(*fusion->body);
       subject.unfused = std::make_shared<const Program>(unfuse(*fusion->body, subject.sums));

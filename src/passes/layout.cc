@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/dim_simplify.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
 #include "fusion/contraction.h"
@@ -164,29 +163,6 @@ Program pad_before_convolutions(const Program& program) {
       padded = rewriter.builder().emit(pad, {x, zero});
     }
     return rewriter.builder().emit(plain, {padded, rewriter[node.operands[1]]});
-  });
-}
-
-Program split_wide_concats(const Program& program) {
-  constexpr std::ptrdiff_t kMaxParts = 32;
-  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
-    if (!node.as<op::Concat>()) return {};
-    Builder& builder = rewriter.builder();
-    std::vector<Value> parts = rewriter.operands_of(node);
-    while (std::ssize(parts) > kMaxParts) {
-      std::vector<Value> joined;
-      for (auto first = parts.begin(); first != parts.end();) {
-        const auto last = first + std::min(parts.end() - first, kMaxParts);
-        const Value part = builder.emit(op::Materialize{}, {builder.emit(node.op, {first, last})});
-        Shape shape = part.shape();
-        Dim& length = shape[node.as<op::Concat>()->axis];
-        if (complexity(length) > kMaxParts / 2) length = ops::abbreviate(builder, length);
-        joined.push_back(ops::retyped(part, shape));
-        first = last;
-      }
-      parts = std::move(joined);
-    }
-    return builder.emit(node.op, parts);
   });
 }
 

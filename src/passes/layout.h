@@ -18,9 +18,4 @@ namespace cinter::passes {
 /// windows along rows. The innermost loop then tests nothing. Costs a copy of the input.
 [[nodiscard]] Program pad_before_convolutions(const Program& program);
 
-/// concat(many)  =>  concat(materialize(concat(a few)), ...). A kernel has a branch for each part,
-/// and takes quadratic time to compile. A length that sums many sizes gets a symbol of its own, for
-/// the same reason. Costs a copy.
-[[nodiscard]] Program split_wide_concats(const Program& program);
-
 }  // namespace cinter::passes

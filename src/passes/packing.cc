@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/dim_bounds.h"
+#include "cost/matmul_plan.h"
 #include "fusion/contraction.h"
 #include "fusion/quantization.h"
 #include "graph/rewriter.h"
@@ -75,15 +76,14 @@ class Packer {
 
   /// Each block of rows would otherwise pack the whole right operand for itself.
   [[nodiscard]] bool is_read_by_many_blocks(const Node& node) const {
-    constexpr int64_t kManyRows = 1024;
     const auto* dot = node.as<op::Dot>();
     if (!dot || target_.gpu || fixed_[node.operands[1]] || !fusion::is_gemm(program_, node))
       return false;
     const Shape& left = program_.type(node.operands[0]).shape;
     const Type& right = program_.type(node.operands[1]);
     const Dim rows = product(Shape(left.begin() + dot->batch_rank, left.end() - 1));
-    return provably_le(kManyRows + 1, rows) && is_static(right.shape) && right.size() != 0 &&
-           is_matmul_epilogue(node.operands[1]);
+    return provably_le(2 * cost::kTallBlock + 1, rows) && is_static(right.shape) &&
+           right.size() != 0 && is_matmul_epilogue(node.operands[1]);
   }
 
   /// Such a value is materialised anyway, so it costs no memory to pack.

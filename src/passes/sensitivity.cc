@@ -1,5 +1,7 @@
 #include "passes/sensitivity.h"
 
+#include <algorithm>
+
 #include "base/overloaded.h"
 
 namespace cinter::passes {
@@ -8,6 +10,13 @@ using enum ScalarOp;
 
 bool depends_on_order(const Program& program, const Node& node) {
   const auto rounds = [](ScalarOp combiner) { return combiner == kAdd || combiner == kMul; };
+  if (const auto* tuple = node.as<op::ReduceTuple>()) {
+    return std::ranges::any_of(tuple->combiner->nodes, [&](const Node& inner) {
+      const auto* o = inner.as<op::Elementwise>();
+      return o && o->op != kSelect && o->op != kMin && o->op != kMax &&
+             is_float(tuple->combiner->type(inner.results[0]).dtype);
+    });
+  }
   const bool combines = match(
       node.op, [&](const op::Reduce& o) { return rounds(o.combiner); },
       [&](const op::ReduceWindow& o) { return rounds(o.combiner); },
@@ -18,6 +27,11 @@ bool depends_on_order(const Program& program, const Node& node) {
 
 bool is_discontinuous(const Program& program, const Node& node) {
   if (node.operands.empty()) return false;
+  if (const auto* tuple = node.as<op::ReduceTuple>()) {
+    return std::ranges::any_of(tuple->combiner->nodes, [&](const Node& inner) {
+      return is_discontinuous(*tuple->combiner, inner);
+    });
+  }
   const DType from = program.type(node.operands[0]).dtype;
   const bool jumps = match(
       node.op,

@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
+#include "fusion/group_body.h"
 #include "graph/text.h"
 #include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/fuse.h"
-#include "passes/group_body.h"
 #include "passes/sensitivity.h"
 
 namespace cinter::passes {
@@ -75,7 +75,8 @@ std::vector<bool> choose_cuts(const Program& program) {
   return cuts;
 }
 
-GroupBody subgraph_ending_at(const Program& program, ValueId end, const std::vector<bool>& cuts) {
+fusion::GroupBody subgraph_ending_at(const Program& program, ValueId end,
+                                     const std::vector<bool>& cuts) {
   std::set<int> nodes;
   for (std::vector<ValueId> pending = {end}; !pending.empty();) {
     const ValueId value = pending.back();
@@ -85,7 +86,7 @@ GroupBody subgraph_ending_at(const Program& program, ValueId end, const std::vec
     if (nodes.insert(program.values[value].node).second)
       pending.insert(pending.end(), node->operands.begin(), node->operands.end());
   }
-  return extract_body(program, nodes, {end});
+  return fusion::extract_body(program, nodes, {end});
 }
 
 Value compute_unrewritten(const Program& subgraph, std::vector<Value> operands, Builder& builder,
@@ -117,7 +118,7 @@ Program shadow_rewrites(const Program& program, const Target& target,
     rewriter.keep(node);
     for (const ValueId value : node.results) {
       if (!cuts[value]) continue;
-      GroupBody subgraph = subgraph_ending_at(program, value, cuts);
+      fusion::GroupBody subgraph = subgraph_ending_at(program, value, cuts);
       std::vector<Value> operands;
       for (const ValueId input : subgraph.inputs) operands.push_back(rewriter[input]);
       const Value trusted = compute_unrewritten(subgraph.program, operands, builder, target);

@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "base/sorting.h"
 #include "graph/rewriter.h"
+#include "host/sorting.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 

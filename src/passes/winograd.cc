@@ -1,13 +1,13 @@
 #include "passes/winograd.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <optional>
 #include <span>
 
 #include "base/dim_bounds.h"
+#include "cost/convolution.h"
 #include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
@@ -241,49 +241,11 @@ Value find_spoilt_results(Value x, Value w, Value fast, Patch patch, const op::C
   return less(log_magnitude(fast), unsqueeze(least_kept, {3}) + gains.of_filter);
 }
 
-/// Without a patch, the convolution is direct.
-using Method = std::optional<Patch>;
-
-/// About how many multiply-adds a CPU does in the time that `method` takes. Weights come from
-/// memory, which arithmetic partly hides.
-double time_of(Method method, int64_t batch, const Shape& result, double inputs) {
-  constexpr double kFetchingAWeight = 14;
-  constexpr double kTransformingAnElement = 25;
-  const auto outputs = static_cast<double>(result[3].value());
-  const auto count = [&](int axis, int side) {
-    return static_cast<double>(ceil_div(estimate(result[axis]), side).value());
-  };
-  const double rows = static_cast<double>(batch) * count(1, method ? method->down->side : 1) *
-                      count(2, method ? method->across->side : 1);
-  const double each = std::max(rows, kFetchingAWeight) + std::min(rows, kFetchingAWeight) / 3;
-  if (!method) return kTaps * kTaps * each * inputs * outputs;
-  return method->products() *
-         (each * inputs * outputs + kTransformingAnElement * rows * (inputs + outputs));
-}
-
-Method choose_method(const Shape& result, const Shape& weights) {
+const Scheme* scheme_for(int side) {
   // These points have short binary fractions, and a smaller error than the usual 1 and 2.
   static const Scheme two({0, 1, -1});
   static const Scheme four({0, 0.625, -0.625, 1.5, -1.5});
-  const std::array<Method, 5> methods = {std::nullopt, Patch{&two, &two}, Patch{&four, &two},
-                                         Patch{&two, &four}, Patch{&four, &four}};
-  constexpr int64_t kFewChannels = 32;
-  if (std::min(weights[2].value(), weights[3].value()) < kFewChannels) return std::nullopt;
-
-  // An unknown batch may be one image or many, so this takes what is never far behind the best.
-  const auto batches =
-      result[0].is_constant() ? std::vector{result[0].value()} : std::vector<int64_t>{1, 8};
-  const auto regret = [&](Method method) {
-    double worst = 1;
-    for (const int64_t batch : batches) {
-      const auto time = [&](Method of) {
-        return time_of(of, batch, result, static_cast<double>(weights[2].value()));
-      };
-      for (const Method& other : methods) worst = std::max(worst, time(method) / time(other));
-    }
-    return worst;
-  };
-  return std::ranges::min(methods, {}, regret);
+  return side == two.side ? &two : &four;
 }
 
 bool is_plain(const op::Window& window) {
@@ -293,7 +255,7 @@ bool is_plain(const op::Window& window) {
 
 }  // namespace
 
-Program use_winograd(const Program& program) {
+Program use_winograd(const Program& program, const Target& target) {
   const std::vector<bool> fixed = find_fixed_values(program);
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     const auto* o = node.as<op::Convolution>();
@@ -308,18 +270,19 @@ Program use_winograd(const Program& program) {
       return {};
     const bool has_half_weights = w.from<op::Cast>() && is_half(w.operand(0).dtype());
     if (!has_half_weights && fusion::is_dequantized_on_load(program, node.operands[1])) return {};
-    const Method patch = choose_method(shape, w.shape());
-    if (!patch) return {};
+    const auto chosen = cost::choose_winograd_patch(shape, w.shape()[2].value(), target);
+    if (!chosen) return {};
+    const Patch patch{scheme_for(chosen->height), scheme_for(chosen->width)};
 
     // Each element is read several times, so a transpose is better done once.
     const Value plain = has_contiguous_rows(program, node.operands[0])
                             ? x
                             : rewriter.builder().emit(op::Materialize{}, {x});
-    const Value patches = transform_inputs(plain, *patch, *o, shape);
+    const Value patches = transform_inputs(plain, patch, *o, shape);
     const Value products = rewriter.builder().emit(
-        op::Dot{2, dtype}, {transpose(patches, {2, 3, 0, 1, 4, 5}), transform_weights(w, *patch)});
-    const Value rows = transform_products(products, *patch->down, 2, shape[1]);
-    const Value fast = transform_products(rows, *patch->across, 2, shape[2]);
+        op::Dot{2, dtype}, {transpose(patches, {2, 3, 0, 1, 4, 5}), transform_weights(w, patch)});
+    const Value rows = transform_products(products, *patch.down, 2, shape[1]);
+    const Value fast = transform_products(rows, *patch.across, 2, shape[2]);
 
     // Here padding holds zeros, which an infinite weight makes NaN.
     Value whole = plain;
@@ -327,7 +290,7 @@ Program use_winograd(const Program& program) {
       whole = padded(whole, axis, o->windows[axis - 1].low, shape[axis] + kTaps - 1);
     return rewriter.builder().emit(
         op::MaskedConvolution{{{kTaps}, {kTaps}}},
-        {whole, w, find_spoilt_results(plain, w, fast, *patch, *o), fast});
+        {whole, w, find_spoilt_results(plain, w, fast, patch, *o), fast});
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/target.h"
 #include "graph/program.h"
 
 namespace cinter::passes {
@@ -13,6 +14,6 @@ inline constexpr const char* kWinograd = "winograd";  ///< The name of the pass.
 ///
 /// A patch whose inputs hold a NaN, an infinity or a pixel that dwarfs another takes the direct
 /// sum, so such a value reaches only the results whose windows hold it. Changes rounding.
-[[nodiscard]] Program use_winograd(const Program& program);
+[[nodiscard]] Program use_winograd(const Program& program, const Target& target);
 
 }  // namespace cinter::passes

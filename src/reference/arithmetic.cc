@@ -25,6 +25,7 @@ bool compare(ScalarOp op, T a, T b) {
 /// A double has more than twice a float's digits, so a sum, product, quotient or root that is
 /// rounded to a double and then to a float is the correctly rounded float. An fma is not.
 double on_floats(ScalarOp op, DType dtype, double a, double b, double c) {
+  if (info(op).function) return info(op).function(a);
   switch (op) {
     case kNeg: return -a;
     case kAbs: return std::abs(a);
@@ -33,24 +34,7 @@ double on_floats(ScalarOp op, DType dtype, double a, double b, double c) {
     case kCeil: return std::ceil(a);
     case kRound: return std::nearbyint(a);
     case kSqrt: return std::sqrt(a);
-    case kExp: return std::exp(a);
-    case kLog: return std::log(a);
-    case kTanh: return std::tanh(a);
-    case kErf: return std::erf(a);
     case kSigmoid: return a < 0 ? std::exp(a) / (1 + std::exp(a)) : 1 / (1 + std::exp(-a));
-    case kSin: return std::sin(a);
-    case kCos: return std::cos(a);
-    case kTan: return std::tan(a);
-    case kExpm1: return std::expm1(a);
-    case kLog1p: return std::log1p(a);
-    case kAsin: return std::asin(a);
-    case kAcos: return std::acos(a);
-    case kAtan: return std::atan(a);
-    case kSinh: return std::sinh(a);
-    case kCosh: return std::cosh(a);
-    case kAsinh: return std::asinh(a);
-    case kAcosh: return std::acosh(a);
-    case kAtanh: return std::atanh(a);
     case kAdd: return a + b;
     case kSub: return a - b;
     case kMul: return a * b;

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/assertion.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/mapping.h"
-#include "base/registry.h"
 #include "base/signature.h"
-#include "base/suppression.h"
 #include "base/watch.h"
+#include "host/assertion.h"
+#include "host/registry.h"
+#include "host/suppression.h"
 #include "reference/arithmetic.h"
 #include "reference/elements.h"
 #include "reference/movement.h"
@@ -59,8 +59,11 @@ class Evaluator {
   Tensors operator()(const op::Elementwise& o) { return {elementwise(o.op, in_)}; }
   Tensors operator()(const op::Cast& /*o*/) { return {cast(in_[0], dtype())}; }
   Tensors operator()(const op::Bitcast& o) {
-    if (size_of(in_[0].dtype()) != size_of(o.dtype)) fail("bits have no meaning in float64");
-    return {cast(Tensor::view(o.dtype, shape(), in_[0].data()).clone(), dtype())};
+    // In float64, an f32 is rounded for its bits, as an argmax reads them.
+    const bool is_widened = in_[0].dtype() == DType::kF64 && size_of(o.dtype) == 4;
+    const Tensor bits = is_widened ? cast(in_[0], DType::kF32) : in_[0];
+    if (size_of(bits.dtype()) != size_of(o.dtype)) fail("bits have no meaning in float64");
+    return {cast(Tensor::view(o.dtype, shape(), bits.data()).clone(), dtype())};
   }
   Tensors operator()(const Pointwise auto& o) {
     Operands operands{{}, [&](std::size_t i, const Index& index) { return at(in_[i], index); }};
@@ -91,6 +94,17 @@ class Evaluator {
   }
 
   Tensors operator()(const op::Reduce& o) { return {reduce(in_[0], o.combiner, o.axes, shape())}; }
+
+  Tensors operator()(const op::ReduceTuple& o) {
+    Tensors results;
+    for (const Type& type : results_) results.emplace_back(context_.held_as(type.dtype), shape());
+    const auto operand = [&](std::size_t i, const Index& index) { return at(in_[i], index); };
+    for_each_index(shape(), [&](const Index& place) {
+      const std::vector<Scalar> fields = reduce_tuple_at(o, in_[0].shape(), place, operand);
+      for (std::size_t i = 0; i < fields.size(); ++i) put(results[i], place, fields[i]);
+    });
+    return results;
+  }
 
   Tensors operator()(const op::ReduceWindow& o) {
     return {reduce_window(in_[0], o.combiner, concrete(o.windows), shape())};
@@ -143,10 +157,7 @@ class Evaluator {
     return state;
   }
 
-  Tensors operator()(const op::Append& o) {
-    if (o.spare) context_.bindings[*o.spare] = 0;
-    return {append(in_[0], in_[1], in_[2], shape())};
-  }
+  Tensors operator()(const op::Append& /*o*/) { return {append(in_[0], in_[1], in_[2], shape())}; }
 
   Tensors operator()(const op::CustomCall& o) {
     if (o.name == kLibraryGemm) return (*this)(op::Dot{});

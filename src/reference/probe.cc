@@ -9,6 +9,7 @@
 #include "reference/elements.h"
 #include "reference/interpreter.h"
 #include "reference/pointwise.h"
+#include "reference/reductions.h"
 
 namespace cinter::reference {
 
@@ -119,6 +120,12 @@ class Probe::Evaluator {
       total = apply(o.combiner, total, in(0, source));
     });
     return total;
+  }
+
+  Scalar operator()(const op::ReduceTuple& o) {
+    const auto operand = [&](std::size_t i, const Index& at) { return in(i, at); };
+    const auto field = std::ranges::find(node_.results, result_) - node_.results.begin();
+    return reduce_tuple_at(o, shape(0), index(), operand)[field];
   }
 
   Scalar operator()(const op::ReduceWindow& o) {

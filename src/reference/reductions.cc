@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "graph/combiner.h"
 #include "reference/arithmetic.h"
 #include "reference/movement.h"
 
@@ -13,6 +14,13 @@ namespace cinter::reference {
 namespace {
 
 Scalar identity(ScalarOp combiner, DType dtype) { return identity_of(combiner, dtype).value(); }
+
+/// A combiner's arithmetic, with every float in double.
+struct WideScalars {
+  static Scalar constant(const Scalar& x) { return x.cast(widened(x.dtype())); }
+  static Scalar cast(const Scalar& x, DType dtype) { return x.cast(widened(dtype)); }
+  static Scalar apply(ScalarOp op, std::span<const Scalar> x) { return reference::apply(op, x); }
+};
 
 int64_t count_of(std::span<const int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
@@ -150,6 +158,25 @@ Tensor reduce(const Tensor& x, ScalarOp combiner, std::span<const int> axes, con
     put(totals, kept, apply(combiner, at(totals, kept), at(x, index).cast(wide)));
   });
   return cast(totals, x.dtype());
+}
+
+std::vector<Scalar> reduce_tuple_at(
+    const op::ReduceTuple& o, const Sizes& shape, Index place,
+    const std::function<Scalar(std::size_t operand, const Index&)>& at) {
+  Sizes terms;
+  for (const int axis : o.axes) {
+    place.insert(place.begin() + axis, 0);
+    terms.push_back(shape[axis]);
+  }
+  std::vector<Scalar> totals;
+  for (const Tensor& field : o.identity) totals.push_back(WideScalars::constant(element(field, 0)));
+  std::vector<Scalar> next = totals;
+  for_each_index(terms, [&](const Index& term) {
+    for (std::size_t k = 0; k < term.size(); ++k) place[o.axes[k]] = term[k];
+    for (std::size_t i = 0; i < next.size(); ++i) next[i] = WideScalars::constant(at(i, place));
+    totals = combine_tuples<Scalar>(*o.combiner, totals, next, WideScalars());
+  });
+  return totals;
 }
 
 Tensor reduce_window(const Tensor& x, ScalarOp combiner, std::span<const op::Window> windows,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "graph/op.h"
@@ -12,6 +13,10 @@ namespace cinter::reference {
 
 [[nodiscard]] Tensor reduce(const Tensor& x, ScalarOp combiner, std::span<const int> axes,
                             const Sizes& shape);
+/// One tuple of the results: that at `place`, where the operands have `shape`.
+[[nodiscard]] std::vector<Scalar> reduce_tuple_at(
+    const op::ReduceTuple& o, const Sizes& shape, Index place,
+    const std::function<Scalar(std::size_t operand, const Index&)>& at);
 [[nodiscard]] Tensor reduce_window(const Tensor& x, ScalarOp combiner,
                                    std::span<const op::Window> windows, const Sizes& shape);
 [[nodiscard]] Tensor scan(const Tensor& x, ScalarOp combiner, int axis);

@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "base/overloaded.h"
-#include "base/registry.h"
 #include "graph/views.h"
+#include "host/registry.h"
 
 namespace cinter::report {
 namespace {
@@ -48,6 +48,10 @@ double flops_of(const Node& node, const Sizes& sizes) {
         return flops;
       },
       [&](const op::Reduce&) { return of_floats(sizes.elements(node.operands[0])); },
+      [&](const op::ReduceTuple& o) {
+        return of_floats(sizes.elements(node.operands[0])) *
+               static_cast<double>(o.combiner->nodes.size());
+      },
       [&](const op::Scan&) { return of_floats(results); },
       [&](const op::Elementwise&) { return of_floats(results); }, [](const auto&) { return 0.0; });
 }

@@ -59,6 +59,9 @@ class Stopwatch : public Executor {
   }
 
   void launch(const plan::Launch& launch, const Resolved& resolved) override {
+    // What is in no group moves elements: an append, or a copy to or from a view.
+    if (launch.group < 0)
+      return time(row_of(-1, "copy"), [&] { inner_->launch(launch, resolved); });
     const GroupInfo& group = groups_[launch.group];
     const std::size_t row = row_of(launch.group, group.name);
     // A custom call may take several launches.

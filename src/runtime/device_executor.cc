@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/memory_budget.h"
 #include "base/overloaded.h"
-#include "base/registry.h"
 #include "base/tensor.h"
+#include "host/registry.h"
 #include "runtime/executor.h"
 
 namespace cinter {

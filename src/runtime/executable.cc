@@ -10,8 +10,8 @@
 #include "base/mapping.h"
 #include "base/memory.h"
 #include "base/overloaded.h"
-#include "base/registry.h"
 #include "base/watch.h"
+#include "host/registry.h"
 #include "runtime/host_calls.h"
 #include "runtime/weight_pool.h"
 

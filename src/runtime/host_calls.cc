@@ -5,13 +5,13 @@
 #include <functional>
 #include <vector>
 
-#include "base/assertion.h"
 #include "base/error.h"
-#include "base/registry.h"
-#include "base/sorting.h"
-#include "base/suppression.h"
 #include "base/tensor.h"
 #include "base/watch.h"
+#include "host/assertion.h"
+#include "host/registry.h"
+#include "host/sorting.h"
+#include "host/suppression.h"
 
 namespace cinter {
 namespace {

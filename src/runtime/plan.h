@@ -40,6 +40,7 @@ struct Launch {
   int kernel = 0;  ///< A position in `Plan::kernels`.
   std::vector<BufferId> buffers;
   int results = 0;  ///< For a group, how many of the last buffers are outputs. The rest are inputs.
+  std::vector<BufferId> continued;  ///< Outputs of which another part is already written.
   std::vector<Dim> sizes;
   Dim tasks;
   int threads = 0;    ///< In a GPU's block, which runs one task at a time.

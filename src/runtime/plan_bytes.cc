@@ -28,8 +28,8 @@ auto members(T& x) {
   } else if constexpr (std::is_same_v<Record, Cache>) {
     return std::tie(x.input, x.output, x.axis, x.held, x.spare);
   } else if constexpr (std::is_same_v<Record, Launch>) {
-    return std::tie(x.kernel, x.buffers, x.results, x.sizes, x.tasks, x.threads, x.scratch_bytes,
-                    x.work, x.fault_sites, x.sources, x.group);
+    return std::tie(x.kernel, x.buffers, x.results, x.continued, x.sizes, x.tasks, x.threads,
+                    x.scratch_bytes, x.work, x.fault_sites, x.sources, x.group);
   } else if constexpr (std::is_same_v<Record, Guard>) {
     return std::tie(x.lhs, x.relation, x.rhs, x.what, x.source);
   } else if constexpr (std::is_same_v<Record, HostCall>) {

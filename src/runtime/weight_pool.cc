@@ -1,30 +1,28 @@
 #include "runtime/weight_pool.h"
 
 #include <cstring>
-#include <functional>
 #include <map>
 #include <mutex>
-#include <string_view>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/memory.h"
+#include "base/tensor.h"
 
 namespace cinter {
 namespace {
 
 /// The size, and a hash of a few samples. It only selects candidates, so that a weight with no
 /// duplicate costs no full pass over its bytes.
-using Key = std::pair<std::int64_t, std::size_t>;
+using Key = std::pair<std::int64_t, std::uint64_t>;
 
 Key key_of(const Tensor& tensor) {
   constexpr std::size_t kSamples = 16;
   constexpr std::size_t kSampleBytes = 64;
-  const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
-  std::size_t hash = 0;
-  for (std::size_t i = 0; i < kSamples; ++i) {
-    const std::string_view sample = bytes.substr(i * (bytes.size() / kSamples), kSampleBytes);
-    hash = 31 * hash + std::hash<std::string_view>()(sample);
-  }
+  const std::span<const std::byte> bytes = bytes_of(tensor);
+  std::uint64_t hash = 0;
+  for (std::size_t i = 0; i < kSamples; ++i)
+    hash = hash_bytes(bytes.subspan(i * (bytes.size() / kSamples), kSampleBytes), hash);
   return {tensor.bytes(), hash};
 }
 

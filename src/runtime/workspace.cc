@@ -145,6 +145,16 @@ void Workspace::expect_room(int64_t more) const {
   if (linkage_.memory_limit > 0) expect_within_limit(held_bytes() + more, linkage_.memory_limit);
 }
 
+bool Workspace::has_written(std::size_t output) const {
+  const plan::BufferId id = procedure_.output_buffers[output];
+  const auto writes_more = [&](const plan::Instruction& instruction) {
+    const auto* launch = std::get_if<plan::Launch>(&instruction.form);
+    return launch && std::ranges::count(launch->continued, id) > 0;
+  };
+  return heap_[id].data() != nullptr &&
+         std::none_of(procedure_.body.begin() + next_, procedure_.body.end(), writes_more);
+}
+
 Usage Workspace::usage() const {
   int64_t bytes = arena_.used + executor_->scratch.used;
   for (const Memory& place : late_) bytes += place.used;
@@ -324,7 +334,9 @@ void Workspace::execute(const plan::Launch& launch) {
     resolved.arguments[i] = reinterpret_cast<int64_t>(addresses_[launch.buffers[i]]);
   }
   if (linkage_.poisons) {
-    for (const plan::BufferId id : std::span(launch.buffers).last(launch.results)) poison(id);
+    for (const plan::BufferId id : std::span(launch.buffers).last(launch.results)) {
+      if (std::ranges::count(launch.continued, id) == 0) poison(id);
+    }
   }
   ++usage_.launches;
   executor_->launch(launch, resolved);

@@ -50,9 +50,7 @@ class Workspace {
   void validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
   /// Of a run that is under way.
-  [[nodiscard]] bool has_written(std::size_t output) const {
-    return heap_[procedure_.output_buffers[output]].data() != nullptr;
-  }
+  [[nodiscard]] bool has_written(std::size_t output) const;
   [[nodiscard]] Usage usage() const;
   [[nodiscard]] const Bindings& bindings() const { return bindings_; }
 

@@ -10,8 +10,8 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/overloaded.h"
-#include "base/registry.h"
 #include "base/signature.h"
+#include "host/registry.h"
 #include "loop/function.h"
 #include "schedule/tensor_expr.h"
 

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "loop/mma.h"
+#include "schedule/accumulate.h"
 #include "schedule/bounds.h"
 #include "schedule/cursor.h"
 
@@ -73,17 +74,41 @@ Box whole(const Nest& stage) {
   return box;
 }
 
-/// Where an array's elements lie.
+/// Where a tensor's elements lie: in one array, or in one for each field of a tuple.
 struct Storage {
-  Buffer buffer;
+  std::vector<Buffer> fields;
   std::function<Dim(const std::vector<Dim>&)> position;
+
+  [[nodiscard]] const Buffer& buffer() const { return fields.front(); }
 };
 
 /// Where a stage's innermost statement writes: its storage, or a cached tile.
 struct Destination {
-  Buffer buffer;
+  std::vector<Buffer> fields;
   std::function<Dim(const Cursor&)> position;
+
+  [[nodiscard]] Slot at(const Cursor& here) const { return {fields, position(here)}; }
 };
+
+/// An array of `size` for each field of `stage`.
+std::vector<Buffer> arrays_for(const Nest& stage, const std::string& name, const Dim& size,
+                               Array::Memory memory, bool padded = false) {
+  std::vector<Buffer> arrays;
+  for (const Expr& field : stage.body ? fields_of(stage.body) : Fields(1)) {
+    const DType dtype = field ? field.dtype() : stage.tensor->type.dtype;
+    auto array = std::make_shared<Array>(name, Type{dtype, {size}}, memory);
+    array->padded = padded;
+    arrays.push_back(std::move(array));
+  }
+  return arrays;
+}
+
+/// Those of the stage's vector loop, which `at` is inside if there is one.
+Lanes lanes_at(const Cursor& at) {
+  const std::vector<Loop>& loops = at.stage().loops;
+  if (loops.empty() || loops.back().kind != LoopKind::kVector) return {};
+  return {at.value(loops.back().index).value(), width_of(at, loops.back())};
+}
 
 /// Makes the code that is inside a loop, given the place there.
 using Body = std::function<Block(const Cursor&)>;
@@ -110,7 +135,7 @@ void keep_prefetches_inside(Block& body, const Symbol& index) {
 class Lowering {
  public:
   explicit Lowering(const Schedule& schedule) {
-    for (const Stage& stage : schedule.stages()) stages_.push_back(&stage.nest());
+    for (const Stage& stage : schedule.stages()) stages_.push_back(&nest_of(stage));
     validate(stages_);
   }
 
@@ -119,7 +144,7 @@ class Lowering {
     for (const Buffer& argument : arguments) {
       const Type flat{argument->type.dtype, {argument->type.size()}};
       function.buffers.push_back(std::make_shared<const Array>(argument->name, flat));
-      storage_[argument.get()] = {function.buffers.back(), [argument](const auto& indices) {
+      storage_[argument.get()] = {{function.buffers.back()}, [argument](const auto& indices) {
                                     return flatten(indices, argument->type.shape);
                                   }};
     }
@@ -151,7 +176,7 @@ class Lowering {
     Destination destination;
     if (stage.tensor) {
       const Storage& storage = storage_[stage.tensor.get()] = place(stage, box);
-      destination = {storage.buffer, [&stage, position = storage.position](const Cursor& at) {
+      destination = {storage.fields, [&stage, position = storage.position](const Cursor& at) {
                        const Substitution point = at.point();
                        std::vector<Dim> indices;
                        for (const Symbol& axis : stage.axes) indices.push_back(point.at(axis));
@@ -165,7 +190,7 @@ class Lowering {
     is_flushing_ = was_flushing;
     code = std::move(code) + rest();
     if (!stage.tensor || stage.binding) return code;
-    return block_of({loop::Allocate{destination.buffer, std::move(code)}});
+    return allocate(destination.fields, std::move(code));
   }
 
   /// The first of a call's results to be wanted brings all the others.
@@ -179,7 +204,7 @@ class Lowering {
     for (const auto& [name, type, is_output, size] : call.callee->parameters) {
       if (size) continue;
       if (!is_output) {
-        statement.buffers.push_back(storage_of(*(input++)->get()).buffer);
+        statement.buffers.push_back(storage_of(*(input++)->get()).buffer());
         continue;
       }
       const auto stage = std::ranges::find_if(stages_, [&](const Nest* each) {
@@ -189,7 +214,7 @@ class Lowering {
       const Type flat{type.dtype, {substitute(type.size(), call.sizes)}};
       Buffer buffer = std::make_shared<const Array>(name, flat);
       if (stage != stages_.end())
-        buffer = (storage_[(*stage)->tensor.get()] = place(**stage, whole(**stage))).buffer;
+        buffer = (storage_[(*stage)->tensor.get()] = place(**stage, whole(**stage))).buffer();
       if (stage == stages_.end() || !(*stage)->binding) temporaries.push_back(buffer);
       statement.buffers.push_back(buffer);
     }
@@ -201,7 +226,7 @@ class Lowering {
 
   Storage place(const Nest& stage, const Box& box) const {
     if (const auto& binding = stage.binding) {
-      return {storage_of(*binding->buffer).buffer,
+      return {storage_of(*binding->buffer).fields,
               [&stage, position = binding->position](const std::vector<Dim>& indices) {
                 return substitute(position, point_at(stage.axes, indices));
               }};
@@ -216,10 +241,9 @@ class Lowering {
     if (!shape.empty()) shape.back() += stage.row_padding;
     const int64_t width = stage.panel_width;
     if (width > 0) shape.insert(shape.begin(), ceil_div(std::exchange(shape.back(), width), width));
-    const Type type{stage.tensor->type.dtype, {product(shape)}};
     const bool is_global = has_phases_ && !stage.attachment;
-    return {std::make_shared<const Array>(
-                stage.name, type, is_global ? Array::Memory::kGlobal : Array::Memory::kScratch),
+    return {arrays_for(stage, stage.name, product(shape),
+                       is_global ? Array::Memory::kGlobal : Array::Memory::kScratch),
             [box, shape, width](std::vector<Dim> indices) {
               for (std::size_t i = 0; i < box.size(); ++i) indices[i] = indices[i] - box[i].lo;
               if (width > 0) {
@@ -250,7 +274,7 @@ class Lowering {
       Block code;
       for (const auto& [buffer, position] : loop.prefetches) {
         code.push_back(
-            {loop::Prefetch{storage_of(*buffer).buffer, substitute(position, inside.point())}});
+            {loop::Prefetch{storage_of(*buffer).buffer(), substitute(position, inside.point())}});
       }
       std::vector<const Nest*> guests;
       for (const Nest* stage : stages_) {
@@ -285,22 +309,24 @@ class Lowering {
   Block innermost(const Cursor& at, const Destination& to) {
     const Nest& stage = at.stage();
     if (!stage.tensor) return {};
+    std::map<Buffer, const Storage*> sources;
     const Expr value = rewrite(substitute(stage.body, at.point()), [&](const Expr& expr) {
+      if (const auto* field = expr.as<loop::Field>()) {
+        const auto& [first, indices] = *expr.operand(0).as<loop::Load>();
+        return loop::load(sources.at(first)->fields[field->index], indices);
+      }
       const auto* read = expr.as<loop::Load>();
       if (!read) return expr;
       const Storage& storage = storage_of(*read->buffer);
-      return loop::load(storage.buffer, {storage.position(read->indices)});
+      sources.emplace(storage.buffer(), &storage);
+      return loop::load(storage.buffer(), {storage.position(read->indices)});
     });
-    loop::Store store{to.buffer, to.position(at), value, std::nullopt};
-    if (!stage.reduction.axes.empty()) {
-      store.combiner = stage.reduction.combiner;
-      store.contracts = stage.reduction.contracts;
-    }
-    return within_bounds(at, {std::move(store)});
+    if (stage.reduction.axes.empty()) return within_bounds(at, assign(to.at(at), fields_of(value)));
+    const Lanes lanes = stage.reduction.tuple ? lanes_at(at) : Lanes();
+    return within_bounds(at, accumulate(to.at(at), fields_of(value), stage.reduction, lanes));
   }
 
-  static Block within_bounds(const Cursor& at, Stmt stmt) {
-    Block code = block_of(std::move(stmt));
+  static Block within_bounds(const Cursor& at, Block code) {
     for (const Dim& margin : at.overruns()) code = branch(margin, std::move(code));
     return code;
   }
@@ -309,65 +335,71 @@ class Lowering {
 
   /// The first of `loops` reduces. The outermost such loop starts the result off.
   Block reduce(const Cursor& at, Loops loops, const Destination& to) {
-    const std::vector<Loop>& all = at.stage().loops;
-    const bool outermost = &*std::ranges::find_if(all, &Loop::reduces) == &loops.front();
+    const Nest& stage = at.stage();
+    const bool outermost = &*std::ranges::find_if(stage.loops, &Loop::reduces) == &loops.front();
     const bool reduces_lanes = loops.back().reduces && loops.back().kind == LoopKind::kVector;
-    const ScalarOp combiner = at.stage().reduction.combiner;
-    const Expr identity = loop::constant(identity_of(combiner, to.buffer->type.dtype).value());
+    const Fields identity = identity_of(stage.reduction, stage.body.dtype());
 
     std::vector<Loop> slots;
     std::ranges::copy_if(loops, std::back_inserter(slots), has_slots);
+    const Loops results = Loops(slots).first(slots.size() - reduces_lanes);
     const auto fill = [&](Loops over, const Destination& what) {
-      return sweep(at, over, [&](const Cursor& here) {
-        return loop::Store{what.buffer, what.position(here), identity, std::nullopt};
-      });
+      return sweep(at, over, [&](const Cursor& here) { return assign(what.at(here), identity); });
     };
-    const auto start = [&] { return fill(Loops(slots).first(slots.size() - reduces_lanes), to); };
-    if (!loops.front().caches_writes) return (outermost ? start() : Block()) + enter(at, loops, to);
+    if (!loops.front().caches_writes) {
+      ensure(!(outermost && reduces_lanes && stage.reduction.tuple), "lanes of tuples need a tile");
+      return (outermost ? fill(results, to) : Block()) + enter(at, loops, to);
+    }
 
-    const Destination tile = new_tile(at, slots, identity.dtype());
-    const bool assigns = outermost && !reduces_lanes;
-    Block code = outermost && reduces_lanes ? start() : Block();
+    const Destination tile = new_tile(at, slots);
+    Reduction merging = stage.reduction;
+    merging.contracts = false;
+    const bool folds = outermost && reduces_lanes && merging.tuple;
+    const bool assigns = outermost && (!reduces_lanes || folds);
+    Block code = outermost && !assigns ? fill(results, to) : Block();
     code = std::move(code) + fill(slots, tile) + enter(at, loops, tile);
-    code = std::move(code) + sweep(at, slots, [&](const Cursor& here) {
-             return loop::Store{to.buffer, to.position(here),
-                                loop::load(tile.buffer, {tile.position(here)}),
-                                assigns ? std::nullopt : std::optional(combiner)};
+    code = std::move(code) + sweep(at, folds ? results : Loops(slots), [&](const Cursor& here) {
+             if (folds) {
+               const Slot first = tile.at(here.entering(slots.back().index, 0));
+               return fold_lanes(first, width_of(at, slots.back()), merging) +
+                      assign(to.at(here), load(first));
+             }
+             const Fields partial = load(tile.at(here));
+             if (assigns) return assign(to.at(here), partial);
+             return accumulate(to.at(here), partial, merging,
+                               merging.tuple ? lanes_at(here) : Lanes());
            });
-    return block_of({loop::Allocate{tile.buffer, std::move(code)}});
+    return allocate(tile.fields, std::move(code));
   }
 
-  static Destination new_tile(const Cursor& at, const std::vector<Loop>& slots, DType dtype) {
+  static Destination new_tile(const Cursor& at, const std::vector<Loop>& slots) {
     Shape shape;
     for (const Loop& slot : slots) {
       shape.push_back(slot.kind == LoopKind::kVector ? width_of(at, slot) : at.limit(slot.index));
     }
     const bool in_registers = std::ranges::all_of(slots, is_expanded);
-    auto tile =
-        std::make_shared<Array>(at.stage().name + "_tile", Type{dtype, {product(shape)}},
-                                in_registers ? Array::Memory::kRegisters : Array::Memory::kScratch);
-    tile->padded = std::ranges::none_of(slots, &Loop::reduces);
-    return {std::move(tile), [slots, shape](const Cursor& here) {
+    return {arrays_for(at.stage(), at.stage().name + "_tile", product(shape),
+                       in_registers ? Array::Memory::kRegisters : Array::Memory::kScratch,
+                       /*padded=*/std::ranges::none_of(slots, &Loop::reduces)),
+            [slots, shape](const Cursor& here) {
               std::vector<Dim> indices;
               for (const Loop& slot : slots) indices.push_back(here.value(slot.index).value());
               return flatten(indices, shape);
             }};
   }
 
-  /// One store for each element of a tile, every lane of a reducing vector loop included.
-  Block sweep(const Cursor& at, Loops slots,
-              const std::function<loop::Store(const Cursor&)>& store) {
-    if (slots.empty()) return within_bounds(at, {store(at)});
+  /// `body` for each element of a tile, every lane of a reducing vector loop included.
+  Block sweep(const Cursor& at, Loops slots, const Body& body) {
+    if (slots.empty()) return within_bounds(at, body(at));
     if (const Loop& lanes = slots.front(); lanes.reduces) {
       const int width = width_of(at, lanes);
       const Symbol lane = Symbol::index(lanes.index.name(), width);
-      const Stmt each{store(at.entering(lanes.index, lane))};
-      return within_bounds(at, {loop::For{lane, LoopKind::kVector, width, {each}}});
+      return within_bounds(at, vector_loop(lane, width, body(at.entering(lanes.index, lane))));
     }
     const Loops own = slots.first(slots.size() - slots.back().reduces);
     return specialize(at, own, [&](const Cursor& here) {
       return iterate(here, own,
-                     [&](const Cursor& inside) { return sweep(inside, slots.subspan(1), store); });
+                     [&](const Cursor& inside) { return sweep(inside, slots.subspan(1), body); });
     });
   }
 
@@ -442,6 +474,8 @@ class Lowering {
     Block code = body(at.entering(loop.index, index));
     if (code.empty()) return code;
     keep_prefetches_inside(code, index);
+    if (loop.kind == LoopKind::kVector)
+      return vector_loop(index, width_of(at, loop), std::move(code));
     const bool rolled = loop.kind == LoopKind::kUnrolled && !extent.is_constant();
     return block_of({loop::For{index, rolled ? LoopKind::kSerial : loop.kind, width_of(at, loop),
                                std::move(code)}});

@@ -7,6 +7,26 @@
 
 namespace cinter::te {
 
+struct Internals {
+  static Nest& nest(const Stage& stage) { return *stage.nest_; }
+  static std::list<Stage>& stages(Schedule& schedule) { return schedule.stages_; }
+};
+
+const Nest& nest_of(const Stage& stage) { return Internals::nest(stage); }
+
+Nest& nest_of(Stage& stage) {
+  Nest& nest = Internals::nest(stage);
+  if (nest.is_inlined) fail("'{}' is inlined, so it has no loops", nest.name);
+  return nest;
+}
+
+Stage& add_stage(Schedule& schedule, Nest nest, const Stage* before) {
+  std::list<Stage>& stages = Internals::stages(schedule);
+  const auto place =
+      std::ranges::find_if(stages, [&](const Stage& stage) { return &stage == before; });
+  return *stages.emplace(place, std::move(nest));
+}
+
 Nest::Nest(std::vector<Symbol> axes, std::vector<loop::Load> demands)
     : name("tiles"), axes(std::move(axes)), reads(std::move(demands)) {
   for (const Symbol& axis : this->axes) loops.push_back({axis});

@@ -81,6 +81,14 @@ struct Nest {
   std::map<Symbol, int64_t> multiples;
 };
 
+/// What the primitives have done to a stage.
+[[nodiscard]] const Nest& nest_of(const Stage& stage);
+/// The same, to change. A stage that is inlined is an error.
+[[nodiscard]] Nest& nest_of(Stage& stage);
+
+/// Puts a stage in front of `before`, or else last.
+Stage& add_stage(Schedule& schedule, Nest nest, const Stage* before = nullptr);
+
 /// One tensor of `together`, with its axis for each of the common ones.
 struct Member {
   Tensor tensor;

@@ -14,23 +14,24 @@ namespace {
 std::set<Buffer> bind_outputs(Schedule& schedule, const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     if (!tensor->body && !tensor->call) continue;
-    const auto& binding = schedule[tensor].nest().binding;
+    const auto& binding = nest_of(schedule[tensor]).binding;
     if (binding && tensor != binding->buffer)
       fail("'{}' is bound to '{}', so pass that", tensor->name, binding->buffer->name);
     schedule[tensor].bind(tensor);
   }
   for (const Tensor& result : schedule.results()) {
-    if (!schedule[result].nest().binding) fail("the result '{}' is no parameter", result->name);
+    if (!nest_of(schedule[result]).binding) fail("the result '{}' is no parameter", result->name);
   }
   std::set<Buffer> written;
   for (const Stage& stage : schedule.stages()) {
-    const Nest& nest = stage.nest();
+    const Nest& nest = nest_of(stage);
     if (!nest.binding) continue;
     const Buffer& buffer = nest.binding->buffer;
     if (!written.insert(buffer).second) fail("two tensors are bound to '{}'", buffer->name);
     for (const Stage& other : schedule.stages()) {
-      if (nest.tensor != buffer && other.nest().reads_from(buffer))
-        fail("'{}' reads '{}', which '{}' overwrites", other.nest().name, buffer->name, nest.name);
+      if (nest.tensor != buffer && nest_of(other).reads_from(buffer))
+        fail("'{}' reads '{}', which '{}' overwrites", nest_of(other).name, buffer->name,
+             nest.name);
     }
   }
   return written;

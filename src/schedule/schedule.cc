@@ -73,28 +73,22 @@ Schedule::Schedule(std::vector<Tensor> results) : results_(std::move(results)) {
 
 Stage& Schedule::operator[](const Buffer& tensor) { return *place_of(tensor); }
 
-Stage& Schedule::add(Nest nest, const Stage* before) {
-  const auto place =
-      std::ranges::find_if(stages_, [&](const Stage& stage) { return &stage == before; });
-  return *stages_.emplace(place, std::move(nest));
-}
-
 void Schedule::compute_inline(const Tensor& tensor) {
   const auto place = place_of(tensor);
-  Nest& nest = place->nest();
+  Nest& nest = nest_of(*place);
   const auto refuse = [&](std::string_view why) { fail("can't inline '{}': {}", nest.name, why); };
   if (!nest.body) refuse("it comes from a call");
   if (!nest.reduction.axes.empty()) refuse("it is a reduction");
   if (nest.binding || std::ranges::count(results_, tensor) > 0) refuse("it is a result");
   for (Stage& stage : stages_) {
-    const Nest& other = stage.nest();
+    const Nest& other = nest_of(stage);
     if (other.attachment && other.attachment->host == &nest)
       refuse(fmt::format("'{}' is computed inside it", other.name));
     if (!other.body && other.reads_from(tensor)) refuse("a call takes it");
   }
   for (Stage& stage : stages_) {
-    if (!stage.nest().reads_from(tensor)) continue;
-    redirect(stage.nest(), tensor, [&](const std::vector<Dim>& indices) {
+    if (!nest_of(stage).reads_from(tensor)) continue;
+    redirect(nest_of(stage), tensor, [&](const std::vector<Dim>& indices) {
       return substitute(with_fresh_lets(nest.body), point_at(nest.axes, indices));
     });
   }
@@ -106,7 +100,7 @@ void Schedule::compute_inline(const Tensor& tensor) {
 Tensor Schedule::cache_read(const Tensor& source, const std::vector<Tensor>& readers) {
   if (readers.empty()) fail("a copy of '{}' needs a reader", source->name);
   for (const Tensor& reader : readers) {
-    if (!(*this)[reader].nest().reads_from(source))
+    if (!nest_of((*this)[reader]).reads_from(source))
       fail("'{}' does not read '{}'", reader->name, source->name);
     if (reader->call)
       fail("'{}' comes from a call, which needs '{}' whole", reader->name, source->name);
@@ -114,24 +108,25 @@ Tensor Schedule::cache_read(const Tensor& source, const std::vector<Tensor>& rea
   const std::vector<Symbol> axes = axes_over(source->type.shape, "c");
   Tensor copy = formula(source->name + "_cache", axes, loop::load(source, as_indices(axes)));
   for (const Tensor& reader : readers) {
-    redirect((*this)[reader].nest(), source,
+    redirect(nest_of((*this)[reader]), source,
              [&](const std::vector<Dim>& at) { return loop::load(copy, at); });
   }
   stages_.emplace(
-      std::ranges::find_if(stages_, [&](Stage& s) { return s.nest().reads_from(copy); }),
+      std::ranges::find_if(stages_, [&](Stage& s) { return nest_of(s).reads_from(copy); }),
       Nest(copy));
   return copy;
 }
 
 Tensor Schedule::rfactor(const Tensor& tensor, const Symbol& index) {
   const auto place = place_of(tensor);
-  Nest& nest = place->nest();
+  Nest& nest = nest_of(*place);
   if (!nest.loops[nest.depth_of(index)].reduces)
     fail("can't rfactor '{}' of '{}': it does not reduce", index.name(), nest.name);
 
   std::vector<Symbol> axes = axes_over(extents_of(nest.axes));
   Substitution point = point_at(nest.axes, as_indices(axes));
-  Reduction rest{nest.reduction.combiner, {}, nest.reduction.contracts};
+  Reduction rest = nest.reduction;
+  rest.axes.clear();
   Substitution loops;
   for (const Loop& loop : nest.loops) {
     if (!loop.reduces) continue;
@@ -141,12 +136,12 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Symbol& index) {
   }
   Unwinder unwinder(nest, std::move(loops));
   for (const Symbol& axis : nest.reduction.axes) point.emplace(axis, unwinder.value(axis));
-  Expr term = substitute(nest.body, point);
-  if (unwinder.inside) {
-    const Expr identity = loop::constant(identity_of(rest.combiner, term.dtype()).value());
-    term = loop::choose(unwinder.inside, term, identity);
-  }
-  Tensor partial = formula(nest.name + "_partial", std::move(axes), term, std::move(rest));
+  Fields term = fields_of(substitute(nest.body, point));
+  const Fields identity = identity_of(rest, nest.body.dtype());
+  for (std::size_t i = 0; unwinder.inside && i < term.size(); ++i)
+    term[i] = loop::choose(unwinder.inside, term[i], identity[i]);
+  // Where no other loop reduces, a tuple is still stored field by field.
+  Tensor partial = formula(nest.name + "_partial", std::move(axes), body_of(rest, term), rest);
 
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `index` may lie in what is erased.
   const Symbol kept = index;
@@ -156,23 +151,23 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Symbol& index) {
   nest.reduction.axes = {kept};
   std::vector<Dim> indices = as_indices(nest.axes);
   indices.emplace_back(kept);
-  nest.set_body(loop::load(partial, std::move(indices)));
+  nest.set_body(body_of(rest, load_fields(partial, indices)));
   stages_.emplace(place, Nest(partial));
   return partial;
 }
 
 void Schedule::add_with_sources(const Buffer& buffer) {
   const Tensor tensor(std::dynamic_pointer_cast<const Formula>(buffer));
-  const auto computes_it = [&](const Stage& stage) { return stage.nest().tensor == tensor; };
+  const auto computes_it = [&](const Stage& stage) { return nest_of(stage).tensor == tensor; };
   if (!tensor || (!tensor->body && !tensor->call) || std::ranges::any_of(stages_, computes_it))
     return;
   Nest nest(tensor);
   for (const loop::Load& read : nest.reads) add_with_sources(read.buffer);
-  add(std::move(nest));
+  stages_.emplace_back(std::move(nest));
 }
 
 std::list<Stage>::iterator Schedule::place_of(const Buffer& tensor) {
-  const auto computes_it = [&](const Stage& stage) { return stage.nest().tensor == tensor; };
+  const auto computes_it = [&](const Stage& stage) { return nest_of(stage).tensor == tensor; };
   if (std::ranges::any_of(inlined_, computes_it))
     fail("'{}' is inlined, so it has no loops", tensor->name);
   const auto place = std::ranges::find_if(stages_, computes_it);

@@ -36,11 +36,6 @@ Stage::Stage(Nest nest) : nest_(std::make_unique<Nest>(std::move(nest))) {}
 
 Stage::~Stage() = default;
 
-Nest& Stage::nest() {
-  if (nest_->is_inlined) fail("'{}' is inlined, so it has no loops", nest_->name);
-  return *nest_;
-}
-
 std::vector<Symbol> Stage::loops() const {
   std::vector<Symbol> indices;
   for (const Loop& loop : nest_->loops) indices.push_back(loop.index);
@@ -48,7 +43,7 @@ std::vector<Symbol> Stage::loops() const {
 }
 
 Split Stage::split(const Symbol& index, int64_t factor) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   if (factor < 1 || factor > kMaxDim + 1)
     fail("can't split '{}' of '{}' by {}", index.name(), n.name, factor);
   const int depth = n.depth_of_plain(index);
@@ -64,7 +59,7 @@ Split Stage::split(const Symbol& index, int64_t factor) {
 }
 
 Symbol Stage::fuse(const Symbol& outer, const Symbol& inner) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   const int depth = n.depth_of_plain(outer);
   if (n.depth_of_plain(inner) != depth + 1 ||
       n.loops[depth].reduces != n.loops[depth + 1].reduces) {
@@ -77,7 +72,7 @@ Symbol Stage::fuse(const Symbol& outer, const Symbol& inner) {
 }
 
 Stage& Stage::reorder(const std::vector<Symbol>& order) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   std::vector<int> places;
   std::vector<Loop> moved;
   for (const Symbol& index : order) {
@@ -102,29 +97,29 @@ std::pair<Split, Split> Stage::tile(const Symbol& x, const Symbol& y, int64_t x_
 
 Stage& Stage::vectorize(const Symbol& index) {
   constexpr int64_t kMaxLanes = 256;
-  mark(nest(), index, LoopKind::kVector, kMaxLanes);
+  mark(nest_of(*this), index, LoopKind::kVector, kMaxLanes);
   return *this;
 }
 
 Stage& Stage::unroll(const Symbol& index) {
   constexpr int64_t kMaxCopies = 64;
-  mark(nest(), index, LoopKind::kUnrolled, kMaxCopies);
+  mark(nest_of(*this), index, LoopKind::kUnrolled, kMaxCopies);
   return *this;
 }
 
 Stage& Stage::parallel(const Symbol& index) {
-  mark(nest(), index, LoopKind::kParallel, INT64_MAX);
+  mark(nest_of(*this), index, LoopKind::kParallel, INT64_MAX);
   return *this;
 }
 
 Stage& Stage::bind(const Symbol& index, GpuAxis axis) {
   if (axis == GpuAxis::kBlock) return parallel(index);
-  mark(nest(), index, LoopKind::kThread, loop::kMaxThreadsInBlock);
+  mark(nest_of(*this), index, LoopKind::kThread, loop::kMaxThreadsInBlock);
   return *this;
 }
 
 Stage& Stage::tensorize(const Symbol& index, std::string_view instruction) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   const MmaInstruction& row = mma_instruction(instruction);
   const std::span loops = std::span(n.loops).subspan(n.depth_of(index));
   const bool has_terms = loops.front().reduces && range_of(index.extent()).hi == row.k;
@@ -139,7 +134,7 @@ Stage& Stage::tensorize(const Symbol& index, std::string_view instruction) {
 }
 
 Stage& Stage::cache_write(const Symbol& index) {
-  Loop& loop = find(nest(), index);
+  Loop& loop = find(nest_of(*this), index);
   if (!loop.reduces)
     fail("can't cache writes at '{}' of '{}': it does not reduce", index.name(), nest_->name);
   loop.caches_writes = true;
@@ -147,7 +142,7 @@ Stage& Stage::cache_write(const Symbol& index) {
 }
 
 Stage& Stage::prefetch(const Symbol& index, Buffer buffer, Dim position) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   for (const Symbol& symbol : symbols_in(position)) {
     if (symbol.is_index() &&
         std::ranges::count(n.axes, symbol) + std::ranges::count(n.reduction.axes, symbol) == 0) {
@@ -159,13 +154,13 @@ Stage& Stage::prefetch(const Symbol& index, Buffer buffer, Dim position) {
 }
 
 Stage& Stage::compute_at(const Stage& host, const Symbol& index) {
-  std::ignore = host.nest().depth_of(index);
-  nest().attachment = {&host.nest(), index};
+  std::ignore = nest_of(host).depth_of(index);
+  nest_of(*this).attachment = {&nest_of(host), index};
   return *this;
 }
 
 Stage& Stage::bind(const Tensor& buffer) {
-  Nest& n = nest();
+  Nest& n = nest_of(*this);
   const Type& type = n.tensor->type;
   if (buffer != n.tensor && (buffer->body || buffer->call))
     fail("can't store '{}' in '{}', which is no placeholder", n.name, buffer->name);

@@ -12,6 +12,7 @@
 #include "check/shrink.h"
 #include "driver/random_program.h"
 #include "driver/runner.h"
+#include "graph/rewriter.h"
 #include "graph/text.h"
 #include "passes/half_floats.h"
 #include "reference/interpreter.h"
@@ -41,6 +42,20 @@ inline std::vector<Tensor> tracing_huge_values(std::span<const Tensor> inputs) {
   return has_any ? traced : std::vector<Tensor>();
 }
 
+/// `program`, where a NaN among a sort's keys reaches its whole row, since it may displace any.
+inline Program tracing_sorts(const Program& program) {
+  Rewriter rewriter(program);
+  for (const Node& node : program.nodes) {
+    rewriter.keep(node);
+    if (!node.as<op::Sort>() || !is_float(program.type(node.operands[0]).dtype)) continue;
+    const Value is_reached =
+        ops::any(ops::is_nan(rewriter[node.operands[0]]), {-1}, ops::kKeepDims);
+    for (const ValueId result : node.results)
+      rewriter[result] = ops::where(is_reached, NAN, rewriter[result]);
+  }
+  return rewriter.finish();
+}
+
 /// Where `runner` first differs from the interpreter on `program`, if it does. A sum with huge
 /// terms is not exact, so only the results that those don't reach are compared.
 inline std::optional<std::string> mismatch(const Runner& runner, const Program& program,
@@ -48,7 +63,8 @@ inline std::optional<std::string> mismatch(const Runner& runner, const Program& 
   const Program meaning = passes::compute_in_f32(program, false);
   const std::vector<Tensor> expected = reference::run(meaning, inputs);
   const std::vector<Tensor> traced = tracing_huge_values(inputs);
-  const std::vector<Tensor> reached = traced.empty() ? expected : reference::run(meaning, traced);
+  const std::vector<Tensor> reached =
+      traced.empty() ? expected : reference::run(tracing_sorts(meaning), traced);
   std::vector<Tensor> actual(expected.size());
   runner.run(inputs, actual, nullptr);
   for (std::size_t i = 0; i < actual.size(); ++i) {

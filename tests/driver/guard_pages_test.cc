@@ -46,19 +46,21 @@ class GuardingExecutor : public Executor {
 
   void launch(const plan::Launch& launch, const Resolved& resolved) override {
     Resolved moved = resolved;
-    std::vector<std::pair<Tensor, Tensor>> copies;
+    // Two arguments may be views of one buffer.
+    std::map<plan::BufferId, std::pair<Tensor, Tensor>> copies;
     for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
       const int64_t bytes =
           evaluate(procedure_.buffers[launch.buffers[i]].type.bytes(), workspace_.bindings());
-      const auto& [own, copy] = copies.emplace_back(
-          Tensor::view(DType::kU8, {bytes}, std::bit_cast<void*>(resolved.arguments[i])),
-          Tensor(DType::kU8, {bytes}, guarded(bytes, side_)));
+      auto& [own, copy] = copies[launch.buffers[i]];
+      own = Tensor::view(DType::kU8, {bytes}, std::bit_cast<void*>(resolved.arguments[i]));
+      if (copy.data() == nullptr) copy = Tensor(DType::kU8, {bytes}, guarded(bytes, side_));
       inner_->copy(copy, own);
       moved.arguments[i] = std::bit_cast<int64_t>(copy.data());
     }
     inner_->scratch = {guarded(resolved.scratch_bytes, side_), resolved.scratch_bytes};
     inner_->launch(launch, moved);
-    for (const auto& [own, copy] : copies) {
+    for (const auto& [id, pair] : copies) {
+      const auto& [own, copy] = pair;
       if (own != copy) inner_->copy(own, copy);
     }
   }

@@ -118,11 +118,12 @@ class RandomProgram {
     using Step = Value (RandomProgram::*)(Value);
     if (x.rank() == 0) return binary(x);
     if (is_varied_ && chance(2)) {
-      return (this->*pick<Step>({&RandomProgram::scalar_op, &RandomProgram::scalar_op,
-                                 &RandomProgram::source, &RandomProgram::combine,
-                                 &RandomProgram::region, &RandomProgram::opaque,
-                                 &RandomProgram::storage, &RandomProgram::quantize,
-                                 &RandomProgram::quantized_matmul, &RandomProgram::pack}))(x);
+      return (this->*pick<Step>(
+                         {&RandomProgram::scalar_op, &RandomProgram::scalar_op,
+                          &RandomProgram::source, &RandomProgram::combine, &RandomProgram::region,
+                          &RandomProgram::opaque, &RandomProgram::storage, &RandomProgram::quantize,
+                          &RandomProgram::quantized_matmul, &RandomProgram::pack,
+                          &RandomProgram::concat_in_place, &RandomProgram::reduce_tuple}))(x);
     }
     const Step chosen =
         pick<Step>({&RandomProgram::binary, &RandomProgram::binary, &RandomProgram::transpose,
@@ -475,6 +476,49 @@ class RandomProgram {
     if (chance(2)) return packed;
     return builder_.emit(op::Unpack{layout, x.shape()},
                          {chance(2) ? packed : builder_.emit(op::Materialize{}, {packed})});
+  }
+
+  /// Its parts may be anything, may come twice, and may be read again by later steps.
+  Value concat_in_place(Value x) {
+    const int axis = between(0, x.rank() - 1);
+    Shape shape = x.shape();
+    shape[axis] = size();
+    std::vector<Value> parts = {x, operand(shape, chance(2)), wrapped(-operand(shape, false))};
+    if (chance(4)) parts.push_back(pick(parts));
+    std::ranges::shuffle(parts, random_);
+    const Value whole = builder_.emit(op::ConcatInPlace{{axis}}, parts);
+    if (estimate(whole.type().size()) > kMaxElements) return {};
+    if (chance(3)) return concat_in_place(whole);
+    values_.push_back(pick(parts));
+    const Value part = chance(2) ? step(x) : Value();
+    if (part && estimate(part.type().size()) <= kMaxElements && part.rank() <= 5)
+      builder_.output(fmt::format("extra{}", outputs_++), part);
+    return whole;
+  }
+
+  /// An argmax, or else the greatest element and how often it occurs.
+  Value reduce_tuple(Value x) {
+    using namespace ops;
+    const int axis = between(0, x.rank() - 1);
+    if (provably_le(1, x.shape()[axis]) && chance(2)) {
+      const Tie tie = pick({Tie::kFirst, Tie::kLast});
+      return wrapped(chance(2) ? argmax(x, axis, {}, tie) : argmin(x, axis, {}, tie));
+    }
+    const DType counts = pick({DType::kI64, DType::kF32, DType::kU8});
+    Builder inner;
+    std::vector<Value> in;
+    for (const DType dtype : {DType::kI32, counts, DType::kI32, counts})
+      in.push_back(inner.input("", Type{dtype, {}}));
+    const Value top = maximum(in[0], in[2]);
+    inner.output("", top);
+    inner.output("", where(equal(in[0], top), in[1], 0) + where(equal(in[2], top), in[3], 0));
+    const op::ReduceTuple reduction{
+        some_axes(x),
+        {scalar_tensor(Scalar::lowest(DType::kI32)), scalar_tensor(Scalar::from_int(counts, 0))},
+        std::make_shared<const Program>(std::move(inner).build())};
+    const std::vector<Value> fields = {cast(x, DType::kI32), builder_.full(x.shape(), 1, counts)};
+    const std::vector<Value> totals = builder_.emit_all(reduction, fields);
+    return chance(2) ? wrapped(totals[1]) : wrapped(totals[0] + cast(totals[1], DType::kI32));
   }
 
   Value opaque(Value x) {

@@ -29,7 +29,6 @@ constexpr std::string_view kEveryOp = R"(symbol n in [2, 512]
 symbol length in [0, 2147483647]
 symbol turns in [0, 2147483647]
 symbol count in [0, 2147483647]
-symbol spare in [0, 2147483647]
 input %x: f32[n, 4]
 input %"is/on": bool[]
 input %image: f16[1, 8, 4]
@@ -80,7 +79,7 @@ bind_size(%2, count)
 %24: f32[n, 4] = materialize(%21)
 %ones: f32[n] = full(value=f32[] {1}, shape=[n])
 %bits: u32[n] = bitcast(%ones, u32)
-%more: f32[2*n + spare] = append(%ones, %ones, %2, axis=0, length=2*n, spare=spare)
+%more: f32[2*n] = append(%ones, %ones, %2, axis=0, length=2*n)
 %sure: bool[] = assert_true(%"is/on", message="it is off", only_warning=true)
 %nan: bool[1, 7, 2] = not_equal(%20, %20)
 %taps: f32[1, 2, 2] = full(value=f32[] {1}, shape=[1, 2, 2])
@@ -91,6 +90,13 @@ bind_size(%2, count)
 %reals: f32[n, 8] = dequantize(%levels, %scales, axis=1, block=4, bits=4)
 %tiles: f32[2, n, 3] = pack(%x, order=[1, 0], tiled=[1], tiles=[3])
 %plain: f32[n, 4] = unpack(%tiles, order=[1, 0], tiled=[1], tiles=[3], shape=[n, 4])
+%both: f32[n, 8] = concat_in_place(%x, %plain, axis=1)
+%sums: f32[n] = reduce_tuple(%both, axes=[1], identity=[f32[] {0}], combiner={
+  input %a: f32[]
+  input %b: f32[]
+  %sum: f32[] = add(%a, %b)
+  output %sum
+})
 output %24 as "y"
 output %x
 )";

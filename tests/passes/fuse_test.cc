@@ -103,8 +103,31 @@ std::string attention(const std::string& depth, const std::string& keys) {
 }
 
 TEST(Fuse, AttentionStaysWholeAndItsMaskApart) {
-  EXPECT_EQ(kernels(attention("32", "input %k: f32[12, 32, 16]")), 2);
+  EXPECT_EQ(kernels(attention("512", "input %k: f32[12, 512, 16]")), 2);
   EXPECT_EQ(kernels(attention("512", "%k = constant(f32[12, 512, 16] {1})")), 2);
+}
+
+TEST(Fuse, WhatIsTooSmallToShareAmongThreads) {
+  const auto centred = [](const std::string& shape) {
+    return kernels(fmt::format(R"(input %x: f32{0}
+      %sum = reduce(%x, add, [0, 1])  %wide = broadcast(%sum, {0})  %e = exp(%x)
+      %y = sub(%e, %wide)  output %y)",
+                               shape));
+  };
+  EXPECT_EQ(centred("[8, 8]"), 1);
+  EXPECT_EQ(centred("[800, 800]"), 2);
+  EXPECT_EQ(centred("[m, n]"), 2);
+}
+
+TEST(Fuse, FewLongRowsOnlyForFewCores) {
+  const Program program = parse(R"(input %x: f32[2, 50000]
+    %top = reduce(%x, max, [1])  %column = reshape(%top, [2, 1])
+    %wide = broadcast(%column, [2, 50000])  %shifted = sub(%x, %wide)  %y = exp(%shifted)
+    output %y)");
+  Target target;
+  EXPECT_EQ(fuse(program, target).nodes.size(), 1);
+  target.cores = 8;
+  EXPECT_EQ(fuse(program, target).nodes.size(), 2);
 }
 
 TEST(Packing, OfWhatVariesTakesAProductThatManyRowsRead) {

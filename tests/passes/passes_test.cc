@@ -148,11 +148,14 @@ TEST(FoldScale, FiresOnlyForAFiniteScaleByChannelOfAnUnsharedResult) {
 int64_t winograd_products(int side, int channels,
                           std::string_view window = "{size=3, low=1, high=1}",
                           std::string_view weights = "%w = constant(f32[3, 3, 512, 512] {2})") {
+  Target avx2;
+  avx2.vector_bytes = 32;
   const Program program =
       use_winograd(parse(fmt::format("input %x: f32[n, {0}, {0}, {1}]\n{2}\n%v = slice(%w, [0, 0, "
                                      "0, 0], [1, 1, 1, 1], [3, 3, {1}, {1}])\n"
                                      "%y = convolution(%x, %v, [{3}, {3}])\noutput %y",
-                                     side, channels, weights, window)));
+                                     side, channels, weights, window)),
+                   avx2);
   for (const Node& node : program.nodes) {
     const auto* dot = node.as<op::Dot>();
     if (dot && dot->batch_rank == 2)

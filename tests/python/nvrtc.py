@@ -33,17 +33,24 @@ def assemble(source, architecture):
     return log.value.decode()
 
 
-def spills(program, **options):
-    """Compiles for each architecture, and gives the kernels that keep anything in local memory."""
-    source = cinter.explain(program, "cuda", target="cuda", **options)
-    # CUDA's own sin, cos and tan keep a table there, for huge arguments.
-    library_bytes = 40 if re.search(r"\b(sin|cos|tan)f?\(", source) else 0
+def spills(programs, **options):
+    """Compiles for each architecture, and gives the kernels that keep anything in local memory.
+
+    The programs, which go by name, are compiled together, since NVRTC takes long to start.
+    """
+    sources = [cinter.explain(x, "cuda", target="cuda", **options) for x in programs.values()]
+    whole = ""
+    for i, source in enumerate(sources):
+        renamed = re.sub(r"\b(?=k\d+_\w+\()", f"of_{i}_", source)
+        whole += f"namespace of_{i} {{\n{renamed}}}\n"
     found = {}
     for architecture in ARCHITECTURES:
-        pattern = r"properties for (k\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill"
-        kernels = re.findall(pattern, assemble(source, architecture))
-        assert len(kernels) == source.count("__global__")
-        for name, stack, spilled in kernels:
+        pattern = r"properties for of_(\d+)_(k\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill"
+        kernels = re.findall(pattern, assemble(whole, architecture))
+        assert len(kernels) == whole.count("__global__")
+        for i, name, stack, spilled in kernels:
+            # CUDA's own sin, cos and tan keep a table there, for huge arguments.
+            library_bytes = 40 if re.search(r"\b(sin|cos|tan)f?\(", sources[int(i)]) else 0
             if int(stack) > library_bytes or int(spilled):
-                found[name, architecture] = int(stack)
+                found[[*programs][int(i)], name, architecture] = int(stack)
     return found

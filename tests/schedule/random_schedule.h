@@ -33,9 +33,9 @@ class RandomExpression {
     // Last, and each only if the whole stays legal, since they can't be undone.
     for (int tries = 0; tries < 14; ++tries) {
       te::Stage& stage = any_stage(schedule);
-      const te::Nest before = stage.nest();
+      const te::Nest before = nest_of(stage);
       if (!attempt([&] { place_loops(schedule, stage, for_gpu), lower(schedule); }))
-        stage.nest() = before;
+        nest_of(stage) = before;
     }
   }
 
@@ -165,8 +165,9 @@ class RandomExpression {
 
   te::Stage& any_stage(te::Schedule& schedule) {
     const auto& stages = schedule.stages();
-    return schedule
-        [std::next(stages.begin(), between(1, static_cast<int>(stages.size())) - 1)->nest().tensor];
+    return schedule[nest_of(
+                        *std::next(stages.begin(), between(1, static_cast<int>(stages.size())) - 1))
+                        .tensor];
   }
 
   Symbol any_loop(const te::Stage& stage) {
@@ -181,7 +182,7 @@ class RandomExpression {
 
   void reshape_loops(te::Schedule& schedule) {
     te::Stage& s = any_stage(schedule);
-    const te::Nest& nest = s.nest();
+    const te::Nest& nest = nest_of(s);
     const Symbol a = any_loop(s);
     const Symbol b = any_loop(s);
     const te::Tensor source(

@@ -10,7 +10,7 @@ from torch._inductor import inductor_prims
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx.node import map_arg
 
-from cinter._core import Value, ops
+from cinter._core import _LIBM_FUNCTIONS, Value, ops
 from cinter._core import _composites as composites
 from cinter._torch.rules import (
     BOOL,
@@ -56,26 +56,16 @@ def _skipping_nan(choose: Formula) -> Formula:
 
 # Each takes its operands in the result's dtype of arithmetic.
 _ARITHMETIC: dict[Any, Formula] = {
+    **{getattr(aten, name): getattr(ops, name) for name in _LIBM_FUNCTIONS},
     aten.abs: ops.abs,
-    aten.acos: ops.acos,
-    aten.acosh: ops.acosh,
-    aten.asin: ops.asin,
-    aten.asinh: ops.asinh,
-    aten.atan: ops.atan,
     aten.atan2: _atan2,
-    aten.atanh: ops.atanh,
     aten.bitwise_left_shift: operator.lshift,
     aten.bitwise_right_shift: operator.rshift,
     aten.__lshift__: operator.lshift,
     aten.__rshift__: operator.rshift,
     aten.ceil: _of_floats(ops.ceil),
     aten.copysign: _copysign,
-    aten.cos: ops.cos,
-    aten.cosh: ops.cosh,
-    aten.erf: ops.erf,
-    aten.exp: ops.exp,
     aten.exp2: lambda x: 2**x,
-    aten.expm1: ops.expm1,
     aten.floor: _of_floats(ops.floor),
     aten.fmax: _skipping_nan(ops.maximum),
     aten.fmin: _skipping_nan(ops.minimum),
@@ -84,9 +74,7 @@ _ARITHMETIC: dict[Any, Formula] = {
     aten.hardswish: ops.hard_swish,
     aten.hardtanh: ops.clip,
     aten.leaky_relu: ops.leaky_relu,
-    aten.log: ops.log,
     aten.log10: lambda x: composites.log_to_base(x, 10),
-    aten.log1p: ops.log1p,
     aten.log2: lambda x: composites.log_to_base(x, 2),
     aten.maximum: ops.maximum,
     aten.minimum: ops.minimum,
@@ -102,11 +90,7 @@ _ARITHMETIC: dict[Any, Formula] = {
     aten.sigmoid: ops.sigmoid,
     aten.sign: lambda x: ops.where(ops.is_nan(x), 0, ops.sign(x)),
     aten.silu: ops.silu,
-    aten.sin: ops.sin,
-    aten.sinh: ops.sinh,
     aten.sqrt: ops.sqrt,
-    aten.tan: ops.tan,
-    aten.tanh: ops.tanh,
     aten.trunc: _of_floats(_trunc),
     inductor_prims.fma: lambda a, b, c: ops.fma(a, b, c) if is_float(a.dtype) else a * b + c,
 }

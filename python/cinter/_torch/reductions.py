@@ -52,10 +52,10 @@ def any_(at: Site, x: Value, axes: Axes = None, *_: object) -> Value:
 @rule(aten.var_mean.correction)
 def var_mean(at: Site, x: Value, axes: Axes, correction: Operand | None, keep: bool) -> Pair:
     x, axes = at.wide(x), _axes(x, axes)
-    mean = ops.mean(x, axes, keepdims=True)
     count: Size = math.prod(x.shape[axis] for axis in axes)
     freedom = ops.maximum(at.wide(count) - at.wide(1 if correction is None else correction), 0)
-    return ops.sum_of_squares(x - mean, axes, keepdims=True) / freedom, mean
+    variance = ops.variance(x, axes, keepdims=True) * (at.wide(count) / freedom)
+    return variance, ops.mean(x, axes, keepdims=True)
 
 
 @rule(aten.var.correction)

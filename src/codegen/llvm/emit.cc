@@ -430,7 +430,9 @@ class Emitter {
           --depth_;
           return body;
         },
-        [&](const loop::Sum& e) { return sum(x[0], e.index); });
+        [&](const loop::Sum& e) { return sum(x[0], e.index); },
+        [](const loop::Tuple&) -> Value* { fail("a function can't hold a tuple"); },
+        [](const loop::Field&) -> Value* { fail("a function can't hold a tuple"); });
     return values_[expr.identity()] = result;
   }
 

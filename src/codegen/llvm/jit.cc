@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/large_stack.h"
-#include "base/registry.h"
 #include "codegen/llvm/setup.h"
+#include "host/registry.h"
 
 namespace cinter::llvm_backend {
 namespace {

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <map>
 
+#include <cpuinfo.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/instruction_sets.h"
@@ -68,11 +67,14 @@ Target host_target() {
   target.triple = llvm::sys::getProcessTriple();
   target.cpu = llvm::sys::getHostCPUName().str();
   set_features(target, host_features());
-  if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
-  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
-  // Here `sysconf` may count the whole socket's, of which a core reaches only a part.
-  if (int64_t kib = 0; std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kib)
-    target.l3_bytes = kib << 10;
+  // These only guide costs. Where a sandbox hides them, cpuinfo says so, and nominal ones stay.
+  if (!cpuinfo_initialize()) return target;
+  const cpuinfo_processor& first = *cpuinfo_get_processor(0);
+  if (first.cache.l1d) target.l1_bytes = first.cache.l1d->size;
+  if (first.cache.l2) target.l2_bytes = first.cache.l2->size;
+  if (first.cache.l3) target.l3_bytes = first.cache.l3->size;
+  target.cores = std::clamp<int>(static_cast<int>(cpuinfo_get_cores_count()), target.cores,
+                                 Target::kMostCores);
   return target;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/error.h"
 #include "base/overloaded.h"
 #include "codegen/source/arithmetic.h"
 
@@ -88,7 +89,9 @@ Code Expressions::compute(const Expr& expr) {
         return prelude_.check(value(x[0]), index(e.extent), e.site);
       },
       [&](const loop::Let& e) { return let(expr, e.symbol); },
-      [&](const loop::Sum& e) { return sum(x[0], e.index); });
+      [&](const loop::Sum& e) { return sum(x[0], e.index); },
+      [](const loop::Tuple&) -> Code { fail("a function can't hold a tuple"); },
+      [](const loop::Field&) -> Code { fail("a function can't hold a tuple"); });
 }
 
 Code Expressions::load(const loop::Load& e) {

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/registry.h"
+#include "host/registry.h"
 
 namespace cinter::source_backend {
 

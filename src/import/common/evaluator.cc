@@ -157,7 +157,10 @@ std::optional<Elements> by_interpreter(Value value, std::span<const Operand> ope
       scalar_of(x, type.dtype).store(std::exchange(next, next + size_of(type.dtype)));
     }
   }
-  const Tensor result = reference::evaluate(node, tensors, {&value.type(), 1}).front();
+  std::vector<Type> types;
+  for (const ValueId each : node.results) types.push_back(value.builder().program().type(each));
+  const auto place = std::ranges::find(node.results, value.id()) - node.results.begin();
+  const Tensor result = reference::evaluate(node, tensors, types)[place];
   Elements elements;
   for (int64_t i = 0; i < result.size(); ++i) {
     const Result x = element_of(element(result, i));

@@ -116,11 +116,6 @@ Outputs convert_instance_normalization(Call& call) {
   return instance_norm(call.input(0), call.input(1), call.input(2), epsilon(call));
 }
 
-Value variance(Value x, const Axes& axes, Reduced reduced) {
-  const Value centred = x - mean(x, axes, kKeepDims);
-  return mean(centred * centred, axes, reduced);
-}
-
 Outputs convert_batch_normalization(Call& call) {
   const Value input = call.input(0);
   // Without 'spatial', each element of a sample is a channel. A vector has just one.

@@ -195,14 +195,8 @@ Outputs convert_swiglu(Call& call) {
 
 constexpr auto kConverters = std::to_array<Converter>({
     {"abs", unary<abs>},
-    {"acos", kUnary<ScalarOp::kAcos>},
-    {"acosh", kUnary<ScalarOp::kAcosh>},
     {"add", kBinary<ScalarOp::kAdd>, "x y"},
     {"add_n", convert_add_n},
-    {"asin", kUnary<ScalarOp::kAsin>},
-    {"asinh", kUnary<ScalarOp::kAsinh>},
-    {"atan", kUnary<ScalarOp::kAtan>},
-    {"atanh", kUnary<ScalarOp::kAtanh>},
     {"bitwise_and", kBinary<ScalarOp::kAnd>, "x y"},
     {"bitwise_not", kUnary<ScalarOp::kNot>},
     {"bitwise_or", kBinary<ScalarOp::kOr>, "x y"},
@@ -211,16 +205,11 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"ceil", unary<ceil>},
     {"celu", convert_celu},
     {"clip", convert_clip, "x min max"},
-    {"cos", unary<cos>},
-    {"cosh", kUnary<ScalarOp::kCosh>},
     {"divide", kBinary<ScalarOp::kDiv>, "x y"},
     {"dropout", convert_dropout, "x seed p"},
     {"elementwise_pow", binary<pow>, "x y"},
     {"elu", convert_elu},
     {"equal", binary<equal>, "x y"},
-    {"erf", unary<erf>},
-    {"exp", unary<exp>},
-    {"expm1", unary<expm1>},
     {"floor", unary<floor>},
     {"floor_divide", binary<floor_divide>, "x y"},
     {"gelu", convert_gelu},
@@ -237,9 +226,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"lerp", convert_lerp, "x y weight"},
     {"less_equal", binary<less_equal>, "x y"},
     {"less_than", binary<less>, "x y"},
-    {"log", unary<log>},
     {"log10", unary<log10>},
-    {"log1p", unary<log1p>},
     {"log2", unary<log2>},
     {"logical_and", binary<logical<ScalarOp::kAnd>>, "x y"},
     {"logical_not", unary<logical_not>},
@@ -265,8 +252,6 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"sigmoid", unary<sigmoid>},
     {"sign", unary<sign>},
     {"silu", convert_swish},
-    {"sin", unary<sin>},
-    {"sinh", kUnary<ScalarOp::kSinh>},
     {"softplus", convert_softplus},
     {"softsign", unary<softsign>},
     {"sqrt", unary<sqrt>},
@@ -274,13 +259,25 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"subtract", kBinary<ScalarOp::kSub>, "x y"},
     {"swiglu", convert_swiglu, "x y"},
     {"swish", convert_swish},
-    {"tan", unary<tan>},
-    {"tanh", unary<tanh>},
     {"where", convert_where, "condition x y"},
 });
 
+/// Paddle names the functions of <math.h> as C does.
+Outputs convert_libm(Call& call) {
+  return apply(scalar_op_named(call.operation().type).value(), {call.tensor()});
+}
+
 }  // namespace
 
-Converters elementwise_converters() { return kConverters; }
+Converters elementwise_converters() {
+  static const std::vector<Converter> all = [] {
+    std::vector<Converter> rows(kConverters.begin(), kConverters.end());
+    for (const ScalarOpInfo& row : kScalarOps) {
+      if (row.function) rows.push_back({row.name, convert_libm});
+    }
+    return rows;
+  }();
+  return all;
+}
 
 }  // namespace cinter::paddle_import

@@ -22,7 +22,7 @@ struct KRange {
 
 /// The axes of the sum, without the one that runs through a K pack.
 std::vector<Symbol> k_axes(const te::Stage& loops, const Matmul& matmul) {
-  std::vector<Symbol> axes = loops.nest().reduction.axes;
+  std::vector<Symbol> axes = nest_of(loops).reduction.axes;
   if (matmul.kernel.k_pack() > 1) axes.pop_back();
   return axes;
 }
@@ -66,7 +66,7 @@ void prefetch_rows(te::Stage& loops, const Matmul& matmul, const Symbol& loop,
   const Dim streamed =
       floor_div(min(rows.extent(), height) * (panel * k.extent() + k), config.panels_in_n_block);
   const auto cycle = static_cast<int64_t>(std::bit_ceil<std::uint64_t>(height));
-  for (const auto& [buffer, indices] : loops.nest().reads) {
+  for (const auto& [buffer, indices] : nest_of(loops).reads) {
     const Dim position = flatten(indices, buffer->type.shape);
     if (stride_in(position, rows) != k.extent() * k_pack || stride_in(position, k) != Dim(k_pack))
       continue;
@@ -135,13 +135,13 @@ MatmulLoops schedule_matmul(te::Stage& loops, const Matmul& matmul, const Matmul
     lanes = panels.inner;
   }
   const std::size_t first_of_instruction = order.size();
-  if (matmul.kernel.k_pack() > 1) order.push_back(loops.nest().reduction.axes.back());
+  if (matmul.kernel.k_pack() > 1) order.push_back(nest_of(loops).reduction.axes.back());
   order.push_back(lanes);
   loops.reorder(order).vectorize(lanes).cache_write(depth[first_in_registers]);
   if (const MmaInstruction* instruction = matmul.kernel.instruction) {
     // A view may leave the left operand's terms apart, as only lowering can tell.
-    loops.tensorize(order[first_of_instruction], instruction->name).nest().tensorized->is_required =
-        false;
+    nest_of(loops.tensorize(order[first_of_instruction], instruction->name))
+        .tensorized->is_required = false;
   }
 
   if (config.prefetch) prefetch_panels(loops, matmul, depth.back(), k_range, config);

@@ -41,7 +41,7 @@ class MatmulTiler : TileGrid {
   [[nodiscard]] bool serves_only(const Stage& stage, const std::vector<const Stage*>& readers) {
     return std::ranges::none_of(dag_.stages, [&](const Stage& other) {
       return is_used(other) && std::ranges::count(readers, &other) == 0 &&
-             loops_of(other).nest().reads_from(stage.tensor);
+             nest_of(loops_of(other)).reads_from(stage.tensor);
     });
   }
 
@@ -102,7 +102,7 @@ class MatmulTiler : TileGrid {
       copier.reorder(order);
     }
     schedule_stage(copier, tile_for(*copy), target_, {{matmul.columns, columns.inner}});
-    copier.nest().panel_width = matmul.kernel.width;
+    nest_of(copier).panel_width = matmul.kernel.width;
     scheduled_.insert(copy);
   }
 
@@ -113,25 +113,25 @@ class MatmulTiler : TileGrid {
       Substitution next;
       for (const Symbol& axis : stage.tensor->axes) {
         const int i = shared_as(stage, axis);
-        if (i >= 0) next.emplace(axis, tiles_->nest().axes[i] + (i == rows ? ahead : 0));
+        if (i >= 0) next.emplace(axis, nest_of(*tiles_).axes[i] + (i == rows ? ahead : 0));
       }
       if (!is_used(stage) || stage.is_panel || next.size() < stage.tensor->axes.size()) continue;
       const auto fetch = [&](const loop::Buffer& buffer, const Dim& own) {
         const Dim position = substitute(own, next);
         const auto is_known = [&](const Symbol& x) {
-          return !x.is_index() || std::ranges::count(tiles_->nest().axes, x) > 0;
+          return !x.is_index() || std::ranges::count(nest_of(*tiles_).axes, x) > 0;
         };
-        if (depends_on(position, tiles_->nest().axes[rows]) &&
-            depends_on(position, tiles_->nest().axes[columns]) &&
+        if (depends_on(position, nest_of(*tiles_).axes[rows]) &&
+            depends_on(position, nest_of(*tiles_).axes[columns]) &&
             std::ranges::all_of(symbols_in(position), is_known)) {
           const int64_t line = kAlignment / size_of(buffer->type.dtype);
-          const bool is_contiguous = stride_in(position, tiles_->nest().axes[columns]) == Dim(1);
+          const bool is_contiguous = stride_in(position, nest_of(*tiles_).axes[columns]) == Dim(1);
           for (int64_t at = 0; at < (is_contiguous ? sizes_[columns] : 1); at += line)
             tiles_->prefetch(each_row, buffer, position + at);
         }
       };
       if (stage.output) fetch(stage.output->buffer, stage.output->position);
-      for (const auto& [buffer, indices] : loops_of(stage).nest().reads) {
+      for (const auto& [buffer, indices] : nest_of(loops_of(stage)).reads) {
         if (!dag_.stage_of(buffer)) fetch(buffer, flatten(indices, buffer->type.shape));
       }
     }

@@ -32,7 +32,6 @@ class Tiler : TileGrid {
   /// Tiles are long along the grain of the heaviest stage, or of the operand that it transposes.
   void size_tiles_by_access_pattern() {
     constexpr int64_t kTransposedRows = 64;
-    constexpr int64_t kColumns = 256;
     const auto weight = [&](const Stage& stage) {
       return is_used(stage) ? estimate(evaluations(stage)) : -1;
     };
@@ -47,11 +46,11 @@ class Tiler : TileGrid {
     if (!divide_exactly(evaluations(heaviest), all_points).value_or(0).is_constant()) room = 1;
     int64_t spanned = 1;
     if (pattern.across >= 0) {
-      spanned = spend(heaviest, pattern.runs[pattern.lanes], kColumns);
+      spanned = spend(heaviest, pattern.runs[pattern.lanes], cost::kTileColumns);
       spanned *= spend(heaviest, pattern.runs[pattern.across], kTransposedRows);
     } else if (pattern.lanes >= 0) {
       spanned = spend(heaviest, pattern.runs[pattern.lanes],
-                      std::max(room, std::clamp<int64_t>(points() / 4, 16, kColumns)));
+                      std::max(room, cost::tile_columns(points(), target_)));
     }
     for (const Stage& stage : dag_.stages) {
       if (spanned > 1 && stage.output && &stage != &heaviest) spanned *= spend_on_lines(stage);
@@ -81,7 +80,7 @@ void schedule_tiles(te::Schedule& schedule, const ComputeDag& dag,
   std::vector<const Stage*> matmuls;
   for (const Stage& stage : dag.stages) {
     if (!computes(schedule, stage)) continue;
-    schedule[stage.tensor].nest().flushes_subnormals = stage.may_flush;
+    nest_of(schedule[stage.tensor]).flushes_subnormals = stage.may_flush;
     if (stage.matmul) matmuls.push_back(&stage);
   }
   if (matmuls.empty()) {

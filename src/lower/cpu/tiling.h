@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cost/tiles.h"
 #include "fusion/compute_dag.h"
 #include "fusion/shared_axes.h"
 #include "schedule/nest.h"
@@ -9,8 +10,7 @@ namespace cinter::lower {
 /// Evaluations in a tile. Its stages should find each other's results in the first-level cache, and
 /// follow each other so closely that one's arithmetic hides another's waiting for memory.
 [[nodiscard]] inline int64_t tile_size(const Choices& choices) {
-  constexpr int64_t kUsual = 512;
-  return choices.tile_size > 0 ? choices.tile_size : kUsual;
+  return choices.tile_size > 0 ? choices.tile_size : cost::kTileElements;
 }
 
 /// Schedules a group as parallel tiles of its shared axes. Each tile computes its part of every

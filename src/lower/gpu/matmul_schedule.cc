@@ -53,7 +53,7 @@ te::Tensor schedule_block_matmul(te::Schedule& schedule, const Stage& stage,
                                  const BlockShape& block, const Target& target) {
   const Matmul& matmul = stage.matmul.value();
   te::Stage& own = schedule[stage.tensor];
-  te::Nest& nest = own.nest();
+  te::Nest& nest = nest_of(own);
   // One block more than can be reached, so that the tests on these are decided by the loops alone.
   const Padded row(*matmul.rows, matmul.rows->extent() + 2 * block.rows);
   const Padded column(matmul.columns, matmul.columns.extent() + 2 * block.columns);
@@ -82,10 +82,10 @@ te::Tensor schedule_block_matmul(te::Schedule& schedule, const Stage& stage,
       loop::load(left, as_indices(left->axes)) * loop::load(right, as_indices(right->axes)),
       te::Reduction{ScalarOp::kAdd, depth, true});
 
-  schedule.add(te::Nest(left), &own);
-  schedule.add(te::Nest(right), &own);
-  te::Stage& blocks = schedule.add(te::Nest(result), &own);
-  blocks.nest().multiples = {{row.axis, block.rows}, {column.axis, block.columns}};
+  add_stage(schedule, te::Nest(left), &own);
+  add_stage(schedule, te::Nest(right), &own);
+  te::Stage& blocks = add_stage(schedule, te::Nest(result), &own);
+  nest_of(blocks).multiples = {{row.axis, block.rows}, {column.axis, block.columns}};
   nest.reduction = {};
   std::erase_if(nest.loops, [](const te::Loop& loop) { return loop.reduces; });
   nest.set_body(loop::load(result, as_indices(nest.axes)));
@@ -129,7 +129,7 @@ te::Tensor schedule_block_matmul(te::Schedule& schedule, const Stage& stage,
     const std::optional<Symbol> contiguous =
         contiguous_axis(operand->body, {operand->axes.end() - 2, operand->axes.end()});
     // A copy that transposes would have all its threads write to a few banks.
-    if (contiguous != operand->axes.back()) copy.nest().row_padding = lanes;
+    if (contiguous != operand->axes.back()) nest_of(copy).row_padding = lanes;
     const ThreadLayout layout{kThreadsInBlock, contiguous ? lanes : 1};
     spread_over_threads(schedule, copy, own_tile, layout, target,
                         contiguous.value_or(operand->axes.back()));

@@ -36,7 +36,7 @@ void deal(te::Stage& stage, const std::vector<Span>& spans, int64_t along,
           const std::vector<Symbol>& inner) {
   constexpr int64_t kMostCopies = 16;
   constexpr int64_t kMostInstructions = 2048;
-  const te::Nest& nest = stage.nest();
+  const te::Nest& nest = nest_of(stage);
   int64_t copies = std::min(nest.reduction.axes.empty() ? kMostCopies : 2,
                             kMostInstructions / (loop::cost_of(nest.body) + 1));
   std::vector<Symbol> rounds;
@@ -71,7 +71,7 @@ class Spreader {
 
   void run(te::Stage& stage, const Tile& tile, const std::optional<Symbol>& along) {
     const AccessPattern pattern = access_pattern_of(stage, tile, target_);
-    const te::Nest& nest = stage.nest();
+    const te::Nest& nest = nest_of(stage);
     const auto reduces = [&](const Run& run) {
       return std::ranges::count(nest.reduction.axes, run.front()) > 0;
     };
@@ -113,7 +113,7 @@ class Spreader {
   /// Each thread computes whole elements.
   void each_its_own(te::Stage& stage, const Tile& tile, const AccessPattern& pattern,
                     const Run* contiguous) const {
-    const std::vector<Symbol>& axes = stage.nest().axes;
+    const std::vector<Symbol>& axes = nest_of(stage).axes;
     std::vector<Span> spans;
     std::vector<Symbol> inner;
     for (const Run& run : pattern.runs) {
@@ -144,7 +144,7 @@ class Spreader {
     const int64_t count = std::min(length_of({vectors.outer}, {}), layout_.along);
     te::Stage& partial = factor(stage, stage.split(vectors.outer, count).inner);
 
-    std::vector<Symbol> terms = partial.nest().reduction.axes;
+    std::vector<Symbol> terms = nest_of(partial).reduction.axes;
     const Symbol lanes = terms.back();
     terms.pop_back();
     const std::vector<Symbol> caches = block_sums(partial, terms, 1);
@@ -158,11 +158,11 @@ class Spreader {
   /// Neighbouring threads take neighbouring results, and several share the terms of each.
   void share_columns(te::Stage& stage, const Tile& tile, int64_t helpers,
                      const std::optional<Symbol>& along) {
-    const std::vector<Symbol>& axes = stage.nest().axes;
+    const std::vector<Symbol>& axes = nest_of(stage).axes;
     te::Stage& partial =
-        factor(stage, stage.split(stage.nest().reduction.axes.back(), helpers).inner);
+        factor(stage, stage.split(nest_of(stage).reduction.axes.back(), helpers).inner);
     std::vector<Span> spans = spans_of(partial, stage, tile);
-    std::vector<Symbol> terms = partial.nest().reduction.axes;
+    std::vector<Symbol> terms = nest_of(partial).reduction.axes;
     const std::vector<Symbol> caches = block_sums(partial, terms, 1);
     if (along) {
       const auto column = spans.begin() + (std::ranges::find(axes, *along) - axes.begin());
@@ -179,32 +179,32 @@ class Spreader {
   /// Has `stage` combine the partial results along its one reduction axis, in two rounds if they
   /// are many.
   void combine(te::Stage& stage, const Tile& tile) {
-    const Symbol parts = stage.nest().reduction.axes.front();
+    const Symbol parts = nest_of(stage).reduction.axes.front();
     if (parts.range().hi >= 2 * kFewTerms) {
       te::Stage& fewer = factor(stage, stage.split(parts, kFewTerms).inner);
-      const std::vector<Symbol> terms = fewer.nest().reduction.axes;
+      const std::vector<Symbol> terms = nest_of(fewer).reduction.axes;
       deal(fewer, spans_of(fewer, stage, tile), kThreadsInBlock, terms);
       fewer.cache_write(terms.front());
     }
-    const std::vector<Symbol> terms = stage.nest().reduction.axes;
+    const std::vector<Symbol> terms = nest_of(stage).reduction.axes;
     deal(stage, spans_of(stage, stage, tile), kThreadsInBlock, terms);
     stage.cache_write(terms.front());
   }
 
   te::Stage& factor(te::Stage& stage, const Symbol& loop) {
     te::Stage& partial =
-        schedule_[added.emplace_back(schedule_.rfactor(stage.nest().tensor, loop))];
+        schedule_[added.emplace_back(schedule_.rfactor(nest_of(stage).tensor, loop))];
     // The threads that combine neighbouring rows then read different banks.
-    partial.nest().row_padding = 1;
+    nest_of(partial).row_padding = 1;
     return partial;
   }
 
   /// The axes of `stage`, whose first ones stand for those of `original`.
   static std::vector<Span> spans_of(const te::Stage& stage, const te::Stage& original,
                                     const Tile& tile) {
-    const std::vector<Symbol>& own = original.nest().axes;
+    const std::vector<Symbol>& own = nest_of(original).axes;
     std::vector<Span> spans;
-    for (const Symbol& axis : stage.nest().axes)
+    for (const Symbol& axis : nest_of(stage).axes)
       spans.push_back(
           {axis, length_of({spans.size() < own.size() ? own[spans.size()] : axis}, tile)});
     return spans;

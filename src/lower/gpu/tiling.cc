@@ -115,7 +115,7 @@ class BlockTiler : TileGrid {
       const te::Tensor source(std::dynamic_pointer_cast<const te::Formula>(argument));
       std::vector<int64_t> sizes;
       for (const Stage& stage : dag_.stages) {
-        if (!is_used(stage) || !loops_of(stage).nest().reads_from(argument)) continue;
+        if (!is_used(stage) || !nest_of(loops_of(stage)).reads_from(argument)) continue;
         if (auto own = sizes_in_place(stage, argument); own && (readers.empty() || *own == sizes)) {
           sizes = *std::move(own);
           readers.push_back(stage.tensor);
@@ -133,7 +133,7 @@ class BlockTiler : TileGrid {
   /// A tile's size along each axis of `argument`, if `stage` reads each element just once.
   std::optional<std::vector<int64_t>> sizes_in_place(const Stage& stage,
                                                      const loop::Buffer& argument) {
-    const te::Nest& nest = loops_of(stage).nest();
+    const te::Nest& nest = nest_of(loops_of(stage));
     std::vector<Dim> indices =
         std::ranges::find(nest.reads, argument, &loop::Load::buffer)->indices;
     const auto is_elsewhere = [&](const loop::Load& read) {
@@ -161,7 +161,7 @@ class BlockTiler : TileGrid {
     spend(stage, stage.tensor->axes, kSide * kSide / spanned);
     task_ = cut({});
 
-    te::Nest& nest = loops_of(stage).nest();
+    te::Nest& nest = nest_of(loops_of(stage));
     bool has_guards = false;
     visit(nest.body,
           [&](const loop::Expr& e) { has_guards |= e.as<loop::Choose>() || e.as<loop::Let>(); });
@@ -172,8 +172,8 @@ class BlockTiler : TileGrid {
           contiguous_axis(expr, {across.back(), along.back()}) != across.back())
         return expr;
       const te::Tensor square = te::formula("square", nest.axes, expr);
-      te::Stage& copy = schedule_.add(te::Nest(square), &loops_of(stage));
-      copy.nest().row_padding = 1;
+      te::Stage& copy = add_stage(schedule_, te::Nest(square), &loops_of(stage));
+      nest_of(copy).row_padding = 1;
       attach(square);
       spread(copy, tile_of(stage), across.back());
       return loop::load(square, as_indices(nest.axes));

@@ -50,8 +50,11 @@ def test_the_stubs_list_just_what_is_there(module):
             if isinstance(node, ast.ClassDef) and name not in ("_DLPack", "Options"):
                 compare(node, getattr(thing, name))
 
-    path = Path(cinter.__file__).with_name(f"{module}.pyi")
-    compare(ast.parse(path.read_text()), getattr(cinter, module))
+    def text_of(name):
+        return Path(cinter.__file__).with_name(f"{name}.pyi").read_text()
+
+    text = text_of(module).replace("from cinter._functions import *", text_of("_functions"))
+    compare(ast.parse(text), getattr(cinter, module))
 
 
 def test_an_error_crosses_to_another_process():

@@ -83,6 +83,7 @@ OTHERS = {
     "any(i > 2, 1)": "(i > 2).any(1)",
     "isclose(r, r * r, rtol=0.2)": "t.isclose(r, r * r, rtol=0.2)",
     "assert_true(c > 0, 'it is negative')": "c > 0",
+    "variance(x, 1)": "x.var(1, correction=0)",
     "l1_norm(x, 1)": "x.abs().sum(1)",
     "l2_norm(x, 1)": "x.norm(dim=1)",
     "sum_of_squares(x, 1)": "(x * x).sum(1)",

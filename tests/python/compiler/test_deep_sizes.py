@@ -69,3 +69,19 @@ def test_a_concat_of_many_lengths():
     feeds = {f"x{i}": np.full((i % 3, 2), i, "f") for i in range(100)}
     y = of_many(100, "Concat<axis = 0>", "n#,2").run(feeds)["y"]
     np.testing.assert_array_equal(y, np.concatenate(list(feeds.values())))
+
+
+def test_a_chain_built_in_code_grows_as_its_layers_do():
+    def build(layers):
+        builder = cinter.Builder()
+        x = builder.input("x", "i64", ["n"])
+        for _ in range(layers):
+            x = x - cinter.ops.concat([x[::2], x[1::2]], 0)
+        builder.output("y", x)
+        return builder.build()
+
+    assert len(str(build(300))) < 15 * len(str(build(30)))
+    x = y = np.arange(11) ** 2
+    for _ in range(12):
+        y = y - np.concatenate([y[::2], y[1::2]])
+    np.testing.assert_array_equal(cinter.compile(build(12)).run({"x": x})["y"], y)

@@ -5,6 +5,7 @@ import re
 import cinter
 import numpy as np
 import pytest
+from loop_nests import contiguous_output_lanes
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy_ops import whole
 from onnx_text import model_bytes
@@ -19,7 +20,7 @@ def load(shape, body, weights):
 def test_a_channels_first_result_is_written_in_whole_vectors(height):
     w, x = whole(70, 21, 1, 1), whole(1, 21, 29, 31)
     model = load([1, 21, height, 31], "y = Conv(x, w)", {"w": w})
-    assert re.search(r"vector<(8|16|32)> i1\w* < \1:\n *out", model.explain("loops"))
+    assert {8, 16, 32} & {*contiguous_output_lanes(model)}
     expected = np.einsum("oc,nchw->nohw", w[:, :, 0, 0], x)
     np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
 

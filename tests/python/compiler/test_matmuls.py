@@ -1,22 +1,21 @@
-"""Each schedule of a large product: that it is chosen, and what it gives."""
-
-import re
+"""Each schedule of a large matmul: that it is chosen, and what it gives."""
 
 import cinter
 import numpy as np
 import pytest
+from loop_nests import matmul_nests, serial_order
 from numpy_ops import softmax, whole
 from onnx_text import model_bytes
 
 
 @pytest.mark.parametrize("rows", [50, "n"])
-def test_very_long_sums_go_by_slabs_and_give_the_same_bits(rows):
+def test_very_long_sums_go_by_k_blocks_and_give_the_same_bits(rows):
     """One row never does. No cache holds a panel of these weights."""
     rng = np.random.default_rng(0)
     w, x = (rng.standard_normal(shape, np.float32) for shape in [(70_001, 70), (50, 70_001)])
     graph = "(float[{},70001] x) => (y) {{ p = MatMul(x, w)  y = Relu(p) }}"
     many, one = (cinter.load(model_bytes(graph.format(n), {"w": w})) for n in (rows, 1))
-    assert re.search(r"for ko.*\n *for i1o", many.explain("loops"))
+    assert serial_order(matmul_nests(many)[0])[:2] == ["terms", "rows"]
     y = many.run({"x": x})["y"]
     np.testing.assert_allclose(y, np.maximum(np.float64(x) @ w, 0), atol=2e-3)
     for row in 0, 49:
@@ -34,8 +33,7 @@ def test_few_rows_read_several_panels_at_once_and_give_the_same_bits(rows, colum
         cinter.load(model_bytes(graph.format(n), {"w": w, "v": v}), precision=precision)
         for n in (rows, 3)
     )
-    panels = rf"unrolled \w+ < {4 // rows}:\n( *if .*\n)? *mma \w+:"
-    assert re.search(panels, few.explain("loops"))
+    assert any(("unrolled", 4 // rows, "columns") in nest for nest in matmul_nests(few))
     np.testing.assert_array_equal(few.run({"x": x[:rows]})["y"], more.run({"x": x})["y"][:rows])
 
 
@@ -52,7 +50,8 @@ def test_an_unrolled_sum_takes_every_term(symbolic):
     graph = "(float[70,{0}] a, float[{0},150] b) => (y) {{ y = MatMul(a, b) }}"
     for terms in [*range(10 * symbolic), 33, 34, 35, 36, 513, 1027]:
         model = cinter.load(model_bytes(graph.format("k" if symbolic else terms)))
-        assert re.search(r"unrolled ki+ < [24]:", model.explain("loops"))
+        loops = {loop for nest in matmul_nests(model) for loop in nest}
+        assert loops & {("unrolled", 2, "terms"), ("unrolled", 4, "terms")}
         a, b = whole(70, terms), whole(terms, 150)
         np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a @ b)
 
@@ -60,7 +59,7 @@ def test_an_unrolled_sum_takes_every_term(symbolic):
 @pytest.mark.parametrize("columns", [4096, 4097, 4143])
 @pytest.mark.parametrize("rows", [13, "n"])
 @pytest.mark.parametrize("order", ["[0, 1]", "[1, 0]"])
-def test_rows_sweep_several_copied_panels(order, rows, columns):
+def test_rows_go_through_several_copied_panels(order, rows, columns):
     """A sibling with packed weights goes along."""
     w, b = whole(37, columns), whole(columns, 37).T
     given = b if order == "[0, 1]" else b.T
@@ -68,7 +67,7 @@ def test_rows_sweep_several_copied_panels(order, rows, columns):
         c = Transpose <perm = {order}> (b)  p = MatMul(a, c)  q = MatMul(a, w)  y = Add(p, q)
     }}"""
     model = cinter.load(model_bytes(graph, {"w": w}))
-    assert re.search(r"for t0io.*\n *for t1io", model.explain("loops"))
+    assert any(serial_order(nest)[:2] == ["rows", "columns"] for nest in matmul_nests(model))
     for n in [0, 1, 13, 1030] if rows == "n" else [rows]:
         a = whole(n, 37)
         np.testing.assert_array_equal(model.run({"a": a, "b": given})["y"], a @ b + a @ w)

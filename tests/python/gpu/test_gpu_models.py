@@ -31,9 +31,9 @@ def test_workload_matches_the_cpu(name):
     model = cinter.load(export.model, target="opencl")
     feeds = export.feeds()
     assert mismatch(model.run(feeds), cinter.load(export.model).run(feeds)) is None
-    # Each of the two sums down the columns takes two stages, and is followed by a pass.
+    # Each of the two sums down the columns takes two stages, and a pass follows them.
     if name != "resnet18":
-        assert model.stats.kernels == (6 if name == "standardize_columns" else 1)
+        assert model.stats.kernels == (5 if name == "standardize_columns" else 1)
 
 
 def test_minilm_matches_the_cpu_from_one_compilation(minilm):
@@ -49,8 +49,8 @@ def test_minilm_matches_the_cpu_from_one_compilation(minilm):
 @pytest.mark.parametrize("skip", [[], ["call-library"]], ids=["library", "generated"])
 @pytest.mark.parametrize("name", COMPILED)
 def test_workload_compiles_without_spills(name, skip):
-    assert spills(cinter.read(store.load(name).model), skip=skip) == {}
+    assert spills({name: cinter.read(store.load(name).model)}, skip=skip) == {}
 
 
-def test_minilm_compiles_without_spills(minilm):
+def test_minilm_compiles_without_spills({"minilm": minilm}):
     assert spills(minilm) == {}

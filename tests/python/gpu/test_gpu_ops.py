@@ -10,7 +10,17 @@ def test_node_on_opencl(case):
     check_case(case, "opencl")
 
 
-@pytest.mark.parametrize("case", CASES_FOR_SLOW_TARGETS, ids=lambda case: case.name)
-def test_node_compiles_for_cuda_with_no_spill(case):
-    for model in check_case(case, "reference"):
-        assert spills(model.program) == {}
+def batches(is_large):
+    cases = [case.values[0] for case in CASES_FOR_SLOW_TARGETS if bool(case.marks) == is_large]
+    marks = [pytest.mark.large] * is_large
+    return [pytest.param(cases[i : i + 40], marks=marks) for i in range(0, len(cases), 40)]
+
+
+@pytest.mark.parametrize("cases", batches(False) + batches(True), ids=lambda cases: cases[0].name)
+def test_nodes_compile_for_cuda_with_no_spill(cases):
+    programs = {
+        (case.name, i): model.program
+        for case in cases
+        for i, model in enumerate(check_case(case, "reference"))
+    }
+    assert spills(programs) == {}

@@ -88,7 +88,10 @@ def worst_error(case, out):
 @pytest.mark.parametrize(
     ("sizes", "target"),
     [
-        *((sizes, target) for sizes in (SMALL, WIDER) for target in ("cpu", "opencl")),
+        (SMALL, "cpu"),
+        (SMALL, "opencl"),
+        (WIDER, "cpu"),
+        pytest.param(WIDER, "opencl", marks=pytest.mark.large),
         (SMALL._replace(decoders=0), "cpu"),
         pytest.param(USUAL, "cpu", marks=pytest.mark.large),
     ],

@@ -107,7 +107,7 @@ def test_a_pickle_needs_no_files(files, suffix, tmp_path):
 def test_the_page_lists_every_op_and_the_cases_reach_them(files):
     sources = (path.read_text() for path in (ROOT / "src/import/paddle").glob("*_ops.cc"))
     tables = "".join(text.split("kConverters =")[1] for text in sources)
-    ops = set(re.findall(r'\{"(\w+)",', tables))
+    ops = set(re.findall(r'\{"(\w+)",', tables)) | {*cinter._core._LIBM_FUNCTIONS}
     page = (ROOT / "docs/paddle.md").read_text().split("| Kind | Ops |")[1].split("\n\n")[0]
     only_old = {"conditional_block", "select_input", "mul"}
     only_old |= {"legacy_bilinear_interp", "legacy_nearest_interp"}

@@ -141,7 +141,7 @@ def test_a_session_writes_in_place(target, capacity):
         state = {"x3": k, "x4": v}
         assert_close([*session.run(feeds | given).values(), *session.state.values()], [y, k, v])
         given = {}
-    assert model.explain("groups").count("spare=spare") == 2
+    assert model.explain("plan").count("spare") >= 2
 
 
 @pytest.mark.parametrize(

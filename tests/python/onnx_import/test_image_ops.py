@@ -67,7 +67,7 @@ def test_lrn(size, beta):
 def test_a_wide_depthwise_window_runs_along_padded_rows(side, taps, stride, is_padded):
     inputs = [f"[2,6,{side},61]", normal(6, 1, taps, taps)]
     node = Node("Conv", inputs, group=6, pads=[2, 1, 0, 3], strides=[stride] * 2).check(side=30)
-    assert node.compiled.stats.kernels == 1 + is_padded
+    assert ("= pad(" in node.compiled.explain("groups")) == is_padded
 
 
 def test_max_unpool():

@@ -86,3 +86,21 @@ def test_a_text_that_multiplies_the_parts_of_words_gives_its_results(name, left,
     np.testing.assert_array_equal(outputs["sums"], np.einsum("ikp,kjp->ij", x, y))
     np.testing.assert_array_equal(outputs["filtered"][0], outputs["sums"])
     np.testing.assert_array_equal(outputs["plain"], a @ b)
+
+
+def test_a_text_whose_append_has_spare_room_gives_its_results():
+    text = """version 1
+        symbol room in [0, 2147483647]
+        input %past: f32[n]
+        input %new: f32[2]
+        %start = size(n)
+        %whole: f32[n + room + 2] = append(%past, %new, %start, axis=0, length=n + 2, spare=room)
+        %filled = slice(%whole, [0], [1], [n + 2])
+        %again = append(%filled, %new, %start, axis=0, length=n + 1, spare=none)
+        output %whole
+        output %again"""
+    outputs = cinter.compile(cinter.parse(text)).run(
+        {"past": np.float32([1, 2, 3]), "new": np.float32([4, 5])}
+    )
+    assert outputs["whole"].tolist() == [1, 2, 3, 4, 5]
+    assert outputs["again"].tolist() == [1, 2, 3, 4]

@@ -6,7 +6,7 @@
 
 #include "graph/rewriter.h"
 
-namespace cinter::passes {
+namespace cinter::fusion {
 
 /// A fusion group as a standalone program, with the outer values that correspond to its inputs and
 /// outputs.
@@ -25,4 +25,4 @@ struct GroupBody {
 /// Emits `body` as an `op::Fusion`. The rewriter must already map each of the body's inputs.
 void emit_fusion(GroupBody body, const std::string& source, Rewriter& rewriter);
 
-}  // namespace cinter::passes
+}  // namespace cinter::fusion

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/memory_budget.h"
-#include "base/registry.h"
 #include "base/watch.h"
+#include "host/registry.h"
 
 namespace cinter {
 

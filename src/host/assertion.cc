@@ -1,4 +1,4 @@
-#include "base/assertion.h"
+#include "host/assertion.h"
 
 #include <algorithm>
 #include <cstdio>

@@ -1,12 +1,12 @@
-#include "base/suppression.h"
+#include "host/suppression.h"
 
 #include <algorithm>
 #include <array>
 #include <vector>
 
 #include "base/error.h"
-#include "base/sorting.h"
 #include "base/tensor.h"
+#include "host/sorting.h"
 
 namespace cinter {
 namespace {

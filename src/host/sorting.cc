@@ -3,7 +3,7 @@
 // buffer of 2k, which is cut back to the best k whenever it fills. The k-th best key so far is then
 // a threshold, and most f32 keys are rejected by a vectorised comparison with it.
 
-#include "base/sorting.h"
+#include "host/sorting.h"
 
 #include <algorithm>
 #include <array>

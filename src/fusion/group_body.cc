@@ -1,9 +1,9 @@
-#include "passes/group_body.h"
+#include "fusion/group_body.h"
 
 #include <map>
 #include <utility>
 
-namespace cinter::passes {
+namespace cinter::fusion {
 namespace {
 
 /// A depth-first post-order, starting from the ops that nothing else in the group reads.
@@ -61,4 +61,4 @@ void emit_fusion(GroupBody body, const std::string& source, Rewriter& rewriter) 
   for (std::size_t i = 0; i < results.size(); ++i) rewriter[body.outputs[i]] = results[i];
 }
 
-}  // namespace cinter::passes
+}  // namespace cinter::fusion

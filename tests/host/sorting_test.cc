@@ -1,4 +1,4 @@
-#include "base/sorting.h"
+#include "host/sorting.h"
 
 #include <algorithm>
 #include <array>

@@ -1,17 +1,17 @@
-#include "base/registry.h"
+#include "host/registry.h"
 
 #include <cmath>
 #include <map>
 #include <mutex>
 #include <utility>
 
-#include "base/assertion.h"
 #include "base/dim_text.h"
 #include "base/dtype.h"
-#include "base/entropy.h"
 #include "base/error.h"
-#include "base/sorting.h"
-#include "base/suppression.h"
+#include "host/assertion.h"
+#include "host/entropy.h"
+#include "host/sorting.h"
+#include "host/suppression.h"
 
 namespace cinter {
 namespace {

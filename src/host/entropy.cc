@@ -1,4 +1,4 @@
-#include "base/entropy.h"
+#include "host/entropy.h"
 
 #include <utility>
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/target.h"
+#include "cinter/shape.h"
+
+namespace cinter::cost {
+
+/// The results that Winograd's transforms compute together.
+struct Patch {
+  int height;
+  int width;
+};
+
+/// The fastest patch for a dense 3x3 convolution of f32, or none if the direct sum is faster.
+/// `result` is [n, height, width, channels]. An open batch may be one image or many, and gets what
+/// is never far behind the best.
+[[nodiscard]] std::optional<Patch> choose_winograd_patch(const Shape& result,
+                                                         int64_t input_channels,
+                                                         const Target& target);
+
+}  // namespace cinter::cost

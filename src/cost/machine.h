@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/target.h"
+
+namespace cinter::cost {
+
+/// What one core of a target does in a cycle. Every estimate is made of these rates. They are
+/// nominal, so that a compilation never depends on a measurement, and `./dev trials estimates`
+/// shows how near they come. A GPU is priced as a large CPU is.
+class Machine {
+ public:
+  static constexpr double kCyclesInASecond = 3e9;
+  /// To wake the threads, and wait for the last of them.
+  static constexpr double kCyclesToLaunch = 3000;
+
+  explicit Machine(const Target& target) : target_(target) {}
+
+  /// For `count` elements that each take `ops`, as `loop::cost_of` counts them.
+  [[nodiscard]] double cycles_to_compute(double count, double ops) const {
+    return count * ops / target_.lanes(DType::kF32) / kVectorOpsInACycle;
+  }
+
+  /// For `terms` that are each added to one vector of sums. Without an instruction, a term is a
+  /// multiplication and an addition.
+  [[nodiscard]] static double cycles_to_multiply(double terms, const MmaInstruction* instruction) {
+    return terms / (instruction ? instruction->k * instruction->rate : kVectorOpsInACycle / 2);
+  }
+
+  /// Weights have left the caches by the time that a run needs them.
+  [[nodiscard]] static double cycles_to_fetch(double bytes) { return bytes / kBytesFromMemory; }
+
+  /// To write or read part of a value of `footprint` bytes that passes from kernel to kernel.
+  [[nodiscard]] double cycles_between_kernels(double bytes, double footprint) const {
+    return bytes / (stays_in_l3(footprint) ? kBytesFromL3 : kBytesFromMemory);
+  }
+
+  /// To write a whole output. A cache fetches each line first, unless the stores go past it.
+  [[nodiscard]] double cycles_to_write(double bytes, double footprint) const {
+    return cycles_between_kernels(stays_in_l3(footprint) ? 2 * bytes : bytes, footprint);
+  }
+
+  /// To write or read what a task keeps coming back to, where all of that takes `footprint` bytes.
+  [[nodiscard]] double cycles_within_a_task(double bytes, double footprint) const {
+    const auto misses = [&](int64_t cache) {
+      return bytes * std::max(1 - static_cast<double>(cache) / std::max(footprint, 1.0), 0.0);
+    };
+    const bool fits = footprint * target_.cores <= static_cast<double>(target_.l3_bytes);
+    return misses(target_.l1_bytes) / kBytesFromL2 +
+           misses(target_.l2_bytes) / (fits ? kBytesFromL3 : kBytesFromMemory);
+  }
+
+  /// What `bytes` count as if they lie in runs: the hardware's prefetcher passes the end of each.
+  [[nodiscard]] double in_runs_of(double run, double bytes) const {
+    constexpr double kOverrun = 128;
+    return bytes <= static_cast<double>(target_.l2_bytes) ? bytes : bytes * (1 + kOverrun / run);
+  }
+
+  /// Arithmetic and traffic overlap: prefetching hides most of the shorter behind the longer.
+  [[nodiscard]] static double overlapped(double computing, double moving) {
+    return std::max(computing, moving) + std::min(computing, moving) / 3;
+  }
+
+ private:
+  static constexpr double kVectorOpsInACycle = 2;
+  static constexpr double kBytesFromL2 = 32;
+  static constexpr double kBytesFromL3 = 16;
+  static constexpr double kBytesFromMemory = 6;
+
+  /// A kernel has several operands, and the weights pass through too.
+  [[nodiscard]] bool stays_in_l3(double bytes) const {
+    return bytes < static_cast<double>(target_.l3_bytes) / 4;
+  }
+
+  const Target& target_;
+};
+
+}  // namespace cinter::cost
