@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <span>
@@ -27,8 +28,29 @@ inline bool agree(const Scalar& a, const Scalar& b) {
          (is_float(arithmetic_type(a.dtype())) && (a.to_double() == b.to_double() || both_nan()));
 }
 
-/// With a NaN for each huge value, which shows what those reach. Empty if there is none.
-inline std::vector<Tensor> tracing_huge_values(std::span<const Tensor> inputs) {
+/// `program`, where the ops that could hide a NaN show it as `mark`: a cast to an integer, and a
+/// sort, in which it may displace any element of its row.
+inline Program showing_nans(const Program& program, double mark) {
+  Rewriter rewriter(program);
+  for (const Node& node : program.nodes) {
+    rewriter.keep(node);
+    if ((!node.as<op::Sort>() && !node.as<op::Cast>()) ||
+        !is_float(program.type(node.operands[0]).dtype))
+      continue;
+    Value is_reached = ops::is_nan(rewriter[node.operands[0]]);
+    if (node.as<op::Sort>()) is_reached = ops::any(is_reached, {-1}, ops::kKeepDims);
+    for (const ValueId result : node.results) {
+      if (node.as<op::Sort>() || is_integer(program.type(result).dtype))
+        rewriter[result] = ops::where(is_reached, mark, rewriter[result]);
+    }
+  }
+  return rewriter.finish();
+}
+
+/// The outputs with a NaN for each huge value. What changes in any of these is what those reach.
+/// There are none if no value is huge.
+inline std::vector<std::vector<Tensor>> tracing_huge_values(const Program& program,
+                                                            std::span<const Tensor> inputs) {
   std::vector<Tensor> traced;
   bool has_any = false;
   for (const Tensor& input : inputs) {
@@ -39,21 +61,11 @@ inline std::vector<Tensor> tracing_huge_values(std::span<const Tensor> inputs) {
       has_any = true;
     }
   }
-  return has_any ? traced : std::vector<Tensor>();
-}
-
-/// `program`, where a NaN among a sort's keys reaches its whole row, since it may displace any.
-inline Program tracing_sorts(const Program& program) {
-  Rewriter rewriter(program);
-  for (const Node& node : program.nodes) {
-    rewriter.keep(node);
-    if (!node.as<op::Sort>() || !is_float(program.type(node.operands[0]).dtype)) continue;
-    const Value is_reached =
-        ops::any(ops::is_nan(rewriter[node.operands[0]]), {-1}, ops::kKeepDims);
-    for (const ValueId result : node.results)
-      rewriter[result] = ops::where(is_reached, NAN, rewriter[result]);
+  std::vector<std::vector<Tensor>> traces;
+  for (const double mark : {double{NAN}, 1.0, 2.0}) {
+    if (has_any) traces.push_back(reference::run(showing_nans(program, mark), traced));
   }
-  return rewriter.finish();
+  return traces;
 }
 
 /// Where `runner` first differs from the interpreter on `program`, if it does. A sum with huge
@@ -62,9 +74,7 @@ inline std::optional<std::string> mismatch(const Runner& runner, const Program& 
                                            std::span<const Tensor> inputs) {
   const Program meaning = passes::compute_in_f32(program, false);
   const std::vector<Tensor> expected = reference::run(meaning, inputs);
-  const std::vector<Tensor> traced = tracing_huge_values(inputs);
-  const std::vector<Tensor> reached =
-      traced.empty() ? expected : reference::run(tracing_sorts(meaning), traced);
+  std::vector<std::vector<Tensor>> traces;
   std::vector<Tensor> actual(expected.size());
   runner.run(inputs, actual, nullptr);
   for (std::size_t i = 0; i < actual.size(); ++i) {
@@ -74,7 +84,12 @@ inline std::optional<std::string> mismatch(const Runner& runner, const Program& 
     for (int64_t at = 0; at < actual[i].size(); ++at) {
       const Scalar got = element(actual[i], at);
       const Scalar wanted = element(expected[i], at);
-      if (agree(got, wanted) || !agree(wanted, element(reached[i], at))) continue;
+      if (agree(got, wanted)) continue;
+      if (traces.empty()) traces = tracing_huge_values(meaning, inputs);
+      const auto differs = [&](const std::vector<Tensor>& trace) {
+        return !agree(wanted, element(trace[i], at));
+      };
+      if (std::ranges::any_of(traces, differs)) continue;
       return fmt::format("output {}, {}, has {} at {}, not {}", i, output, to_string(got), at,
                          to_string(wanted));
     }

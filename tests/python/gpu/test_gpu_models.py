@@ -52,5 +52,5 @@ def test_workload_compiles_without_spills(name, skip):
     assert spills({name: cinter.read(store.load(name).model)}, skip=skip) == {}
 
 
-def test_minilm_compiles_without_spills({"minilm": minilm}):
-    assert spills(minilm) == {}
+def test_minilm_compiles_without_spills(minilm):
+    assert spills({"minilm": minilm}) == {}

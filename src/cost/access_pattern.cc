@@ -1,0 +1,141 @@
+#include "cost/access_pattern.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "base/dim_bounds.h"
+#include "base/overloaded.h"
+
+namespace cinter::cost {
+namespace {
+
+/// Where the formula touches memory, or tests or uses an index.
+struct Touches {
+  std::vector<Dim> loads;
+  std::vector<Dim> indices;
+  Dim store;
+};
+
+Touches touches_of(const te::Stage& stage) {
+  Touches touches;
+  visit(loop::usual_path(nest_of(stage).body), [&](const loop::Expr& expr) {
+    match(
+        expr.form(),
+        [&](const loop::Load& e) {
+          touches.loads.push_back(flatten(e.indices, e.buffer->type.shape));
+        },
+        [&](const loop::IndexValue& e) { touches.indices.push_back(e.index); },
+        [&](const loop::NonNegative& e) { touches.indices.push_back(e.index); },
+        [](const auto&) {});
+  });
+  const auto& binding = nest_of(stage).binding;
+  touches.store = binding
+                      ? binding->position
+                      : flatten(as_indices(nest_of(stage).axes), extents_of(nest_of(stage).axes));
+  return touches;
+}
+
+/// Whether each position carries on from the end of `inner` into the next step of `outer`.
+bool continues(const Touches& touches, const Symbol& outer, const Symbol& inner) {
+  const auto in = [&](const Dim& position) {
+    const std::optional<Dim> step = stride_in(position, inner);
+    return step && stride_in(position, outer) == *step * inner.extent();
+  };
+  return in(touches.store) && std::ranges::all_of(touches.loads, in) &&
+         std::ranges::all_of(touches.indices, in);
+}
+
+/// The stride of `position` along `axis`, taken as 1 where it only jumps between vectors, as it
+/// does from one panel of packed weights to the next.
+std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lanes) {
+  if (std::optional<Dim> stride = stride_in(position, axis)) return stride;
+  const Symbol vector = Symbol::index("vector", floor_div(axis.extent(), lanes));
+  const Symbol lane = Symbol::index("lane", lanes);
+  return stride_in(substitute(position, {{axis, vector * lanes + lane}}), lane);
+}
+
+}  // namespace
+
+Dim extent_of(const Run& run, const Tile& tile) {
+  Dim extent = 1;
+  for (const Symbol& axis : run)
+    extent *= tile.contains(axis) ? min(axis.extent(), tile.at(axis)) : axis.extent();
+  return extent;
+}
+
+int natural_lanes(const te::Stage& stage, const Target& target) {
+  int lanes = std::min(target.lanes(nest_of(stage).tensor->type.dtype), target.lanes(DType::kF32));
+  for (const loop::Load& read : nest_of(stage).reads) {
+    if (is_float(read.buffer->type.dtype))
+      lanes = std::min(lanes, target.lanes(read.buffer->type.dtype));
+  }
+  return lanes;
+}
+
+bool has_edges_along(const te::Stage& stage, const Symbol& axis) {
+  return std::ranges::any_of(touches_of(stage).indices,
+                             [&](const Dim& index) { return depends_on(index, axis); });
+}
+
+AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const Target& target) {
+  const Touches touches = touches_of(stage);
+  AccessPattern pattern;
+  int spatial_runs = 0;
+  for (const std::vector<Symbol>* axes : {&nest_of(stage).axes, &nest_of(stage).reduction.axes}) {
+    spatial_runs = static_cast<int>(pattern.runs.size());
+    for (std::size_t i = 0; i < axes->size(); ++i) {
+      const Symbol& axis = (*axes)[i];
+      const bool joins = i > 0 && !tile.contains(axis) && extent_of({(*axes)[i - 1]}, tile) != 1 &&
+                         continues(touches, (*axes)[i - 1], axis);
+      (joins ? pattern.runs.back() : pattern.runs.emplace_back()).push_back(axis);
+    }
+  }
+
+  const int lanes = natural_lanes(stage, target);
+  const auto& tuple = nest_of(stage).reduction.tuple;
+  const auto cost =
+      static_cast<double>(loop::cost_of(nest_of(stage).body) + (tuple ? tuple->cost : 1));
+  const auto depth =
+      static_cast<double>(estimate(product(extents_of(nest_of(stage).reduction.axes))));
+  // The run along which a load is contiguous, if lanes along another would have it transposed.
+  const auto run_across = [&](const Dim& position, int along) {
+    const std::optional<Dim> stride = lane_stride(position, pattern.runs[along].back(), lanes);
+    if (!nest_of(stage).reduction.axes.empty() || stride == Dim(0) || stride == Dim(1)) return -1;
+    for (int i = 0; i < spatial_runs; ++i) {
+      if (estimate(extent_of(pattern.runs[i], tile)) > 1 &&
+          stride_in(position, pattern.runs[i].back()) == Dim(1))
+        return i;
+    }
+    return -1;
+  };
+  double least = cost + 1;  // For each evaluation, with no vectors.
+  for (int i = 0; i < std::ssize(pattern.runs); ++i) {
+    const auto extent = static_cast<double>(estimate(extent_of(pattern.runs[i], tile)));
+    if (extent <= 1) continue;
+    const auto penalty = [&](const Dim& position) {
+      const std::optional<Dim> stride = lane_stride(position, pattern.runs[i].back(), lanes);
+      return !stride ? 4.0 * lanes : *stride == 0 || *stride == 1 ? 0.0 : lanes;
+    };
+    double total =
+        cost + (i < spatial_runs ? 2 * penalty(touches.store) / std::max(depth, 1.0) : 0);
+    for (const Dim& position : touches.loads) {
+      const double strided = penalty(position);
+      if (strided > lanes && loop::repeats_in(position, pattern.runs[i].back(), lanes)) continue;
+      total += run_across(position, i) >= 0 ? lanes : strided;
+    }
+    total /= std::min<double>(extent, lanes);
+    const double to_combine_lanes =
+        tuple ? std::bit_width(2U * lanes) * static_cast<double>(tuple->cost) : lanes;
+    if (i >= spatial_runs) total += to_combine_lanes / std::max(depth, 1.0);
+    if (total <= least) std::tie(least, pattern.lanes) = std::pair(total, i);
+  }
+
+  for (const Dim& position : touches.loads) {
+    if (pattern.lanes >= 0)
+      pattern.across = std::max(pattern.across, run_across(position, pattern.lanes));
+  }
+  return pattern;
+}
+
+}  // namespace cinter::cost
