@@ -31,7 +31,9 @@ def prepare_cinter(export: Export, threads: int) -> Prepared:
     import cinter
 
     with tempfile.TemporaryDirectory() as cold, patch.dict(os.environ, CINTER_CACHE_DIR=cold):
-        model = cinter.load(str(export.model), threads=threads, tuning=False)
+        model = cinter.load(
+            str(export.model), threads=threads, tuning=False, precision=export.precision
+        )
     feeds = export.feeds()
     return Prepared(
         lambda: model.run(feeds),
@@ -60,7 +62,7 @@ def prepare_openvino(export: Export, threads: int) -> Prepared:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 where the CPU has it.
+        "INFERENCE_PRECISION_HINT": export.precision,  # The default is bf16 where the CPU has it.
     }
     request = openvino.Core().compile_model(export.model, "CPU", settings).create_infer_request()
     feeds = export.feeds()
@@ -157,11 +159,18 @@ ENGINES: dict[str, Callable[[Export, int], Prepared]] = {
     "xla": prepare_xla,
 }
 OURS = ("cinter", "cinter_torch")  # The others are peers.
-_ONLY_SUITE = {"cinter_torch": "models", "xla": "kernels"}
+_MODULES = ("kernels", "dense", "models")  # PyTorch has only these.
+_SUITES_OF = {
+    "cinter_torch": ("models",),
+    "onnxruntime": (*_MODULES, "deployed"),
+    "eager": _MODULES,
+    "inductor": _MODULES,
+    "xla": ("kernels",),
+}
 
 
 def enters(engine: str, workload: str) -> bool:
-    return engine not in _ONLY_SUITE or SUITE_OF[workload] == _ONLY_SUITE[engine]
+    return engine not in _SUITES_OF or SUITE_OF[workload] in _SUITES_OF[engine]
 
 
 def environment(engine: str, threads: int) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """Exports workloads to the store: `python -m bench.export WORKLOAD...`."""
 
-import shutil
+import importlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 import torch
 from torch import nn
@@ -12,7 +12,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.answers import mismatch
-from bench.store import STORE, Export, current_key
+from bench.store import Export, current_key, read
+from bench.workloads import ORIGINAL_OF, SUITE_OF
 from bench.workloads.definition import Workload, build
 
 OPSET = 18
@@ -52,24 +53,17 @@ def write_onnx(workload: Workload, path: Path) -> None:
     )
 
 
-def export(name: str) -> None:
-    key = current_key(name)
+def export_module(name: str) -> Export:
     workload = build(name)
     inputs = tuple(workload.inputs.values())
     result = workload.module(*inputs)
     outputs = result if isinstance(result, tuple) else (result,)
-
-    folder = STORE / name
-    shutil.rmtree(folder, ignore_errors=True)
-    (folder / "expected").mkdir(parents=True)
-    for input_name, tensor in workload.inputs.items():
-        np.save(folder / f"{input_name}.npy", tensor.numpy())
-    for output_name, tensor in zip(workload.outputs, outputs, strict=True):
-        np.save(folder / "expected" / f"{output_name}.npy", tensor.numpy())
-
     moved = weight_bytes(workload.module) + sum(tensor.nbytes for tensor in (*inputs, *outputs))
-    stored = Export(
-        name, key, list(workload.inputs), list(workload.outputs), count_flops(workload), moved
+    names = list(workload.inputs), list(workload.outputs)
+    stored = Export(name, current_key(name), *names, count_flops(workload), moved)
+    stored.write_tensors(
+        {name: x.numpy() for name, x in workload.inputs.items()},
+        {name: y.numpy() for name, y in zip(workload.outputs, outputs, strict=True)},
     )
     write_onnx(workload, stored.model)
 
@@ -77,10 +71,46 @@ def export(name: str) -> None:
     answers = onnxruntime.InferenceSession(stored.model).run(stored.outputs, stored.feeds())
     if fault := mismatch(dict(zip(stored.outputs, answers, strict=True)), stored.expected()):
         sys.exit(f"error: {stored.model} disagrees with PyTorch under ONNX Runtime: {fault}")
-    stored.save()
+    return stored
+
+
+def export_file(name: str) -> Export:
+    """ONNX Runtime, with its optimiser off, computes each op as the standard has it."""
+    file = getattr(importlib.import_module("bench.workloads.deployed"), name)()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(file.model, options)
+    outputs = [output.name for output in session.get_outputs()]
+    answers = session.run(outputs, file.inputs)
+    moved = len(file.model) + sum(x.nbytes for x in (*file.inputs.values(), *answers))
+    stored = Export(
+        name,
+        current_key(name),
+        list(file.inputs),
+        outputs,
+        None,
+        moved,
+        is_coarse=file.is_quantized,
+    )
+    stored.write_tensors(file.inputs, dict(zip(outputs, answers, strict=True)))
+    stored.model.write_bytes(file.model)
+    return stored
+
+
+def export_in_bf16(name: str) -> Export:
+    original = read(ORIGINAL_OF[name])
+    stored = replace(
+        original, name=name, key=current_key(name), flops=None, precision="bf16", is_coarse=True
+    )
+    stored.write_tensors(original.feeds(), original.expected())
+    stored.model.hardlink_to(original.model)
+    return stored
 
 
 if __name__ == "__main__":
     for argument in sys.argv[1:]:
         print(f"exporting {argument}", file=sys.stderr)
-        export(argument)
+        export = {"deployed": export_file, "bf16": export_in_bf16}.get(
+            SUITE_OF[argument], export_module
+        )
+        export(argument).save()

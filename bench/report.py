@@ -39,7 +39,7 @@ def standing(result: Result) -> Standing:
     ours, from_torch = (peers.pop(name, None) for name in OURS)
     fastest = min(peers, key=peers.__getitem__, default=None)
     floors = {
-        "fma": result.export.flops / result.limits.flops_per_second,
+        "fma": (result.export.flops or 0) / result.limits.flops_per_second,
         "bandwidth": result.export.bytes_moved / result.limits.bytes_per_second,
     }
     bound_by = max(floors, key=floors.__getitem__)
@@ -51,7 +51,7 @@ def standing(result: Result) -> Standing:
         over_ours(peers.get("onnxruntime")),
         over_ours(min(peers.values(), default=None)),
         fastest,
-        over_ours(floors[bound_by]),
+        None if result.export.flops is None else over_ours(floors[bound_by]),
         bound_by,
         over_ours(ours, from_torch),
         over_ours(peers.get("inductor"), from_torch),
@@ -88,13 +88,17 @@ def row(result: Result, engines: Sequence[str]) -> str:
         _figure(ours.speedup_over_onnxruntime, "{:.2f}x"),
         _figure(ours.speedup_over_fastest_peer, "{:.2f}x"),
         _figure(ours.share_of_limit, "{:.0%}"),
-        limit[ours.bound_by],
+        limit[ours.bound_by] if ours.share_of_limit else "-",
         _figure(facts.get("compile_seconds"), "{:.2f}"),
         _figure(facts.get("kernels"), "{:.0f}"),
         _figure(ours.torch_speedup_over_onnx_path, "{:.2f}x"),
         _figure(ours.torch_speedup_over_inductor, "{:.2f}x"),
     ]
-    return _line(result.export.name, cells)
+    lines = [_line(result.export.name, cells)]
+    if result.export.is_coarse:
+        errors = (result.entries.get(engine, Entry()).facts.get("rms_error") for engine in engines)
+        lines.append(_line("  rms error", [_figure(error, "{:.2e}") for error in errors]))
+    return "\n".join(lines)
 
 
 def _mean(ratios: Sequence[float | None]) -> str:

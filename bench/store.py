@@ -1,6 +1,6 @@
 """Exported workloads, kept in build/bench/WORKLOAD/.
 
-A folder holds model.onnx, each input as NAME.npy, PyTorch's outputs as expected/NAME.npy, and
+A folder holds model.onnx, each input as NAME.npy, the right outputs as expected/NAME.npy, and
 manifest.json, which is written last.
 """
 
@@ -8,9 +8,10 @@ import ast
 import fcntl
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +20,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.workloads import SUITE_OF
+from bench.workloads import ORIGINAL_OF, SUITE_OF
 
 Array = NDArray[Any]
 
@@ -33,8 +34,10 @@ class Export:
     key: str
     inputs: list[str]
     outputs: list[str]
-    flops: int  # Of products and convolutions only.
+    flops: int | None  # Of matmuls and convolutions in float32, where they have been counted.
     bytes_moved: int  # Inputs, weights and outputs, each once.
+    precision: str = "f32"  # What each engine is asked for.
+    is_coarse: bool = False  # Engines round differently, so only the rms error can be judged.
 
     @property
     def model(self) -> Path:
@@ -46,6 +49,15 @@ class Export:
     def expected(self) -> dict[str, Array]:
         folder = STORE / self.name / "expected"
         return {name: np.load(folder / f"{name}.npy") for name in self.outputs}
+
+    def write_tensors(self, feeds: Mapping[str, Array], expected: Mapping[str, Array]) -> None:
+        """Empties the workload's folder, and puts these in it."""
+        folder = STORE / self.name
+        shutil.rmtree(folder, ignore_errors=True)
+        (folder / "expected").mkdir(parents=True)
+        for place, tensors in ((folder, feeds), (folder / "expected", expected)):
+            for name, tensor in tensors.items():
+                np.save(place / f"{name}.npy", tensor)
 
     def save(self) -> None:
         _manifest(self.name).write_text(json.dumps(asdict(self), indent=2))
@@ -69,19 +81,25 @@ def _digest_with_imports(module: str) -> str:
 
 def current_key(name: str) -> str:
     """Changes with the workload's suite, the export's code, or the libraries that they use."""
-    sources = map(_digest_with_imports, ("bench.export", f"bench.workloads.{SUITE_OF[name]}"))
+    suite = SUITE_OF[name]
+    modules = ["bench.export", *([] if suite == "bf16" else [f"bench.workloads.{suite}"])]
     packages = ["torch", "onnxscript"]
-    if SUITE_OF[name] == "models":
-        packages += ["torchvision", "transformers"]
-    return hashlib.sha256(repr([*sources, *map(version, packages)]).encode()).hexdigest()
+    packages += {"models": ["torchvision", "transformers"], "deployed": ["onnxruntime"]}.get(
+        suite, []
+    )
+    original = current_key(ORIGINAL_OF[name]) if name in ORIGINAL_OF else None
+    parts = [*map(_digest_with_imports, modules), *map(version, packages), original]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def read(name: str) -> Export:
+    return Export(**json.loads(_manifest(name).read_text()))
 
 
 def cached(name: str) -> Export | None:
     """The workload's export, unless it is missing or stale."""
-    if not _manifest(name).exists():
-        return None
-    fields = json.loads(_manifest(name).read_text())
-    return Export(**fields) if fields["key"] == current_key(name) else None
+    export = read(name) if _manifest(name).exists() else None
+    return export if export and export.key == current_key(name) else None
 
 
 def refresh(names: Iterable[str]) -> None:
@@ -89,11 +107,12 @@ def refresh(names: Iterable[str]) -> None:
     STORE.mkdir(parents=True, exist_ok=True)
     with (STORE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Tests run in several processes.
-        if stale := [name for name in names if cached(name) is None]:
+        originals_first = (each for name in names for each in (ORIGINAL_OF.get(name, name), name))
+        if stale := [name for name in dict.fromkeys(originals_first) if cached(name) is None]:
             subprocess.run([sys.executable, "-m", "bench.export", *stale], cwd=ROOT, check=True)
 
 
 def load(name: str) -> Export:
     """The workload's export, made now if need be."""
     refresh([name])
-    return Export(**json.loads(_manifest(name).read_text()))
+    return read(name)

@@ -13,7 +13,7 @@ import timeit
 from collections.abc import Callable
 
 from bench import store
-from bench.answers import mismatch
+from bench.answers import mismatch, rms_error
 from bench.engines import ENGINES
 
 WARM_SECONDS = 0.05
@@ -60,8 +60,12 @@ def serve(engine: str, workload: str, threads: int) -> None:
     expected = export.expected()
     prepared = ENGINES[engine](export, threads)
     # The second call is the first to reuse buffers and compiled code, as the timed ones do.
-    wrong = mismatch(prepared.call(), expected) or mismatch(prepared.call(), expected)
-    print(json.dumps({"wrong": wrong, "facts": prepared.facts()}), file=replies)
+    wrong = mismatch(prepared.call(), expected, export.is_coarse)
+    wrong = wrong or mismatch(prepared.call(), expected, export.is_coarse)
+    facts = prepared.facts()
+    if export.is_coarse and not wrong:
+        facts["rms_error"] = rms_error(prepared.call(), expected)
+    print(json.dumps({"wrong": wrong, "facts": facts}), file=replies)
 
     for _ in sys.stdin:
         print(json.dumps({"seconds": time_turn(prepared.call)}), file=replies)

@@ -1,6 +1,7 @@
 """The names of the workloads. Each is a function of that name in its suite's module.
 
-Those modules import PyTorch and this one doesn't, so a race of cached exports starts at once.
+Those modules import PyTorch and this one doesn't, so a race of cached exports starts at once. The
+suite `bf16` has no module: it runs files of `models` in that precision.
 """
 
 SUITES = {
@@ -31,6 +32,26 @@ SUITES = {
         "resnet50",
         "mobilenet_v2",
     ),
+    "deployed": (
+        "minilm_batch",
+        "ocr_detect",
+        "ocr_recognize",
+        "silero_vad",
+        "piper",
+        "minilm_int8",
+        "bert_int8",
+        "resnet50_qdq",
+        "mobilenet_v2_qdq",
+    ),
+    "bf16": ("minilm_128_bf16", "bert_base_128_bf16", "vit_base_bf16", "resnet50_bf16"),
+}
+
+# The workload of `models` whose file each of these is made from.
+ORIGINAL_OF = {
+    "bert_int8": "bert_base_128",
+    "resnet50_qdq": "resnet50",
+    "mobilenet_v2_qdq": "mobilenet_v2",
+    **{name: name.removesuffix("_bf16") for name in SUITES["bf16"]},
 }
 
 SUITE_OF = {name: suite for suite, names in SUITES.items() for name in names}
