@@ -31,6 +31,7 @@ inline constexpr auto kInstructionSets = std::to_array<InstructionSet>({
     {"avx512bw", "AVX512BW"},
     {"avx512vl", "AVX512VL"},
     {"avx512vnni", "AVX512_VNNI"},
+    {"avx512bf16", "AVX512_BF16"},
 });
 
 }  // namespace cinter

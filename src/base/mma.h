@@ -21,10 +21,13 @@ struct MmaInstruction {
   DType sum;
   double rate;                            ///< How many a core completes in a cycle, nominally.
   std::array<std::string_view, 2> needs;  ///< Either of these features, as LLVM spells them.
+  std::string_view fast_on = {};          ///< Schedules use it only where the CPU's name begins so.
 };
 
 /// Of those with one accumulator, the fastest comes first.
 inline constexpr auto kMmaInstructions = std::to_array<MmaInstruction>({
+    // Intel's cores take two cycles for each, and so are faster with FMAs.
+    {"vdpbf16ps", 2, DType::kBF16, DType::kBF16, DType::kF32, 2, {"avx512bf16"}, "znver"},
     {"fma", 1, DType::kF32, DType::kF32, DType::kF32, 2, {"fma", "neon"}},
     {"vpdpbusd", 4, DType::kU8, DType::kI8, DType::kI32, 2, {"avx512vnni", "avxvnni"}},
     {"vpdpwssd", 2, DType::kI16, DType::kI16, DType::kI32, 2, {"avx512vnni", "avxvnni"}},

@@ -55,6 +55,16 @@ std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lane
   return stride_in(substitute(position, {{axis, vector * lanes + lane}}), lane);
 }
 
+/// Whether a step along `axis` moves `position` by less than the taps of a window span.
+bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& taps) {
+  const std::optional<Dim> step = stride_in(position, axis);
+  return step && step != Dim(0) && std::ranges::any_of(taps, [&](const Symbol& tap) {
+           const std::optional<Dim> times =
+               divide_exactly(*step, stride_in(position, tap).value_or(0));
+           return times && provably_le(1, *times) && provably_le(*times + 1, tap.extent());
+         });
+}
+
 }  // namespace
 
 Dim extent_of(const Run& run, const Tile& tile) {
@@ -109,6 +119,17 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
     }
     return -1;
   };
+  const auto run_between = [&](int along) {
+    constexpr int64_t kMostInterleaved = 4;
+    const int last = spatial_runs - 1;
+    if (target.gpu || !nest_of(stage).reduction.axes.empty() || along >= last) return -1;
+    const Dim extent = extent_of(pattern.runs[last], {});
+    const bool interleaves = extent.is_constant() && extent.value() <= kMostInterleaved &&
+                             extent_of(pattern.runs[last], tile) == extent &&
+                             stride_in(touches.store, pattern.runs[last].back()) == Dim(1) &&
+                             stride_in(touches.store, pattern.runs[along].back()) == extent;
+    return interleaves ? last : -1;
+  };
   double least = cost + 1;  // For each evaluation, with no vectors.
   for (int i = 0; i < std::ssize(pattern.runs); ++i) {
     const auto extent = static_cast<double>(estimate(extent_of(pattern.runs[i], tile)));
@@ -117,8 +138,8 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
       const std::optional<Dim> stride = lane_stride(position, pattern.runs[i].back(), lanes);
       return !stride ? 4.0 * lanes : *stride == 0 || *stride == 1 ? 0.0 : lanes;
     };
-    double total =
-        cost + (i < spatial_runs ? 2 * penalty(touches.store) / std::max(depth, 1.0) : 0);
+    const double storing = run_between(i) >= 0 ? 1 : penalty(touches.store);
+    double total = cost + (i < spatial_runs ? 2 * storing / std::max(depth, 1.0) : 0);
     for (const Dim& position : touches.loads) {
       const double strided = penalty(position);
       if (strided > lanes && loop::repeats_in(position, pattern.runs[i].back(), lanes)) continue;
@@ -131,9 +152,14 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
     if (total <= least) std::tie(least, pattern.lanes) = std::pair(total, i);
   }
 
+  if (pattern.lanes < 0) return pattern;
+  pattern.interleaved = run_between(pattern.lanes);
   for (const Dim& position : touches.loads) {
-    if (pattern.lanes >= 0)
+    if (pattern.interleaved < 0)
       pattern.across = std::max(pattern.across, run_across(position, pattern.lanes));
+    if (pattern.lanes > 0 && pattern.lanes < spatial_runs &&
+        slides(position, pattern.runs[pattern.lanes - 1].back(), nest_of(stage).reduction.axes))
+      pattern.sliding = pattern.lanes - 1;
   }
   return pattern;
 }

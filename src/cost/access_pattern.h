@@ -23,6 +23,11 @@ struct AccessPattern {
   std::vector<Run> runs;  ///< Every axis, those that reduce last.
   int lanes = -1;         ///< The run that is cheapest to vectorise, or -1 if none is worth it.
   int across = -1;  ///< A run that is contiguous in an operand that `lanes` strides over, or -1.
+  /// A short run whose elements lie between the lanes in the result, as a pixel's colours do, or
+  /// -1.
+  int interleaved = -1;
+  /// A run along which a window slides, so that neighbours read the same operands, or -1.
+  int sliding = -1;
 };
 
 /// `stage` has its binding, and no other part of its schedule yet.

@@ -17,7 +17,7 @@ namespace {
 using Method = std::optional<Patch>;
 
 double cycles_of(Method method, double batch, const Shape& result, double inputs,
-                 const Target& target) {
+                 const MmaInstruction& direct, const Target& target) {
   constexpr int kTaps = 3;
   constexpr double kBytes = sizeof(float);
   const Machine machine(target);
@@ -29,10 +29,10 @@ double cycles_of(Method method, double batch, const Shape& result, double inputs
   const double rows = batch * count(1, height) * count(2, width);
   const double products = (height + kTaps - 1) * (width + kTaps - 1);
   const double weights = products * inputs * outputs;
-  const double matmul =
-      Machine::overlapped(Machine::cycles_to_multiply(rows * weights / target.lanes(DType::kF32),
-                                                      &mma_instruction("fma")),
-                          Machine::cycles_to_fetch(weights * kBytes));
+  const MmaInstruction& row = method ? mma_instruction("fma") : direct;
+  const double matmul = Machine::overlapped(
+      Machine::cycles_to_multiply(rows * weights / target.lanes(DType::kF32), &row),
+      Machine::cycles_to_fetch(weights * static_cast<double>(size_of(row.b))));
   if (!method) return matmul;
 
   // Each of a transform's two passes loads and multiplies six terms.
@@ -52,7 +52,7 @@ double cycles_of(Method method, double batch, const Shape& result, double inputs
 }  // namespace
 
 std::optional<Patch> choose_winograd_patch(const Shape& result, int64_t input_channels,
-                                           const Target& target) {
+                                           const MmaInstruction& direct, const Target& target) {
   // The matmuls' sums are then too short to run at their rate. With 24 channels, and with 16 into
   // 64, Winograd took 13% longer than the direct sum on an image of 56 x 56.
   constexpr int64_t kFewestChannels = 32;
@@ -66,7 +66,7 @@ std::optional<Patch> choose_winograd_patch(const Shape& result, int64_t input_ch
     double worst = 1;
     for (const double batch : batches) {
       const auto time = [&](Method of) {
-        return cycles_of(of, batch, result, static_cast<double>(input_channels), target);
+        return cycles_of(of, batch, result, static_cast<double>(input_channels), direct, target);
       };
       for (const Method& other : kMethods) worst = std::max(worst, time(method) / time(other));
     }

@@ -14,11 +14,13 @@ struct Patch {
   int width;
 };
 
-/// The fastest patch for a dense 3x3 convolution of f32, or none if the direct sum is faster.
+/// The fastest patch for a dense 3x3 convolution of f32, or none if the sum by the instruction
+/// `direct` is faster.
 /// `result` is [n, height, width, channels]. An open batch may be one image or many, and gets what
 /// is never far behind the best.
 [[nodiscard]] std::optional<Patch> choose_winograd_patch(const Shape& result,
                                                          int64_t input_channels,
+                                                         const MmaInstruction& direct,
                                                          const Target& target);
 
 }  // namespace cinter::cost

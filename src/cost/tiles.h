@@ -20,4 +20,9 @@ inline constexpr int64_t kTileColumns = 256;
   return std::clamp<int64_t>(points / (int64_t{2} * target.cores), 16, kTileColumns);
 }
 
+/// The neighbouring windows whose sums stay in registers, beside a row of their inputs.
+[[nodiscard]] inline int64_t windows_at_once(const Target& target) {
+  return target.vector_registers / 4;
+}
+
 }  // namespace cinter::cost

@@ -94,6 +94,8 @@ void expect_consistent(const Options& options) {
 bool has_layers(const Program& program, const Options& options) {
   passes::Precision precision = precision_of(options);
   precision.kept.clear();
+  // Which models are refused must not depend on the CPU.
+  precision.halves_activations = is_for_gpu(options);
   return has_layers(program, precision);
 }
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "driver/backend.h"
+#include "driver/native.h"
 #include "driver/pass_runner.h"
 #include "passes/caches.h"
 #include "passes/cleanup.h"
@@ -23,7 +24,9 @@
 #include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/narrow_operands.h"
 #include "passes/packing.h"
+#include "passes/requantize.h"
 #include "passes/sorts.h"
 #include "passes/winograd.h"
 
@@ -59,7 +62,7 @@ Program to_precision(const Program& program, const Context& c) {
   return lower_precision(program, c.precision);
 }
 Program halves_to_f32(const Program& program, const Context& c) {
-  return compute_in_f32(program, c.precision.halves_activations);
+  return compute_in_f32(program, is_for_gpu(c.options));
 }
 
 struct Row {
@@ -74,9 +77,10 @@ constexpr auto kGraphPasses = std::to_array<Row>({
     {kLowerPrecision, to_precision},
     {kComputeInF32, halves_to_f32, always, PassRunner::Reach::kOutermost},
     {"simplify", plain<simplify>},
-    {"fold-constants", plain<fold_constants>},
+    // Before small weights are folded to floats.
     {"sink-dequantize", plain<sink_dequantize>},
     {"multiply-as-integers", plain<multiply_as_integers>},
+    {"fold-constants", plain<fold_constants>},
     {"keep-channels-last", plain<keep_channels_last>},
     // Cancels the transposes that have now met, and leaves each scale as one broadcast constant.
     {"simplify", plain<simplify>},
@@ -84,6 +88,8 @@ constexpr auto kGraphPasses = std::to_array<Row>({
     // Before the scales fold, so that a convolution computed twice is seen to have two readers.
     {"merge-duplicates", plain<merge_duplicates>},
     {"fold-scale-into-convolution", plain<fold_scale_into_convolution>},
+    {"hoist-quantize", plain<hoist_quantize>},
+    {"fold-requantization", plain<fold_requantization>},
     {"simplify", plain<simplify>},
     {"fold-constants", plain<fold_constants>},
 });
@@ -96,7 +102,7 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {"call-library", plain<call_library>, has_library},
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
-    {"multiply-words", for_target<narrow_integer_matmuls>},
+    {"multiply-words", for_target<narrow_operands>},
     {"pack-weights", for_target<pack_weights>, prepares},
     {"hoist-weights", plain<hoist_weights>, prepares},
     // Weights that two matmuls share are then packed once.
@@ -157,12 +163,20 @@ void check_pass_names(const Options& options) {
 
 }  // namespace
 
-Precision precision_of(const Options& options) {
+bool is_for_gpu(const Options& options) { return options.device || typical_gpu(options.target); }
+
+Precision precision_of(const Options& options, const Target* cpu) {
   constexpr std::array kChoices = {DType::kF32, DType::kF16, DType::kBF16, DType::kI16, DType::kI8};
   const std::optional<DType> dtype = dtype_named(options.precision);
   if (std::ranges::count(kChoices, dtype) == 0)
     fail("there is no precision '{}': choose f32, f16, bf16, i16 or i8", options.precision);
-  return {dtype.value(), options.device || typical_gpu(options.target), options.keep_f32};
+  const auto multiplies = [&](const Target& target) {
+    return std::ranges::count(target.instructions, dtype, &MmaInstruction::a) > 0;
+  };
+  const bool halves_activations =
+      is_for_gpu(options) ||
+      (dtype == DType::kBF16 && multiplies(cpu ? *cpu : native::host_target()));
+  return {dtype.value(), halves_activations, options.keep_f32};
 }
 
 std::vector<std::string> pass_names() {
@@ -189,7 +203,7 @@ Compilation lower_to_loops(Program program, const Target& target, const Options&
   const StandardFloatMode mode;
   check_pass_names(options);
   PassRunner run(options);
-  const Context context{options, precision_of(options), target};
+  const Context context{options, precision_of(options, &target), target};
   Compilation c{target, optimize(std::move(program), context, run), {}, {}};
   c.groups = group(c.graph, context, run, c.refusals);
   const auto revise = [&](const fusion::KernelNames& names) {

@@ -23,7 +23,10 @@ struct Compilation {
 using Instrument =
     std::function<passes::Phases(const passes::Phases&, const Target&, const fusion::KernelNames&)>;
 
-[[nodiscard]] passes::Precision precision_of(const Options& options);
+[[nodiscard]] bool is_for_gpu(const Options& options);
+
+/// What bf16 rounds depends on the CPU's instructions. By default they are the host's.
+[[nodiscard]] passes::Precision precision_of(const Options& options, const Target* cpu = nullptr);
 
 [[nodiscard]] Program optimize(Program program, const Options& options = {});
 

@@ -511,9 +511,7 @@ class DagBuilder {
     Indices right = taps;
     right.insert(right.end(), {channel, left.back()});
     left.back() = matrix.group * channels + channel;
-    const bool has_k_pack = microkernel_of(node).k_pack() > 1;
-    const Scalar zero =
-        Scalar::from_int(has_k_pack ? group_.type(node.operands[0]).dtype : o.accumulator, 0);
+    const Scalar zero = Scalar::from_int(group_.type(node.operands[0]).dtype, 0);
     contract(node, matrix, depth, under_windows(node.operands[0], left, 1, o.windows, taps, zero),
              element(node.operands[1], right));
   }

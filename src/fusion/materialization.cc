@@ -1,6 +1,7 @@
 #include "fusion/materialization.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "fusion/contraction.h"
 #include "fusion/quantization.h"
@@ -55,12 +56,14 @@ class Materializer {
         required_(program.values.size()),
         materialized_(program.values.size()),
         demands_(program.values.size()),
+        follows_(program.values.size()),
         next_part_(static_cast<int>(program.nodes.size())) {}
 
   std::vector<bool> run() {
     for (const Program::Named& input : program_.inputs) materialized_[input.value] = true;
     for (const Program::Named& output : program_.outputs) require(output.value);
     for (const Node& node : program_.nodes) note_requirements(node);
+    for (const Node& node : program_.nodes) note_epilogue(node);
     for (int i = static_cast<int>(program_.nodes.size()) - 1; i >= 0; --i) spread_demand(i);
     std::vector<Effort> efforts(program_.values.size());
     for (const Node& node : program_.nodes) weigh(node, efforts);
@@ -108,6 +111,28 @@ class Materializer {
     }
   }
 
+  void note_epilogue(const Node& node) {
+    const OpKind kind = kind_of(node.op);
+    if (kind == OpKind::kContraction) follows_[node.results[0]] = node.results[0];
+    if (kind != OpKind::kElementwise && !node.as<op::Reshape>() && !node.as<op::Transpose>())
+      return;
+    for (const ValueId x : node.operands)
+      follows_[node.results[0]] = std::max(follows_[node.results[0]], follows_[x]);
+  }
+
+  /// Whether `node` rounds a contraction's results to fewer bytes, for a reader that is no part of
+  /// its epilogue. A kernel ends somewhere between the two, and best where the bytes are fewest.
+  [[nodiscard]] bool ends_an_epilogue(const Node& node) const {
+    const ValueId result = node.results[0];
+    const int reader = demands_[result].reader;
+    const bool narrows =
+        (node.as<op::Quantize>() || node.as<op::Cast>()) &&
+        size_of(program_.type(result).dtype) < size_of(program_.type(node.operands[0]).dtype);
+    return level_ == Level::kProgram && narrows && follows_[result] && reader != Demand::kNobody &&
+           (reader >= std::ssize(program_.nodes) ||  // A part of a concat.
+            follows_[program_.nodes[reader].results[0]] != follows_[result]);
+  }
+
   /// Readers come later, so a node's own demand is complete by now.
   void spread_demand(int position) {
     const Node& node = program_.nodes[position];
@@ -115,6 +140,7 @@ class Materializer {
     Demand demand{position, false};
     if (kind != OpKind::kOpaque) {
       const ValueId result = node.results[0];
+      if (!required_[result] && ends_an_epilogue(node)) required_[result] = true;
       const bool is_free = is_view(node) || kind == OpKind::kSource;
       for (const ValueId each : node.results)
         materialized_[each] = required_[each] || (demands_[each].repeated && !is_free);
@@ -168,6 +194,8 @@ class Materializer {
   std::vector<bool> required_;
   std::vector<bool> materialized_;
   std::vector<Demand> demands_;
+  /// For each value, the latest contraction whose epilogue it could be a part of.
+  std::vector<std::optional<ValueId>> follows_;
   int next_part_;
 };
 

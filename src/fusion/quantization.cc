@@ -24,6 +24,22 @@ Expr packed_field(const op::Dequantize& o, ValueId bytes, Indices at, const Elem
   return loop::apply(ScalarOp::kShiftRight, {byte, low}) & ((1 << o.bits) - 1);
 }
 
+/// `round(x) + zero`, saturated to `dtype`, where a NaN gives 0. Once `x` is clamped, adding
+/// 1.5 * 2^23 rounds it, and leaves the integer in the low bits of the sum.
+Expr to_steps(Expr x, const Expr& zero, DType dtype) {
+  const auto step = [&](const Scalar& stored) {
+    return loop::constant(DType::kF32, stored.to_double()) - loop::cast(zero, DType::kF32);
+  };
+  const Expr low = step(Scalar::lowest(dtype));
+  const Expr high = step(Scalar::highest(dtype));
+  if (Scalar::lowest(dtype).to_int() != 0)
+    x = select(loop::apply(ScalarOp::kEqual, {x, x}), x, step(Scalar::from_int(dtype, 0)));
+  x = select(x > low, x, low);
+  x = select(x < high, x, high);
+  return loop::cast(loop::bitcast(x + 0x1.8p23, DType::kI32) + loop::cast(zero, DType::kI32),
+                    dtype);
+}
+
 }  // namespace
 
 bool is_widening_cast(const Program& program, const Node& node) {
@@ -52,9 +68,15 @@ Expr quantized_element(const Program& program, const Node& node, const Indices& 
   const auto parameter = [&](int i) {
     return read(node.operands[i], block_of(o, program.type(node.operands[i]).shape, at));
   };
-  Expr steps = loop::apply(ScalarOp::kRound, {read(node.operands[0], at) / parameter(1)});
-  if (node.operands.size() == 3) steps = steps + loop::cast(parameter(2), steps.dtype());
-  return loop::cast(steps, o.dtype);
+  Expr steps = read(node.operands[0], at);
+  const Expr scale = parameter(1);
+  if (const auto* known = scale.as<loop::Constant>(); !known || known->value.to_double() != 1)
+    steps = steps / scale;
+  const bool has_zero = node.operands.size() == 3;
+  if (steps.dtype() == DType::kF32 && size_of(o.dtype) <= 2)
+    return to_steps(steps, has_zero ? parameter(2) : loop::constant(DType::kI32, 0), o.dtype);
+  steps = loop::apply(ScalarOp::kRound, {steps});
+  return loop::cast(has_zero ? steps + loop::cast(parameter(2), steps.dtype()) : steps, o.dtype);
 }
 
 Expr dequantized_element(const Program& program, const Node& node, const Indices& at,

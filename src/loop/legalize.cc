@@ -4,6 +4,7 @@
 
 #include "base/overloaded.h"
 #include "loop/math.h"
+#include "loop/mma.h"
 #include "loop/narrow.h"
 
 namespace cinter::loop {
@@ -107,14 +108,20 @@ Expr legalize(const Expr& root) {
   });
 }
 
-}  // namespace
-
-Function legalize(Function function) {
-  visit(function.body, [&](Stmt& stmt) {
+void legalize(Block& block, const Target* cpu) {
+  for (Stmt& stmt : block) {
+    if (const auto* mma = stmt.as<Mma>(); mma && cpu && native_operands(*mma, *cpu)) continue;
     match(
         stmt.form, [&](Store& s) { s.value = legalize(s.value); },
         [&](Bind& s) { s.value = legalize(s.value); }, [](auto&) {});
-  });
+    for (Block* inner : blocks_in(stmt)) legalize(*inner, cpu);
+  }
+}
+
+}  // namespace
+
+Function legalize(Function function, const Target* cpu) {
+  legalize(function.body, cpu);
   return function;
 }
 

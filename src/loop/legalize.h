@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/target.h"
 #include "loop/function.h"
 
 namespace cinter::loop {
@@ -8,6 +9,7 @@ namespace cinter::loop {
 ///  - Math functions are polynomials, or calls to libm on doubles.
 ///  - 16-bit floats are only loaded, stored, selected and bitcast, and f16 is cast to and from f32.
 ///  - No integer division or shift has an operand that a machine may trap on or leave undefined.
-[[nodiscard]] Function legalize(Function function);
+/// An `Mma` that is one instruction on `cpu` stays as it is.
+[[nodiscard]] Function legalize(Function function, const Target* cpu = nullptr);
 
 }  // namespace cinter::loop

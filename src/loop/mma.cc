@@ -53,4 +53,12 @@ std::variant<MmaOperands, std::string> operands_of(const Mma& mma) {
       name_of(row.a), name_of(row.b));
 }
 
+std::optional<MmaOperands> native_operands(const Mma& mma, const Target& target) {
+  const MmaInstruction& row = mma_instruction(mma.instruction);
+  if (row.k == 1 || !target.executes(row)) return std::nullopt;
+  const auto found = operands_of(mma);
+  const auto* operands = std::get_if<MmaOperands>(&found);
+  return operands ? std::optional(*operands) : std::nullopt;
+}
+
 }  // namespace cinter::loop

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
-#include "base/mma.h"
+#include "base/target.h"
 #include "loop/function.h"
 
 namespace cinter::loop {
@@ -23,5 +24,9 @@ struct MmaOperands {
 
 /// The operands, or else why the body is not what the instruction computes.
 [[nodiscard]] std::variant<MmaOperands, std::string> operands_of(const Mma& mma);
+
+/// The operands, if `target` runs `mma` as its instruction and not as its loops. The plain loop of
+/// a one-term instruction is a vector FMA already.
+[[nodiscard]] std::optional<MmaOperands> native_operands(const Mma& mma, const Target& target);
 
 }  // namespace cinter::loop

@@ -6,6 +6,8 @@
 #include <span>
 
 #include "base/dim_bounds.h"
+#include "base/rounding.h"
+#include "cost/tiles.h"
 
 namespace cinter::lower {
 namespace {
@@ -14,6 +16,8 @@ using namespace cost;
 
 /// A float sum takes at most this many terms in a row, before it starts on a fresh partial sum.
 constexpr int64_t kSumBlock = 256;
+/// A reduction of at most so many terms stays in registers, as that of a window of 8x8 does.
+constexpr int64_t kFewTerms = 64;
 
 class StageScheduler {
  public:
@@ -38,6 +42,8 @@ class StageScheduler {
       map();
     } else if (std::ranges::count(reducing_, loops_[pattern_.lanes]) > 0) {
       reduce_along_lanes();
+    } else if (pattern_.sliding >= 0 && is_short()) {
+      slide();
     } else {
       reduce_across_lanes();
     }
@@ -88,6 +94,11 @@ class StageScheduler {
       spatial_.insert(spatial_.end(), {rows.outer, rows.inner});
       stage_.unroll(rows.inner);
     }
+    if (pattern_.interleaved >= 0) {
+      // The back end then shuffles the vectors together, and stores them at once.
+      std::erase(spatial_, loops_[pattern_.interleaved]);
+      stage_.unroll(spatial_.emplace_back(loops_[pattern_.interleaved]));
+    }
     spatial_.push_back(lanes.inner);
     stage_.reorder(spatial_).vectorize(lanes.inner);
   }
@@ -104,17 +115,40 @@ class StageScheduler {
     for (const Symbol& loop : caches) stage_.cache_write(loop);
   }
 
+  [[nodiscard]] bool is_short() const {
+    const Dim terms = product(extents_of(reducing_));
+    // Where one axis is empty, another may be long.
+    return terms != 0 && terms.is_constant() && terms.value() <= kFewTerms;
+  }
+
+  /// A depthwise convolution or a pool keeps a vector for each of several neighbouring windows in
+  /// registers. Each input and each weight of a row of taps is then loaded once for all of them.
+  void slide() {
+    const Dim places = extent_of(pattern_.runs[pattern_.sliding], tile_);
+    const int64_t most = windows_at_once(target_);
+    const te::Split lanes = stage_.split(take_lanes(spatial_), natural_lanes(stage_, target_));
+    spatial_.pop_back();
+    std::erase(spatial_, loops_[pattern_.sliding]);
+    const te::Split windows = stage_.split(
+        loops_[pattern_.sliding],
+        places.is_constant() ? evenly(std::max<int64_t>(places.value(), 1), most) : most);
+    spatial_.insert(spatial_.end(), {windows.outer, lanes.outer});
+    spatial_.insert(spatial_.end(), reducing_.begin(), reducing_.end());
+    spatial_.insert(spatial_.end(), {windows.inner, lanes.inner});
+    stage_.reorder(spatial_).unroll(windows.inner).vectorize(lanes.inner);
+    stage_.cache_write(reducing_.front()).unroll(reducing_.back());
+    if (product(extents_of(reducing_)).value() <= 9 && reducing_.size() > 1)
+      stage_.unroll(reducing_.front());
+  }
+
   /// Each lane sums for an element of its own. Long columns are walked a few rows at a time, across
   /// the whole tile, so that memory is read in order.
   void reduce_across_lanes() {
     constexpr int64_t kRowsAtOnce = 8;
-    constexpr int64_t kFewTerms = 64;
     // Each term waits for the one before, so several registers are worth a tail.
     const te::Split lanes = stage_.split(take_lanes(spatial_), widest());
     spatial_.pop_back();
-    const Dim terms = product(extents_of(reducing_));
-    // Where one axis is empty, another may be long.
-    const bool is_short = terms != 0 && terms.is_constant() && terms.value() <= kFewTerms;
+    const bool is_short = this->is_short();
     std::vector<Symbol> inner = reducing_;
     if (is_short) {
       reducing_.clear();

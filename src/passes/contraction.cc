@@ -1,6 +1,7 @@
 #include "passes/contraction.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/overloaded.h"
 #include "ops/ops.h"
@@ -32,6 +33,19 @@ Value Contraction::by_column(Value x) const {
   shape.resize(rank_ - 1, 1);
   shape.push_back(x.shape().back());
   return ops::reshape(x, shape);
+}
+
+std::optional<op::Pad> take_padding(op::Convolution& convolution) {
+  const std::size_t rank = convolution.windows.size() + 2;
+  const op::Pad none{Shape(rank), Shape(rank), std::vector<int64_t>(rank)};
+  op::Pad pad = none;
+  for (std::size_t axis = 1; axis + 1 < rank; ++axis) {
+    op::Window& window = convolution.windows[axis - 1];
+    pad.low[axis] = std::exchange(window.low, 0);
+    pad.high[axis] = std::exchange(window.high, 0);
+    pad.interior[axis] = std::exchange(window.input_dilation, 1) - 1;
+  }
+  return pad == none ? std::nullopt : std::optional(pad);
 }
 
 }  // namespace cinter::passes

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cinter/ops.h"
 #include "graph/program.h"
 
@@ -26,5 +28,9 @@ class Contraction {
   int batch_rank_ = 0;
   int rank_;
 };
+
+/// Leaves `convolution` with no padding and no dilation of its input, and gives the op that does
+/// those, unless it had none.
+[[nodiscard]] std::optional<op::Pad> take_padding(op::Convolution& convolution);
 
 }  // namespace cinter::passes

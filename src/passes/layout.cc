@@ -9,6 +9,7 @@
 #include "graph/rewriter.h"
 #include "graph/views.h"
 #include "ops/ops.h"
+#include "passes/contraction.h"
 
 namespace cinter::passes {
 namespace {
@@ -142,25 +143,18 @@ Program pad_before_convolutions(const Program& program) {
     const Node* permuted = fusion::transpose_to_ignore(program, node);
     if (!fusion::is_gemm(program, node) && !(permuted && plain.windows.back().size > kNarrow))
       return {};
-    const std::size_t rank = plain.windows.size() + 2;
-    op::Pad pad{Shape(rank), Shape(rank), std::vector<int64_t>(rank)};
-    for (std::size_t axis = 1; axis + 1 < rank; ++axis) {
-      op::Window& window = plain.windows[axis - 1];
-      pad.low[axis] = std::exchange(window.low, 0);
-      pad.high[axis] = std::exchange(window.high, 0);
-      pad.interior[axis] = std::exchange(window.input_dilation, 1) - 1;
-    }
-    if (plain == *node.as<op::Convolution>()) return {};
+    const std::optional<op::Pad> pad = take_padding(plain);
+    if (!pad) return {};
     const Value x = rewriter[node.operands[0]];
     const Value zero = ops::scalar_like(x, 0);
     Value padded;
     if (permuted) {
       const Axes& order = permuted->as<op::Transpose>()->permutation;
-      padded = ops::transpose(rewriter.builder().emit(op_before(order, pad).value(),
+      padded = ops::transpose(rewriter.builder().emit(op_before(order, *pad).value(),
                                                       {rewriter[permuted->operands[0]], zero}),
                               order);
     } else {
-      padded = rewriter.builder().emit(pad, {x, zero});
+      padded = rewriter.builder().emit(*pad, {x, zero});
     }
     return rewriter.builder().emit(plain, {padded, rewriter[node.operands[1]]});
   });

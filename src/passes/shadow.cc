@@ -10,6 +10,7 @@
 #include "graph/views.h"
 #include "ops/ops.h"
 #include "passes/fuse.h"
+#include "passes/requantize.h"
 #include "passes/sensitivity.h"
 
 namespace cinter::passes {
@@ -34,6 +35,7 @@ bool is_simple_epilogue(const Program& program, const Node& node, const std::vec
   const auto* elementwise = node.as<op::Elementwise>();
   const auto varies = [&](ValueId x) { return !fixed[behind_views(program, x)]; };
   return is_view(node) || node.as<op::Cast>() ||
+         (applies(&node, ScalarOp::kDiv) && !varies(node.operands[1])) ||
          (elementwise && info(elementwise->op).cost == 1 &&
           std::ranges::count_if(node.operands, varies) == 1);
 }
@@ -99,8 +101,9 @@ Value compute_unrewritten(const Program& subgraph, std::vector<Value> operands, 
 
 }  // namespace
 
-Program shadow_rewrites(const Program& program, const Target& target,
+Program shadow_rewrites(const Program& given, const Target& target,
                         std::vector<Subject>& subjects) {
+  const Program program = divide_before_quantize(given);
   const std::vector<bool> cuts = choose_cuts(program);
   std::map<ValueId, std::string> names = output_names(program);
   for (const auto& [name, value] : program.outputs) names.emplace(value, name);

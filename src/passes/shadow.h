@@ -15,7 +15,7 @@ namespace cinter::passes {
 /// Only `y` is used downstream, so errors don't accumulate. A subgraph also ends before any
 /// discontinuous op that could amplify a rounding error. Each subgraph has one output, and becomes
 /// a `Subject` whose two results are `z` and `y`.
-[[nodiscard]] Program shadow_rewrites(const Program& program, const Target& target,
+[[nodiscard]] Program shadow_rewrites(const Program& given, const Target& target,
                                       std::vector<Subject>& subjects);
 
 }  // namespace cinter::passes

@@ -12,6 +12,7 @@
 #include "graph/rewriter.h"
 #include "graph/views.h"
 #include "ops/ops.h"
+#include "passes/narrow_operands.h"
 
 namespace cinter::passes {
 namespace {
@@ -270,7 +271,9 @@ Program use_winograd(const Program& program, const Target& target) {
       return {};
     const bool has_half_weights = w.from<op::Cast>() && is_half(w.operand(0).dtype());
     if (!has_half_weights && fusion::is_dequantized_on_load(program, node.operands[1])) return {};
-    const auto chosen = cost::choose_winograd_patch(shape, w.shape()[2].value(), target);
+    const MmaInstruction* direct = float_instruction_for(x, w, target);
+    const auto chosen = cost::choose_winograd_patch(
+        shape, w.shape()[2].value(), direct ? *direct : mma_instruction("fma"), target);
     if (!chosen) return {};
     const Patch patch{scheme_for(chosen->height), scheme_for(chosen->width)};
 

@@ -10,6 +10,7 @@
 #include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/narrow_operands.h"
 #include "passes/packing.h"
 #include "passes/precision.h"
 #include "passes/sorts.h"
@@ -225,7 +226,7 @@ Target target_with(const std::vector<std::string_view>& instructions) {
 
 TEST(NarrowIntegerMatmuls, TakesTheFirstInstructionThatHoldsTheOperands) {
   const auto multiplied = [](std::string_view dtype, const std::vector<std::string_view>& names) {
-    return matmul_of(narrow_integer_matmuls(
+    return matmul_of(narrow_operands(
         parse(fmt::format(
             "input %x: {0}[n, 9]\ninput %w: {0}[9, 32]\n%y = dot(%x, %w, 0, i32)\noutput %y",
             dtype)),

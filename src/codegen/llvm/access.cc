@@ -163,20 +163,36 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   }
   Value* first = address(buffer, at_lane(index, 0));
   const bool whole = !lanes_.mask || (buffer.padded && lanes_.mask == lanes_.tail);
-  if (!whole && !is_in_registers(buffer)) {
-    // A masked store takes dozens of cycles on some CPUs. A few narrow stores do the same job.
-    if (const int count = fixed_count(lanes_.mask)) {
-      value = b_.CreateShuffleVector(value, llvm::createSequentialMask(0, count, 0));
-      b_.CreateAlignedStore(value, first, kUnaligned);
-    } else {
-      b_.CreateMaskedStore(value, first, kUnaligned, lanes_.mask);
-    }
-    return;
-  }
+  if (!whole && !is_in_registers(buffer)) return store_where(lanes_.mask, value, first);
   if (!whole) value = b_.CreateSelect(lanes_.mask, value, load_bits(buffer, index));
   if (streamed_.contains(&buffer) && lanes_.width * size_of(buffer.type.dtype) % kAlignment == 0)
     return store_non_temporal(value, first);
   b_.CreateAlignedStore(value, first, kUnaligned);
+}
+
+void Access::store_interleaved(const loop::Array& buffer, const Dim& index,
+                               std::vector<Value*> parts) {
+  for (Value*& part : parts) part = spread(b_, part, lanes_.width);
+  const auto count = static_cast<unsigned>(parts.size());
+  Value* all = b_.CreateShuffleVector(count == 1 ? parts[0] : llvm::concatenateVectors(b_, parts),
+                                      llvm::createInterleaveMask(lanes_.width, count));
+  Value* first = address(buffer, at_lane(index, 0));
+  if (!lanes_.mask) {
+    b_.CreateAlignedStore(all, first, kUnaligned);
+    return;
+  }
+  store_where(b_.CreateShuffleVector(lanes_.mask, llvm::createReplicatedMask(count, lanes_.width)),
+              all, first);
+}
+
+void Access::store_where(Value* mask, Value* value, Value* first) {
+  // A masked store takes dozens of cycles on some CPUs. A few narrow stores do the same job.
+  if (const int count = fixed_count(mask)) {
+    value = b_.CreateShuffleVector(value, llvm::createSequentialMask(0, count, 0));
+    b_.CreateAlignedStore(value, first, kUnaligned);
+  } else {
+    b_.CreateMaskedStore(value, first, kUnaligned, mask);
+  }
 }
 
 void Access::store_non_temporal(Value* value, Value* first) {

@@ -47,6 +47,8 @@ class Access {
   /// `wanted` is the same for all lanes.
   Value* load_or(const loop::Array& buffer, const Dim& index, Value* wanted, const Scalar& fill);
   void store(const loop::Array& buffer, const Dim& index, Value* value);
+  /// Stores `parts[i]` at `index + i`, which moves by their number from lane to lane.
+  void store_interleaved(const loop::Array& buffer, const Dim& index, std::vector<Value*> parts);
   void prefetch(const loop::Array& buffer, const Dim& index, bool to_write);
 
   /// How many consecutive elements `load_transposed` reads for each lane.
@@ -74,6 +76,7 @@ class Access {
   Value* load_strided(const loop::Array& buffer, const Dim& index, int step);
   /// Returns null unless each element is repeated over consecutive lanes, as in nearest upsampling.
   Value* load_repeating(const loop::Array& buffer, const Dim& index);
+  void store_where(Value* mask, Value* value, Value* first);
   void store_non_temporal(Value* value, Value* first);
 
   Builder& b_;

@@ -157,7 +157,7 @@ std::string compile(const loop::Function& function, const Target& target, Settin
   return with_state([&](State& state) {
     state.context.setDiscardValueNames(settings.output != Output::kIR);
     state.module = std::make_unique<llvm::Module>(function.name, state.context);
-    emit_kernel(loop::legalize(function), target, *state.module);
+    emit_kernel(loop::legalize(function, &target), target, *state.module);
     try {
       return translate(state, *state.module, target, settings);
     } catch (const Error& error) {

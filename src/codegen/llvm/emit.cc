@@ -262,6 +262,7 @@ class Emitter {
 
   void unroll(const loop::For& s, int64_t extent) {
     const loop::For* inner = s.body.size() == 1 ? s.body.front().as<loop::For>() : nullptr;
+    if (inner && interleaves(s, *inner)) return interleave(s, *inner, extent);
     const bool one_vector_store = inner && inner->kind == LoopKind::kVector &&
                                   inner->index.extent() == inner->width &&
                                   inner->body.size() == 1 && inner->body.front().as<loop::Store>();
@@ -272,6 +273,35 @@ class Emitter {
     }
     unrolled_.erase(s.index);
     rows_ = {};
+  }
+
+  /// Whether the iterations of `s` store to neighbouring places, between those of `lanes`.
+  [[nodiscard]] bool interleaves(const loop::For& s, const loop::For& lanes) const {
+    const auto* store = lanes.body.size() == 1 ? lanes.body.front().as<loop::Store>() : nullptr;
+    if (!store || lanes.kind != LoopKind::kVector || store->combiner) return false;
+    return stride_in(store->index, s.index) == Dim(1) &&
+           range_of(here(lanes.index.extent())).hi > 1 &&
+           stride_in(store->index, lanes.index) == here(s.index.extent()) &&
+           !depends_on(lanes.index.extent(), s.index) && store->value.dtype() != DType::kBool &&
+           store->buffer->memory != loop::Array::Memory::kRegisters &&
+           std::ranges::count(loop::loads_in(store->value), store->buffer, &loop::Load::buffer) ==
+               0;
+  }
+
+  void interleave(const loop::For& s, const loop::For& lanes, int64_t extent) {
+    const loop::Store& store = *lanes.body.front().as<loop::Store>();
+    vectorize(lanes, [&] {
+      std::vector<Value*> parts;
+      for (int64_t i = 0; i < extent; ++i) {
+        unrolled_[s.index] = i;
+        values_.clear();
+        parts.push_back(value(store.value));
+      }
+      unrolled_[s.index] = 0;
+      access_.store_interleaved(*store.buffer, here(store.index), std::move(parts));
+      return nullptr;
+    });
+    unrolled_.erase(s.index);
   }
 
   void vectorize(const loop::For& s, const Side& body) {
@@ -341,13 +371,10 @@ class Emitter {
     control_.value().set(is_flushing_ = !s.flush);
   }
 
-  /// The plain loop of a one-term instruction is a vector FMA already.
   void emit(const loop::Mma& s) {
     const MmaInstruction& row = mma_instruction(s.instruction);
-    if (row.k == 1 || !target_.executes(row)) return emit(s.body);
-    const auto found = operands_of(s);
-    const auto* x = std::get_if<loop::MmaOperands>(&found);
-    if (x == nullptr) return emit(s.body);
+    const std::optional<loop::MmaOperands> x = native_operands(s, target_);
+    if (!x) return emit(s.body);
     const auto words = [&](const Expr& operand) {
       const auto& [buffer, indices] = *operand.as<loop::Load>();
       return access_.load_words(*buffer, here(substitute(indices[0], {{x->terms->index, 0}})));

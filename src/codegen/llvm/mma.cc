@@ -34,6 +34,8 @@ Value* call(Builder& b, const std::string& name, std::vector<Value*> operands) {
 Value* in_one_register(Builder& b, const MmaInstruction& instruction, Value* x, Value* y,
                        Value* sum) {
   const int bits = 32 * lanes_of(sum);
+  if (instruction.name == "vdpbf16ps")
+    return call(b, fmt::format("avx512bf16.dpbf16ps.{}", bits), {sum, x, y});
   // LLVM has one name for the AVX-512 and the AVX-VNNI forms.
   if (instruction.name != "vpmaddwd")
     return call(b, fmt::format("avx512.{}.{}", instruction.name, bits), {sum, x, y});

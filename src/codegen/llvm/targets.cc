@@ -39,7 +39,8 @@ void set_features(Target& target, Features has) {
   target.has_fma = has["fma"] || has["neon"];
   target.instructions.clear();
   for (const MmaInstruction& row : kMmaInstructions) {
-    if (target.executes(row)) target.instructions.push_back(&row);
+    if (target.executes(row) && target.cpu.starts_with(row.fast_on))
+      target.instructions.push_back(&row);
   }
 }
 

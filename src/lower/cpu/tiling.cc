@@ -52,6 +52,12 @@ class Tiler : TileGrid {
       spanned = spend(heaviest, pattern.runs[pattern.lanes],
                       std::max(room, cost::tile_columns(points(), target_)));
     }
+    if (pattern.interleaved >= 0) {
+      const cost::Run& run = pattern.runs[pattern.interleaved];
+      spanned *= spend(heaviest, run, cost::extent_of(run, {}).value());
+    }
+    if (pattern.sliding >= 0)
+      spanned *= spend(heaviest, pattern.runs[pattern.sliding], cost::windows_at_once(target_));
     for (const Stage& stage : dag_.stages) {
       if (spanned > 1 && stage.output && &stage != &heaviest) spanned *= spend_on_lines(stage);
     }
