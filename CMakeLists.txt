@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(cinter VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CINTER_LLVM "Build the target 'cpu', which needs LLVM" ON)
+option(CINTER_AARCH64 "Export for AArch64 too, which needs aarch64-linux-gnu-g++" OFF)
 option(CINTER_TESTS "Build the tests" OFF)
 option(CINTER_PYTHON "Build the Python extension" OFF)
 

@@ -1,3 +1,33 @@
+# cinter_cross_compile(OBJECT SOURCE...)
+#
+# Builds the sources for AArch64, as one relocatable object.
+function(cinter_cross_compile object)
+  find_program(AARCH64_CXX aarch64-linux-gnu-g++ REQUIRED)
+  set(parts)
+  foreach(source IN LISTS ARGN)
+    file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}/src" "${source}")
+    set(part "${CMAKE_CURRENT_BINARY_DIR}/aarch64/${name}.o")
+    cmake_path(GET part PARENT_PATH folder)
+    file(MAKE_DIRECTORY "${folder}")
+    add_custom_command(
+      OUTPUT "${part}"
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${AARCH64_CXX}" -std=c++20 -Os -fPIC -Wno-psabi
+              -fvisibility=hidden -ffp-contract=off -ffunction-sections -fdata-sections
+              "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -DFMT_HEADER_ONLY
+              "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/include"
+              -MD -MF "${part}.d" -c "${source}" -o "${part}"
+      DEPENDS "${source}"
+      DEPFILE "${part}.d"
+      VERBATIM)
+    list(APPEND parts "${part}")
+  endforeach()
+  add_custom_command(
+    OUTPUT "${object}"
+    COMMAND "${AARCH64_CXX}" -r -nostdlib -o "${object}" ${parts}
+    DEPENDS ${parts}
+    VERBATIM)
+endfunction()
+
 # cinter_embed_standalone(SOURCE)
 #
 # Builds the runtime of exported libraries as one relocatable object, for SOURCE to include beside
@@ -24,8 +54,17 @@ function(cinter_embed_standalone source)
     COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -o "${object}" "${parts}"
     DEPENDS cinter_standalone "${parts}"
     COMMAND_EXPAND_LISTS VERBATIM)
+  set(arm_object "${CMAKE_CURRENT_BINARY_DIR}/nothing")
+  file(GENERATE OUTPUT "${arm_object}" CONTENT "")
+  if(CINTER_AARCH64)
+    set(arm_object "${CMAKE_CURRENT_BINARY_DIR}/standalone_aarch64.o")
+    list(FILTER sources EXCLUDE REGEX "/devices/[^/]*$")
+    cinter_cross_compile("${arm_object}" ${sources})
+  endif()
+
   file(GLOB templates "${src}/standalone/*.in" "${src}/standalone/*.h")
   set_source_files_properties(
-    ${source} PROPERTIES OBJECT_DEPENDS "${object};${templates}" SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_DEFINITIONS "RUNTIME_OBJECT=\"${object}\";TEMPLATES=\"${src}/standalone\"")
+    ${source} PROPERTIES OBJECT_DEPENDS "${object};${arm_object};${templates}" SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_DEFINITIONS
+    "RUNTIME_OBJECT=\"${object}\";AARCH64_RUNTIME_OBJECT=\"${arm_object}\";TEMPLATES=\"${src}/standalone\"")
 endfunction()

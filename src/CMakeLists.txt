@@ -15,7 +15,12 @@ if(CINTER_LLVM)
   cinter_layer(codegen/llvm USES loop LINKS ${CPUINFO_LIBRARY})
   # A C++ program may hand us modules from its own LLVM, and so must share that. Whatever has the
   # property OWN_LLVM takes just the parts that it needs, which load sooner and in less memory.
-  llvm_map_components_to_libnames(llvm_parts asmparser nativecodegen orcjit passes)
+  set(llvm_components asmparser nativecodegen orcjit passes)
+  if(CINTER_AARCH64)
+    list(APPEND llvm_components aarch64codegen)
+  endif()
+  llvm_map_components_to_libnames(llvm_parts ${llvm_components})
+  target_compile_definitions(cinter_codegen_llvm PRIVATE CINTER_AARCH64=$<BOOL:${CINTER_AARCH64}>)
   target_link_libraries(cinter_codegen_llvm
                         INTERFACE "$<IF:$<BOOL:$<TARGET_PROPERTY:OWN_LLVM>>,${llvm_parts},LLVM>")
   target_include_directories(cinter_codegen_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -81,7 +81,8 @@ def try_out(home: Path, model: str) -> None:
 def main(scratch: Path) -> None:
     model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
-    os.environ["CMAKE_ARGS"] = f"-DProtobuf_LITE_LIBRARY={build_protobuf(scratch / 'protobuf')}"
+    protobuf = build_protobuf(scratch / "protobuf")
+    os.environ["CMAKE_ARGS"] = f"-DCINTER_AARCH64=ON -DProtobuf_LITE_LIBRARY={protobuf}"
     install(scratch / "git", f"git+{ROOT.as_uri()}@{commit}")
     try_out(scratch / "git", model)
 

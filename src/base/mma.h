@@ -7,33 +7,51 @@
 
 namespace cinter {
 
-/// A matrix instruction. It adds `a[k] * b[n][k]`, over `k` terms, to `sum[n]`, for as many columns
-/// `n` as a vector has lanes. Where it takes several terms, it reads each operand from memory with
-/// those side by side: the layout that Intel calls VNNI.
+/// A matrix instruction. It adds `a[i][t] * b[t][j]`, over `k` terms `t`, to `sum[i][j]`, for `m`
+/// rows `i` and `n` columns `j`. In memory, each row of `a` has its terms side by side, and each
+/// column of `b` has `k_pack` of them so: the layout that Intel calls VNNI.
 ///
 /// Passes ask this table which dtypes and layout to give a matmul's operands, and `tensorize` holds
 /// a schedule to it. So a new instruction is a row here, and a case in codegen/llvm/mma.cc.
 struct MmaInstruction {
+  static constexpr int kLanes = 0;  ///< As many columns as a vector has lanes.
+
   std::string_view name;
+  int m;
+  int n;
   int k;
+  int k_pack;
   DType a;
   DType b;
   DType sum;
   double rate;                            ///< How many a core completes in a cycle, nominally.
   std::array<std::string_view, 2> needs;  ///< Either of these features, as LLVM spells them.
   std::string_view fast_on = {};          ///< Schedules use it only where the CPU's name begins so.
+
+  /// Whether its operands are tiles, whose rows it loads itself at a fixed stride, as AMX does.
+  [[nodiscard]] constexpr bool loads_tiles() const { return k > k_pack; }
 };
 
 /// Of those with one accumulator, the fastest comes first.
-inline constexpr auto kMmaInstructions = std::to_array<MmaInstruction>({
-    // Intel's cores take two cycles for each, and so are faster with FMAs.
-    {"vdpbf16ps", 2, DType::kBF16, DType::kBF16, DType::kF32, 2, {"avx512bf16"}, "znver"},
-    {"fma", 1, DType::kF32, DType::kF32, DType::kF32, 2, {"fma", "neon"}},
-    {"vpdpbusd", 4, DType::kU8, DType::kI8, DType::kI32, 2, {"avx512vnni", "avxvnni"}},
-    {"vpdpwssd", 2, DType::kI16, DType::kI16, DType::kI32, 2, {"avx512vnni", "avxvnni"}},
-    // It needs an addition too.
-    {"vpmaddwd", 2, DType::kI16, DType::kI16, DType::kI32, 1.6, {"sse2"}},
-});
+inline constexpr auto kMmaInstructions = [] {
+  using enum DType;
+  constexpr int kLanes = MmaInstruction::kLanes;
+  return std::to_array<MmaInstruction>({
+      {"tdpbf16ps", 16, 16, 32, 2, kBF16, kBF16, kF32, 1. / 16, {"amx-bf16"}},
+      // Intel's cores take two cycles for each, and so are faster with FMAs.
+      {"vdpbf16ps", 1, kLanes, 2, 2, kBF16, kBF16, kF32, 2, {"avx512bf16"}, "znver"},
+      {"bfmmla", 2, 2, 4, 4, kBF16, kBF16, kF32, 2, {"bf16"}},
+      {"fma", 1, kLanes, 1, 1, kF32, kF32, kF32, 2, {"fma", "neon"}},
+
+      {"tdpbusd", 16, 16, 64, 4, kU8, kI8, kI32, 1. / 16, {"amx-int8"}},
+      {"vpdpbusd", 1, kLanes, 4, 4, kU8, kI8, kI32, 2, {"avx512vnni", "avxvnni"}},
+      {"vpdpwssd", 1, kLanes, 2, 2, kI16, kI16, kI32, 2, {"avx512vnni", "avxvnni"}},
+      // It needs an addition too.
+      {"vpmaddwd", 1, kLanes, 2, 2, kI16, kI16, kI32, 1.6, {"sse2"}},
+      {"smmla", 2, 2, 8, 8, kI8, kI8, kI32, 2, {"i8mm"}},
+      {"sdot", 1, kLanes, 4, 4, kI8, kI8, kI32, 2, {"dotprod"}},
+  });
+}();
 
 /// An unknown name is an error that lists the known ones.
 [[nodiscard]] const MmaInstruction& mma_instruction(std::string_view name);

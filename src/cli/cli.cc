@@ -159,7 +159,7 @@ Outcome execute(int argc, const char* const* argv) {
   add_file_flag(compile_app, "-o,--output", "FILE.so", request.library, "The header goes beside it")
       ->required();
   compile_app.add_option("--cpu", request.cpu, "The oldest that it runs on. By default, this one")
-      ->type_name("native|x86-64|x86-64-v3|...");
+      ->type_name("native|x86-64-v3|neoverse-v1|...");
   compile_app
       .add_option("--prefix", request.prefix, "Of its functions. By default, the file's name")
       ->type_name("NAME");

@@ -31,7 +31,7 @@ double cycles_of(Method method, double batch, const Shape& result, double inputs
   const double weights = products * inputs * outputs;
   const MmaInstruction& row = method ? mma_instruction("fma") : direct;
   const double matmul = Machine::overlapped(
-      Machine::cycles_to_multiply(rows * weights / target.lanes(DType::kF32), &row),
+      machine.cycles_to_multiply(rows * weights / target.lanes(DType::kF32), &row),
       Machine::cycles_to_fetch(weights * static_cast<double>(size_of(row.b))));
   if (!method) return matmul;
 

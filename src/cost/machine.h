@@ -24,8 +24,11 @@ class Machine {
 
   /// For `terms` that are each added to one vector of sums. Without an instruction, a term is a
   /// multiplication and an addition.
-  [[nodiscard]] static double cycles_to_multiply(double terms, const MmaInstruction* instruction) {
-    return terms / (instruction ? instruction->k * instruction->rate : kVectorOpsInACycle / 2);
+  [[nodiscard]] double cycles_to_multiply(double terms, const MmaInstruction* row) const {
+    if (row == nullptr) return terms / (kVectorOpsInACycle / 2);
+    const double vectors =
+        row->n == MmaInstruction::kLanes ? 1 : 1.0 * row->n / target_.lanes(row->sum);
+    return terms / (row->m * vectors * row->k * row->rate);
   }
 
   /// Weights have left the caches by the time that a run needs them.

@@ -21,11 +21,12 @@ bool is_narrow(const Matmul& matmul) {
 /// As many rows as there are registers for, unless fewer leave a better tail.
 int64_t tile_rows(const Dim& rows, const Matmul& matmul, const Target& target) {
   constexpr int64_t kTallest = 12;
+  if (matmul.kernel.loads_tiles()) return int64_t{2} * matmul.kernel.instruction->m;
   int64_t vectors = target.vector_registers / 8;
   // Each height of a tail is compiled, so only a known number of rows gets a tall, narrow tile.
   if (rows.is_constant() && is_narrow(matmul)) vectors /= 2;
   const int64_t most = std::min((target.vector_registers - vectors - 2) / vectors, kTallest);
-  if (!rows.is_constant()) return most;
+  if (!rows.is_constant() || matmul.kernel.takes_rows()) return most;
   // Eight accumulators hide an FMA's latency, so a tile with fewer takes as long as one with eight.
   const int64_t least = divide_up(8, vectors);
   const auto time = [&](int64_t tile) {
@@ -89,16 +90,19 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   MatmulConfig config{.rows = tile_rows(rows, matmul, target), .columns = matmul.kernel.width};
   if (choices.tile_rows > 0) config.rows = choices.tile_rows;
 
-  // K is counted in packs, each of which takes as many bytes as an accumulator.
+  // K is counted in iterations, each of which adds the terms of one instruction.
+  const Microkernel& kernel = matmul.kernel;
+  config.k_block /= kernel.k_step() / kernel.k_pack();
   Shape depth = extents_of(stage.tensor->reduction.value().axes);
-  if (matmul.kernel.k_pack() > 1) depth.pop_back();
-  const int64_t line_bytes = std::max<int64_t>(estimate(depth.back()), 1) * size_of(dtype);
+  depth.resize(depth.size() - kernel.instruction_axes());
+  const int64_t line_bytes = std::max<int64_t>(estimate(depth.back()), 1) * kernel.k_step() *
+                             size_of(kernel.instruction ? kernel.instruction->a : dtype);
   // A GPU's matmul has no panels, and is only planned so that its fusion can be priced.
   const Type right = matmul.panels.buffer ? matmul.panels.buffer->type
                                           : Type{dtype, {depth_of(stage), matmul.columns.extent()}};
   const int64_t weight_bytes = estimate(right.bytes());
   const int64_t panel_bytes =
-      estimate(product(depth)) * config.columns * matmul.kernel.k_pack() * size_of(right.dtype);
+      estimate(product(depth)) * config.columns * kernel.k_step() * size_of(right.dtype);
   int64_t block = 0;
   if (row_bytes > 0) {
     // Enough rows to pay for packing, not far more than stay cached, and blocks for all threads.
@@ -117,7 +121,7 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   } else {
     block = std::clamp<int64_t>(target.l2_bytes / 2 / line_bytes, 144, 512);
     config.prefetch = !provably_le(rows, config.rows);
-    config.panels = tile_panels(rows, matmul, target);
+    if (!kernel.takes_rows()) config.panels = tile_panels(rows, matmul, target);
     // A few panels that don't go round evenly would leave a thread idle, so rows are shared out
     // too.
     const int64_t columns = estimate(matmul.columns.extent());
@@ -128,7 +132,7 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
         config.prefetch && is_static(depth) && panel_bytes > target.l2_bytes / 2;
   }
   // A tile that waits on memory has slots enough.
-  if (config.panels == 1) config.unroll = k_unroll_factor(stage, target);
+  if (config.panels == 1 && !kernel.takes_rows()) config.unroll = k_unroll_factor(stage, target);
   // Threads then keep the rows that they had in the kernel before, and share only the weights.
   config.rows_first = row_bytes == 0 && matmul.is_prepacked && matmul.rows &&
                       stage.tensor->axes.size() > 2 &&

@@ -161,7 +161,7 @@ class KernelModel::Estimator {
         matmul.rows ? std::min(count(matmul.rows->extent()), kRowsToHideLatency) : 1;
     const double stall = matmul.rows ? std::max(rows / span(stage, *matmul.rows, tile_), 1.0) : 1;
     return stall *
-           Machine::cycles_to_multiply(evaluations / columns * vectors, matmul.kernel.instruction);
+           machine_.cycles_to_multiply(evaluations / columns * vectors, matmul.kernel.instruction);
   }
 
   /// Each block of rows reads all the weights, and each thread first finds them in memory.

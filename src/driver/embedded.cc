@@ -11,6 +11,7 @@
 namespace cinter::embedded {
 
 EMBED(runtime_object, RUNTIME_OBJECT)
+EMBED(aarch64_runtime_object, AARCH64_RUNTIME_OBJECT)
 EMBED(types_header, TEMPLATES "/types.h")
 EMBED(header_template, TEMPLATES "/model.h.in")
 EMBED(source_template, TEMPLATES "/model.c.in")

@@ -74,11 +74,15 @@ void expect_options_of_export(const Options& options, const ExportOptions& how) 
   }
 }
 
+bool is_for_arm(const Target& target) { return target.triple.starts_with("aarch64"); }
+
 Target target_of(const Options& options, const ExportOptions& how) {
   if (options.device || (options.target != "cpu" && options.target != "cuda"))
     fail("only the targets 'cpu' and 'cuda' are exported");
   if (options.target == "cpu") {
     Target target = native::exported_target(how.cpu);
+    if (is_for_arm(target) && embedded::aarch64_runtime_object().empty())
+      fail("this build can't export for '{}': build with CINTER_AARCH64=ON", how.cpu);
     if (how.cpu == "native") target.tuning = Backend::chosen_by(options).target.tuning;
     return target;
   }
@@ -145,9 +149,8 @@ Program signature_of(const Program& program) {
 
 std::string needs_of(const Target& target) {
   std::string text;
-  for (const auto& [name, glibc_name] : kInstructionSets) {
-    if ((target.features + ',').find(fmt::format("+{},", name)) != std::string::npos)
-      text += fmt::format("NEED({}, \"{}\")\n", glibc_name, name);
+  for (const auto& [name, test] : kInstructionSets) {
+    if (target.has_feature(name)) text += fmt::format("NEED({}, \"{}\")\n", test, name);
   }
   return text;
 }
@@ -179,8 +182,13 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   expect_no_callbacks(plan.main.body);
 
   const CFolder folder;
-  std::vector<std::string> command = {"cc", "-O1",     "-fPIC",    "-shared",
-                                      "-s", "model.c", "runtime.o"};
+  std::vector<std::string> command = {is_for_arm(target) ? "aarch64-linux-gnu-gcc" : "cc",
+                                      "-O1",
+                                      "-fPIC",
+                                      "-shared",
+                                      "-s",
+                                      "model.c",
+                                      "runtime.o"};
   std::map<std::string_view, std::string> fields = {
       {"prefix", prefix},
       {"types", std::string(embedded::types_header())},
@@ -208,7 +216,8 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   const std::string header = fill(embedded::header_template(), fields);
   folder.write("model.h", header);
   folder.write("model.c", fill(embedded::source_template(), fields));
-  folder.write("runtime.o", embedded::runtime_object());
+  folder.write("runtime.o", is_for_arm(target) ? embedded::aarch64_runtime_object()
+                                               : embedded::runtime_object());
   folder.write("exports", fill("{ global: cinter_library_*; @prefix@_api_version; @prefix@_*puts;"
                                " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
                                " @prefix@_last_error; @prefix@_destroy; local: *; };",
@@ -217,7 +226,9 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   command.insert(command.end(),
                  {"-Wl,--version-script=exports,--gc-sections,-Bsymbolic,-z,noexecstack",
                   "-Wl,--no-undefined", "-l:libstdc++.so.6", "-lm", "-o", "model.so"});
-  folder.run(std::move(command), "Exporting links with it: install gcc or clang");
+  folder.run(std::move(command),
+             is_for_arm(target) ? "Exporting for Arm links with it: install g++-aarch64-linux-gnu"
+                                : "Exporting links with it: install gcc or clang");
 
   if (library.has_parent_path()) make_folder(library.parent_path());
   write_file_atomically(library, {map_file(folder.file("model.so")).bytes()});

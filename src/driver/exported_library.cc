@@ -14,6 +14,7 @@
 #include "base/tensor.h"
 #include "base/watch.h"
 #include "cinter/builder.h"
+#include "driver/native.h"
 #include "driver/options.h"
 #include "driver/runner.h"
 #include "driver/source.h"
@@ -37,6 +38,8 @@ void expect_ours(const MappedFile& file) {
   std::memcpy(&header, file.data.get(), sizeof header);
   if (header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize > file.bytes().size())
     fail("the library is truncated");
+  if (header.e_machine == EM_AARCH64 && !native::host_target().triple.starts_with("aarch64"))
+    fail("the library is for AArch64, and this CPU can't run it");
 }
 
 /// `dlopen` returns the library that it already loaded under a path, even if the file has changed.

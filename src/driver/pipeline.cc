@@ -103,6 +103,7 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
     {"multiply-words", for_target<narrow_operands>},
+    {"pack-nibbles", plain<pack_nibbles>, prepares},
     {"pack-weights", for_target<pack_weights>, prepares},
     {"hoist-weights", plain<hoist_weights>, prepares},
     // Weights that two matmuls share are then packed once.

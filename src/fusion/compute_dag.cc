@@ -468,11 +468,12 @@ class DagBuilder {
   /// Adds the axes of the sum over channels to `depth`, and gives the channel.
   Dim k_index(const Node& node, std::vector<Symbol>& depth) const {
     const Dim& channels = shape(node.operands[1]).end()[-2];
-    const int64_t k_pack = microkernel_of(node).k_pack();
-    if (k_pack == 1) return axis_over(channels, depth, "k");
-    depth.push_back(Symbol::index("k", floor_div(channels, k_pack)));
-    depth.push_back(Symbol::index("term", k_pack));
-    return depth.end()[-2] * k_pack + depth.back();
+    const Microkernel kernel = microkernel_of(node);
+    if (kernel.k_pack() == 1) return axis_over(channels, depth, "k");
+    Dim k = depth.emplace_back(Symbol::index("k", floor_div(channels, kernel.k_step()))) *
+            kernel.k_step();
+    k += axis_over(kernel.k_step() / kernel.k_pack(), depth, "pack") * kernel.k_pack();
+    return k + depth.emplace_back(Symbol::index("term", kernel.k_pack()));
   }
 
   void multiply(const Node& node, const op::Dot& o) {
@@ -495,7 +496,10 @@ class DagBuilder {
   }
 
   void convolve(const Node& node, const op::Convolution& o) {
-    Matrix matrix = matrix_of(node, 0);
+    // Windows lie at a fixed stride only along one row of the image.
+    const bool by_image_rows = microkernel_of(node).loads_tiles() &&
+                               std::ranges::count(o.windows, op::Window()) < std::ssize(o.windows);
+    Matrix matrix = matrix_of(node, by_image_rows ? static_cast<int>(o.windows.size()) : 0);
     const Shape& weights = shape(node.operands[1]);
     if (!is_gemm(group_, node)) {
       const Node* transpose = transpose_to_ignore(group_, node);

@@ -21,8 +21,8 @@
 /// Fusion asks what such a DAG would cost, and lowering schedules it.
 namespace cinter::fusion {
 
-/// What makes a stage a GEMM on register tiles. Where its microkernel has a K pack, the last axis
-/// of the stage's reduction runs through one pack.
+/// What makes a stage a GEMM on register tiles. The last axes of its reduction may be those of
+/// one instruction, as the microkernel says.
 struct Matmul {
   std::optional<Symbol> rows;  ///< Nothing for a single row.
   Symbol columns;

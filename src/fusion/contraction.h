@@ -22,7 +22,16 @@ struct Microkernel {
   int64_t width = 1;  ///< The columns of a register tile, and so of a panel: BLIS's NR.
 
   /// The terms of a sum that lie side by side in each operand.
-  [[nodiscard]] int64_t k_pack() const { return instruction ? instruction->k : 1; }
+  [[nodiscard]] int64_t k_pack() const { return instruction ? instruction->k_pack : 1; }
+  /// The terms that one iteration of the loop over K adds.
+  [[nodiscard]] int64_t k_step() const { return instruction ? instruction->k : 1; }
+  /// How many of the last axes of the sum run through those: none, the terms, or packs and terms.
+  [[nodiscard]] int instruction_axes() const {
+    return (k_pack() > 1 ? 1 : 0) + (loads_tiles() ? 1 : 0);
+  }
+  /// Whether the instruction takes several rows, and so runs the whole loop over K.
+  [[nodiscard]] bool takes_rows() const { return instruction && instruction->m > 1; }
+  [[nodiscard]] bool loads_tiles() const { return instruction && instruction->loads_tiles(); }
   /// Takes [batch, k, groups, n] to [batch, groups, panels, k, width]. With a K pack, `k` counts
   /// packs, and one more axis runs through each.
   [[nodiscard]] op::Layout layout() const;

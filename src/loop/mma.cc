@@ -1,16 +1,14 @@
 #include "loop/mma.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "base/dim_bounds.h"
+
 namespace cinter::loop {
 namespace {
-
-template <class S>
-const S* only(const Block& block) {
-  return block.size() == 1 ? block.front().as<S>() : nullptr;
-}
 
 /// `factor` before its cast to the accumulator's dtype, if it then has `dtype`.
 Expr uncast(const Expr& factor, DType dtype) {
@@ -18,39 +16,88 @@ Expr uncast(const Expr& factor, DType dtype) {
   return factor.as<Cast>() && factor.operand(0).dtype() == dtype ? factor.operand(0) : Expr();
 }
 
-/// Whether `operand` is a load that moves by `stride` elements along `loop`.
-bool has_stride(const Expr& operand, const For& loop, int64_t stride) {
-  const auto* load = operand.as<Load>();
-  return load && stride_in(load->indices.front(), loop.index) == Dim(stride);
+/// Whether `position` moves by `stride` along `loop`, or without that by any fixed amount.
+bool moves(const Dim& position, const For* loop, std::optional<int64_t> stride = std::nullopt) {
+  if (loop == nullptr) return true;
+  const std::optional<Dim> found = stride_in(position, loop->index);
+  return found && (!stride || found == Dim(*stride));
+}
+
+/// Finds the statement, and gives each loop around it its role. False if one is left over.
+bool find_loops(const Mma& mma, const MmaInstruction& row, MmaOperands& x) {
+  std::vector<const For*> loops;
+  for (const Block* block = &mma.body; !x.sum;) {
+    if (block->empty()) return false;
+    for (const Stmt& stmt : std::span(*block).first(block->size() - 1)) {
+      if (row.m == 1 || loops.size() > 1 || !stmt.as<Prefetch>()) return false;
+      x.prefetches.push_back(stmt.as<Prefetch>());
+    }
+    x.sum = block->back().as<Store>();
+    if (x.sum) break;
+    if (!block->back().as<For>()) return false;
+    block = &loops.emplace_back(block->back().as<For>())->body;
+  }
+  const auto is_ragged = [&](const For* inner) {
+    return std::ranges::any_of(
+        loops, [&](const For* outer) { return depends_on(inner->index.extent(), outer->index); });
+  };
+  if (std::ranges::any_of(loops, is_ragged)) return false;
+
+  const auto take = [&](const For*& role, bool reduces, const Dim& extent = 0) {
+    if (loops.empty() || depends_on(x.sum->index, loops.back()->index) == reduces ||
+        (extent != 0 && loops.back()->index.extent() != extent))
+      return false;
+    role = loops.back();
+    loops.pop_back();
+    return true;
+  };
+  if (!take(x.columns, false) || x.columns->kind != LoopKind::kVector) return false;
+  if (row.k > 1 && !take(x.terms, true, row.k_pack)) return false;
+  if (row.loads_tiles() && !take(x.packs, true, row.k / row.k_pack)) return false;
+  if (row.m > 1) {
+    take(x.rows, false);
+    take(x.depth, true);
+  }
+  const auto is_for_a_row = [&](const Prefetch* s) { return depends_on(s->index, x.rows->index); };
+  return loops.empty() && !(x.rows && std::ranges::any_of(x.prefetches, is_for_a_row));
+}
+
+bool has_layout(const MmaInstruction& row, const MmaOperands& x) {
+  if (!x.a.as<Load>() || !x.b.as<Load>()) return false;
+  const auto& [left, a] = *x.a.as<Load>();
+  const auto& [right, b] = *x.b.as<Load>();
+  return left != x.sum->buffer && right != x.sum->buffer && moves(a[0], x.terms, 1) &&
+         moves(a[0], x.packs, row.k_pack) && moves(a[0], x.columns, 0) && moves(b[0], x.terms, 1) &&
+         moves(b[0], x.packs) && moves(b[0], x.rows, 0) && moves(b[0], x.columns, row.k_pack) &&
+         (!row.loads_tiles() || moves(a[0], x.rows));
 }
 
 }  // namespace
 
 std::variant<MmaOperands, std::string> operands_of(const Mma& mma) {
   const MmaInstruction& row = mma_instruction(mma.instruction);
-  const For* terms = row.k == 1 ? nullptr : only<For>(mma.body);
-  const For* columns = only<For>(terms ? terms->body : mma.body);
-  const Store* sum = columns ? only<Store>(columns->body) : nullptr;
-  if (!sum || columns->kind != LoopKind::kVector ||
-      (row.k > 1 && (!terms || terms->index.extent() != row.k)))
-    return "its loops must hold one statement, with no test of bounds";
+  MmaOperands x;
+  if (!find_loops(mma, row, x)) return "its loops must hold one statement, with no test of bounds";
 
-  const auto* multiply = sum->value.as<Apply>();
-  if (sum->combiner != ScalarOp::kAdd || !multiply || multiply->op != ScalarOp::kMul ||
-      sum->value.dtype() != row.sum || stride_in(sum->index, columns->index) != Dim(1))
+  const auto* multiply = x.sum->value.as<Apply>();
+  if (x.sum->combiner != ScalarOp::kAdd || !multiply || multiply->op != ScalarOp::kMul ||
+      x.sum->value.dtype() != row.sum || !moves(x.sum->index, x.columns, 1) ||
+      !moves(x.sum->index, x.rows))
     return fmt::format("it adds products to neighbouring sums of {}", name_of(row.sum));
 
+  const Dim rows = x.rows ? x.rows->index.extent() : 1;
+  if (row.loads_tiles() && !provably_le(rows, 2 * row.m))
+    return fmt::format("its registers hold at most {} rows", 2 * row.m);
+  if (!row.loads_tiles() && x.rows && x.rows->kind != LoopKind::kUnrolled)
+    return "its loop over rows must be unrolled";
+
   for (const auto [left, right] : {std::pair(0, 1), std::pair(1, 0)}) {
-    const Expr a = uncast(sum->value.operand(left), row.a);
-    const Expr b = uncast(sum->value.operand(right), row.b);
-    if (!a || !b) continue;
-    if (!terms || (has_stride(a, *terms, 1) && has_stride(a, *columns, 0) &&
-                   has_stride(b, *terms, 1) && has_stride(b, *columns, row.k)))
-      return MmaOperands{terms, columns, sum, a, b};
+    x.a = uncast(x.sum->value.operand(left), row.a);
+    x.b = uncast(x.sum->value.operand(right), row.b);
+    if (x.a && x.b && (row.k == 1 || has_layout(row, x))) return x;
   }
-  return fmt::format(
-      "it reads {0} neighbouring {1} for all columns, and {0} {2} for each, end to end", row.k,
-      name_of(row.a), name_of(row.b));
+  return fmt::format("it reads {} neighbouring {} for all columns, and {} {} for each, end to end",
+                     row.k, name_of(row.a), row.k_pack, name_of(row.b));
 }
 
 std::optional<MmaOperands> native_operands(const Mma& mma, const Target& target) {

@@ -82,7 +82,45 @@ Value sunk(Value x, bool casts_too) {
   return inner.from<op::Dequantize>() ? through_view(view, inner) : viewed(view, inner);
 }
 
+/// `x` with its 4-bit integers in pairs along `axis`, or an absent value.
+Value in_pairs(Value x, int axis) {
+  const auto* o = x.from<op::Dequantize>();
+  const DType dtype = o ? x.operand(0).dtype() : x.dtype();
+  if ((dtype != DType::kI4 && dtype != DType::kU4) || (o->block > 1 && o->axis != axis) ||
+      mod(x.shape()[axis], 2) != 0)
+    return {};
+  const bool has_zero = x.producer()->operands.size() == 3;
+  if (has_zero && x.operand(2).dtype() != dtype) return {};
+  const auto to_unsigned = [&](Value q) {
+    return ops::cast(ops::cast(q, DType::kI32) - Scalar::lowest(dtype).to_double(), DType::kU8);
+  };
+  const Value codes = to_unsigned(x.operand(0));
+  op::Slice half{Shape(x.rank()), std::vector<int64_t>(x.rank(), 1), x.shape()};
+  half.steps[axis] = 2;
+  half.shape[axis] = floor_div(x.shape()[axis], 2);
+  Builder& builder = x.builder();
+  const Value low = builder.emit(half, {codes});
+  half.starts[axis] = 1;
+  const Value high = builder.emit(half, {codes});
+  const Value zero = to_unsigned(has_zero ? x.operand(2) : ops::scalar_like(x.operand(0), 0));
+  return builder.emit(op::Dequantize{axis, o->block, 4}, {low + high * 16, x.operand(1), zero});
+}
+
 }  // namespace
+
+Program pack_nibbles(const Program& program) {
+  const std::vector<bool> fixed = find_fixed_values(program);
+  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
+    const std::size_t place = node.as<op::Gather>() ? 0 : 1;
+    if (!fusion::can_dequantize_on_load(program, node, place) || !fixed[node.operands[place]] ||
+        !fusion::is_dequantized_on_load(program, node.operands[place]))
+      return {};
+    std::vector<Value> operands = rewriter.operands_of(node);
+    // A table's terms are along its rows, and a matmul's down its columns.
+    operands[place] = in_pairs(operands[place], operands[place].rank() - (place == 0 ? 1 : 2));
+    return operands[place] ? rewriter.builder().emit(node.op, operands) : Value();
+  });
+}
 
 Program sink_dequantize(const Program& program) {
   const std::vector<bool> fixed = find_fixed_values(program);

@@ -57,7 +57,8 @@ struct Offset {
 std::optional<Offset> offset_for(DType dtype, Value x) {
   const Value core = core_of(x);
   if (holds(dtype, x)) return Offset{{}, uncast(core, dtype)};
-  if (dtype != kU8) return std::nullopt;
+  if (size_of(dtype) != 1) return std::nullopt;
+  const int64_t lowest = Scalar::lowest(dtype).to_int();
   const auto number = [&](int64_t value) {
     return scalar(x.builder(), Scalar::from_int(kI32, value));
   };
@@ -66,12 +67,13 @@ std::optional<Offset> offset_for(DType dtype, Value x) {
     while (is_view(zero)) zero = zero.operand(0);
     const Range both = hull(bounds(core.operand(0)), bounds(zero));
     if (zero.type().size() == 1 && both.hi - both.lo <= 255) {
-      if (both.lo == 0) return Offset{reshape(zero, {}), uncast(core.operand(0), dtype)};
-      return Offset{reshape(zero, {}) + number(-both.lo), {}};
+      if (both.lo == lowest) return Offset{reshape(zero, {}), uncast(core.operand(0), dtype)};
+      return Offset{reshape(zero, {}) + number(lowest - both.lo), {}};
     }
   }
   const Range range = bounds(x);
-  return range.hi - range.lo <= 255 ? std::optional(Offset{number(-range.lo), {}}) : std::nullopt;
+  return range.hi - range.lo <= 255 ? std::optional(Offset{number(lowest - range.lo), {}})
+                                    : std::nullopt;
 }
 
 /// `x` plus `offset`, as `dtype`. It is padded last, so that the copy is of few bytes.
@@ -105,10 +107,21 @@ Value channels_padded_to(Value x, int64_t groups, int k) {
   return reshape(padded, shape);
 }
 
+bool is_mostly_padding(const MmaInstruction& row, Value weights) {
+  return row.loads_tiles() && provably_le(2 * weights.shape().end()[-2] + 1, row.k);
+}
+
+/// A view may leave the rows of a tile at uneven strides.
+Value with_even_rows(Value x) {
+  Value source = x;
+  while (source.from<op::Reshape>()) source = source.operand(0);
+  return is_view(source) ? x.builder().emit(op::Materialize{}, {x}) : x;
+}
+
 /// The contraction `node` of `a` and `b`, on operands as `row` takes them, or an absent value.
 Value on_operands_of(const MmaInstruction& row, const Program& program, Node node, Value a,
                      Value b) {
-  if (!holds(row.b, b)) return {};
+  if (!holds(row.b, b) || is_mostly_padding(row, b)) return {};
   std::optional<Offset> offset = offset_for(row.a, a);
   auto* convolution = std::get_if<op::Convolution>(&node.op);
   if (convolution && offset && offset->amount) {
@@ -121,9 +134,10 @@ Value on_operands_of(const MmaInstruction& row, const Program& program, Node nod
   if (!offset) return {};
   const Contraction matmul(program, node);
   const Value right = narrowed(b, offset_for(row.b, b).value(), row.b);
-  const Value sums =
-      matmul.of(channels_padded_to(narrowed(a, *offset, row.a), fusion::groups_of(node), row.k),
-                padded_to(right, b.rank() - 2, row.k), row.sum);
+  const Value left =
+      channels_padded_to(narrowed(a, *offset, row.a), fusion::groups_of(node), row.k);
+  const Value sums = matmul.of(row.loads_tiles() ? with_even_rows(left) : left,
+                               padded_to(right, b.rank() - 2, row.k), row.sum);
   if (!offset->amount) return sums;
   // Should the sums wrap on the way, they wrap back here.
   const Value totals = matmul.by_column(sum(cast(b, kI32), matmul.right_axes, kKeepDims));
@@ -134,7 +148,7 @@ Value on_operands_of(const MmaInstruction& row, const Program& program, Node nod
 
 const MmaInstruction* float_instruction_for(Value a, Value b, const Target& target) {
   const auto best = std::ranges::find_if(target.instructions, [&](const MmaInstruction* row) {
-    return row->sum == kF32 && holds(row->a, a) && holds(row->b, b);
+    return row->sum == kF32 && !is_mostly_padding(*row, b) && holds(row->a, a) && holds(row->b, b);
   });
   return best == target.instructions.end() ? nullptr : *best;
 }
@@ -153,7 +167,8 @@ Program narrow_operands(const Program& program, const Target& target) {
     }
     if (dtype != kI32 || !is_short(a.dtype()) || !is_short(b.dtype())) return {};
     if (!is_gemm) {
-      constexpr MmaInstruction kWidening{"", 1, kU8, kI8, kI32, 1, {}};
+      constexpr MmaInstruction kWidening{"", 1, MmaInstruction::kLanes, 1, 1, kU8, kI8, kI32,
+                                         1,  {}};
       return node.as<op::Convolution>() ? on_operands_of(kWidening, program, node, a, b) : Value();
     }
     for (const MmaInstruction* row : target.instructions) {

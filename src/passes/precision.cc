@@ -42,6 +42,14 @@ Quantized to_half(Value w, DType dtype) {
   return {cast(w * (1 / scale), dtype), scale};
 }
 
+/// Whether a matmul takes `table` for its weights too.
+bool is_tied(const Program& program, ValueId table) {
+  return std::ranges::any_of(program.nodes, [&](const Node& node) {
+    return node.as<op::Dot>() &&
+           behind_views(program, node.operands[1]) == behind_views(program, table);
+  });
+}
+
 // ---- Integers ----
 
 /// The largest magnitude among the terms of a sum, and the sum of their squares relative to it.
@@ -319,7 +327,8 @@ LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector
   const Node& node = *layer.node;
   const DType dtype = precision.dtype;
   if (node.as<op::Gather>()) {
-    const auto [values, scale] = to_half(operands[0], is_integer(dtype) ? kF16 : dtype);
+    const auto [values, scale] =
+        to_half(operands[0], dtype == kBF16 && is_tied(program, node.operands[0]) ? kBF16 : kF16);
     operands[0] = widen(values);
     return {values.builder().emit(node.op, operands) * scale, operands[0] * scale};
   }

@@ -294,7 +294,7 @@ class Lowering {
   /// Marks `body` as the work of one instruction, unless it is a tail of fewer terms.
   static Block as_mma(const Cursor& at, const Nest::Tensorized& request, Block body) {
     const auto& [row, index, is_required] = request;
-    if (body.empty() || (row->k > 1 && at.extent(index) != Dim(row->k))) return body;
+    if (body.empty() || (row->m == 1 && row->k > 1 && at.extent(index) != Dim(row->k))) return body;
     loop::Mma mma{std::string(row->name), std::move(body)};
     const auto operands = operands_of(mma);
     const auto* why_not = std::get_if<std::string>(&operands);

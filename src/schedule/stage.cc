@@ -122,13 +122,18 @@ Stage& Stage::tensorize(const Symbol& index, std::string_view instruction) {
   Nest& n = nest_of(*this);
   const MmaInstruction& row = mma_instruction(instruction);
   const std::span loops = std::span(n.loops).subspan(n.depth_of(index));
-  const bool has_terms = loops.front().reduces && range_of(index.extent()).hi == row.k;
-  if (loops.back().reduces || (row.k == 1 ? loops.size() != 1 : loops.size() != 2 || !has_terms)) {
+  // `operands_of` has the last word, once the loops are lowered.
+  const Loop* terms = row.k > 1 && loops.size() > 1 ? &loops.end()[-2] : nullptr;
+  const bool has_terms =
+      terms && terms->reduces && range_of(terms->index.extent()).hi == row.k_pack;
+  if (loops.back().reduces || (row.k > 1 && !has_terms) ||
+      (row.m == 1 && loops.size() != (terms ? 2 : 1))) {
     fail("can't tensorize '{}' of '{}': {} takes {}an innermost loop over columns", index.name(),
-         n.name, row.name, row.k == 1 ? "" : fmt::format("a loop over {} terms, around ", row.k));
+         n.name, row.name,
+         row.k == 1 ? "" : fmt::format("a loop over {} terms, around ", row.k_pack));
   }
   vectorize(loops.back().index);
-  if (row.k > 1) unroll(index);
+  if (terms) unroll(terms->index);
   n.tensorized = {&row, index};
   return *this;
 }

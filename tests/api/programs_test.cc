@@ -124,7 +124,7 @@ TEST(GraphPasses, CanBeListedSkippedAddedAndDumped) {
   };
   EXPECT_THAT(values(compile(two_branches(), options).run(feeds())[0]), ElementsAre(6, 8));
   EXPECT_THAT(std::span(seen).first(5), ElementsAre("lower-precision", "compute-in-f32", "simplify",
-                                                    "mine", "fold-constants"));
+                                                    "mine", "sink-dequantize"));
   EXPECT_THAT(seen, Contains("mine").Times(1));
   EXPECT_THAT(seen, Not(Contains("merge-duplicates")));
   EXPECT_THAT(after_mine, HasSubstr("add(%x, %x)"));

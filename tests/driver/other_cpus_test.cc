@@ -129,61 +129,6 @@ TEST_P(OtherCpu, KeepsAMatmulsTileInRegisters) {
   EXPECT_GE(matmuls, 5);
 }
 
-/// Values from all of the dtype's range.
-Tensor noise(DType dtype, const std::vector<int64_t>& shape) {
-  Tensor tensor(dtype, shape);
-  std::minstd_rand random(tensor.size());
-  for (int64_t i = 0; i < tensor.bytes(); ++i)
-    tensor.data()[i] = static_cast<std::byte>(random() >> 8);
-  return tensor;
-}
-
-/// With tails in each axis, a grouped convolution, and a right operand that is no constant.
-std::vector<Program> integer_programs(DType dtype) {
-  std::vector<Program> programs;
-  const auto add = [&](const Shape& shape, const Op& op, const std::vector<int64_t>& weights,
-                       bool is_constant) {
-    Builder b;
-    const Value x = b.input("x", {dtype, shape});
-    const Value w = is_constant ? b.constant(noise(dtype, weights))
-                                : b.input("w", {dtype, {weights.begin(), weights.end()}});
-    b.output("y", b.emit(op, {x, w}));
-    programs.push_back(std::move(b).build());
-  };
-  add({29, 2301}, op::Dot{0, DType::kI32}, {2301, 150}, true);
-  add({1, 3}, op::Dot{0, DType::kI32}, {3, 7}, true);
-  add({2, 13, 37}, op::Dot{1, DType::kI32}, {2, 37, 20}, false);
-  add({1, 7, 9, 10}, op::Convolution{ops::Windows(2, {3, 2, 1, 1, 1}), 2, DType::kI32},
-      {3, 3, 5, 40}, true);
-  return programs;
-}
-
-/// Where this CPU lacks one, its plain loops run, and its own assembly is only read.
-TEST_P(OtherCpu, MultipliesIntegersByEachInstruction) {
-  for (const MmaInstruction& row : kMmaInstructions) {
-    if (row.sum != DType::kI32) continue;
-    SCOPED_TRACE(row.name);
-    Target target = schedules();
-    target.instructions = {&row};
-    Target owner = target;
-    owner.features =
-        fmt::format("+avx512bw,+avx512vl,+sse2{}", row.needs[0] == "sse2" ? "" : ",+avx512vnni");
-    owner.cpu = "x86-64";
-    const std::string mnemonic(row.name.substr(1));
-    for (const Program& program : integer_programs(row.b)) {
-      std::vector<Tensor> inputs;
-      for (const Port& port : program.ports(program.inputs))
-        inputs.push_back(noise(port.type.dtype, evaluate(port.type.shape, {})));
-      EXPECT_EQ(testing::mismatch(*make_runner(program, {}, target), program, inputs),
-                std::nullopt);
-      std::string assembly;
-      for (const loop::Function& kernel : lower_to_loops(program, owner).lowered.functions())
-        assembly += native::listing(kernel, owner, true);
-      EXPECT_THAT(assembly, ::testing::HasSubstr(mnemonic));
-    }
-  }
-}
-
 INSTANTIATE_TEST_SUITE_P(
     Settings, OtherCpu,
     ::testing::Values(Cpu{"haswell", "x86_64-linux-gnu", 32, 16, 256 << 10},

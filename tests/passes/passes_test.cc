@@ -13,6 +13,7 @@
 #include "passes/narrow_operands.h"
 #include "passes/packing.h"
 #include "passes/precision.h"
+#include "passes/requantize.h"
 #include "passes/sorts.h"
 #include "passes/weights.h"
 #include "passes/winograd.h"
@@ -224,7 +225,7 @@ Target target_with(const std::vector<std::string_view>& instructions) {
   return target;
 }
 
-TEST(NarrowIntegerMatmuls, TakesTheFirstInstructionThatHoldsTheOperands) {
+TEST(NarrowOperands, TakesTheFirstInstructionThatHoldsTheOperands) {
   const auto multiplied = [](std::string_view dtype, const std::vector<std::string_view>& names) {
     return matmul_of(narrow_operands(
         parse(fmt::format(
@@ -237,6 +238,81 @@ TEST(NarrowIntegerMatmuls, TakesTheFirstInstructionThatHoldsTheOperands) {
   EXPECT_EQ(multiplied("i8", {}), "i8 i8 i32");
   EXPECT_EQ(multiplied("i16", {"vpdpbusd", "vpmaddwd"}), "i16 i16 i32");
   EXPECT_EQ(multiplied("u16", {"vpdpbusd", "vpmaddwd"}), "u16 u16 i32");
+}
+
+TEST(NarrowOperands, ReadsBytesWithAZeroPointWhereTheyLie) {
+  const auto narrowed = [](std::string_view dtype) {
+    return ops_of(narrow_operands(parse(fmt::format(R"(
+      input %q: {}[n, 8]
+      input %w: i8[8, 32]
+      %wide = cast(%q, i32)
+      %z = constant(i32[] {{3}})
+      %zeros = broadcast(%z, [n, 8])
+      %x = sub(%wide, %zeros)
+      %y = dot(%x, %w, 0, i32)
+      output %y)",
+                                                    dtype)),
+                                  target_with({"vpdpbusd"})));
+  };
+  EXPECT_THAT(narrowed("u8"), testing::StartsWith("dot "));
+  EXPECT_THAT(narrowed("i8"), testing::HasSubstr("add cast dot "));
+}
+
+TEST(NarrowOperands, TakesBf16OnlyWhereBothOperandsAreExactInIt) {
+  const auto multiplied = [](std::string_view left, std::string_view right) {
+    return matmul_of(narrow_operands(parse(fmt::format(R"(
+      input %x: {}[n, 9]
+      {}
+      %a = cast(%x, f32)
+      %b = cast(%w, f32)
+      %y = dot(%a, %b, 0, f32)
+      output %y)",
+                                                       left, right)),
+                                     target_with({"vdpbf16ps", "fma"})));
+  };
+  EXPECT_EQ(multiplied("bf16", "input %w: bf16[9, 32]"), "bf16 bf16 f32");
+  EXPECT_EQ(multiplied("f16", "input %w: bf16[9, 32]"), "f32 f32 f32");
+  EXPECT_EQ(multiplied("bf16", "input %w: f16[9, 32]"), "f32 f32 f32");
+}
+
+TEST(HoistQuantize, PoolsBytesAndCancelsWhereTheGridsAreOne) {
+  const auto hoisted = [](std::string_view combiner, std::string_view from, std::string_view to) {
+    return ops_of(hoist_quantize(parse(fmt::format(R"(
+      input %q: u8[n, 8]
+      %s = constant(f32[] {{{}}})
+      %t = constant(f32[] {{{}}})
+      %x = dequantize(%q, %s)
+      %pooled = reduce_window(%x, {}, [{{}}, {{size=2}}])
+      %y = quantize(%pooled, %t, u8)
+      output %y)",
+                                                   from, to, combiner))));
+  };
+  EXPECT_EQ(hoisted("max", "0.1", "0.1"), "reduce_window");
+  EXPECT_EQ(hoisted("max", "0.1", "0.3"), "dequantize quantize reduce_window");
+  EXPECT_EQ(hoisted("max", "0.1", "-0.1"), "dequantize reduce_window quantize");
+  EXPECT_EQ(hoisted("max", "3e38", "3e38"), "dequantize reduce_window quantize");
+  EXPECT_EQ(hoisted("add", "0.1", "0.1"), "dequantize reduce_window quantize");
+}
+
+TEST(FoldRequantization, FiresOnlyAfterIntegerSums) {
+  const auto folded = [](std::string_view sums, std::string_view scale) {
+    return ops_of(fold_constants(fold_requantization(parse(fmt::format(R"(
+      input %a: i8[4, 4]
+      %sums = {}
+      %x = cast(%sums, f32)
+      %c = constant(f32[4] {{1, 2, 3, 4}})
+      %cs = broadcast(%c, [4, 4])
+      %scaled = mul(%x, %cs)
+      %shifted = add(%scaled, %cs)
+      %r = relu(%shifted)
+      %s = constant(f32[] {{{}}})
+      %y = quantize(%r, %s, u8)
+      output %y)",
+                                                                       sums, scale)))));
+  };
+  EXPECT_EQ(folded("dot(%a, %a, 0, i32)", "0.3"), "dot cast fma relu quantize");
+  EXPECT_EQ(folded("dot(%a, %a, 0, i32)", "-0.3"), "dot cast mul add relu quantize");
+  EXPECT_EQ(folded("neg(%a)", "0.3"), "neg cast mul add relu quantize");
 }
 
 TEST(SinkDequantize, MovesItPastTheViewsThatKeepItsScalesFew) {

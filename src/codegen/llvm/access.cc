@@ -78,10 +78,10 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
   return vector;
 }
 
-Value* Access::load_words(const loop::Array& buffer, const Dim& index) {
+Value* Access::load_words(const loop::Array& buffer, const Dim& index, DType word) {
   if (stride(index) == Dim(0))
-    return b_.CreateAlignedLoad(b_.getInt32Ty(), address(buffer, index), kUnaligned);
-  return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)), DType::kI32);
+    return b_.CreateAlignedLoad(memory_type(word, 1), address(buffer, index), kUnaligned);
+  return load_contiguous(buffer, index, address(buffer, at_lane(index, 0)), word);
 }
 
 Value* Access::load_contiguous(const loop::Array& buffer, const Dim& index, Value* first,

@@ -39,9 +39,11 @@ class Access {
   /// Whether the load is a cheap masked one, which touches no memory even if no lane is active.
   [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
 
+  Value* address(const loop::Array& buffer, const Dim& index);
+
   Value* load(const loop::Array& buffer, const Dim& index);
-  /// For each lane, the 32 bits that start at `index`. The lanes' lie end to end, or are the same.
-  Value* load_words(const loop::Array& buffer, const Dim& index);
+  /// For each lane, the `word` that starts at `index`. The lanes' lie end to end, or are the same.
+  Value* load_words(const loop::Array& buffer, const Dim& index, DType word);
   /// `wanted ? buffer[index] : fill`, by selecting between two addresses. A branch inside a
   /// reduction would make LLVM sink the arithmetic and spill the loads. `index` is contiguous, and
   /// `wanted` is the same for all lanes.
@@ -63,7 +65,6 @@ class Access {
     Dim offset;
   };
 
-  Value* address(const loop::Array& buffer, const Dim& index);
   [[nodiscard]] Dim at_lane(const Dim& index, int lane) const;
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
   Value* load_bits(const loop::Array& buffer, const Dim& index);

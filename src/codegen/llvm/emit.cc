@@ -80,6 +80,7 @@ class Emitter {
     b_.SetInsertPoint(exit_);
     // Stores past the caches are not ordered with those that tell other threads of the end.
     if (!streamed.empty()) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+    mma_.release_tiles();
     if (control_) control_->restore();
     b_.CreateRetVoid();
   }
@@ -372,21 +373,26 @@ class Emitter {
   }
 
   void emit(const loop::Mma& s) {
-    const MmaInstruction& row = mma_instruction(s.instruction);
-    const std::optional<loop::MmaOperands> x = native_operands(s, target_);
-    if (!x) return emit(s.body);
-    const auto words = [&](const Expr& operand) {
-      const auto& [buffer, indices] = *operand.as<loop::Load>();
-      return access_.load_words(*buffer, here(substitute(indices[0], {{x->terms->index, 0}})));
+    const std::optional<loop::MmaOperands> operands = native_operands(s, target_);
+    if (!operands) return emit(s.body);
+    mma_.emit(mma_instruction(s.instruction), *operands);
+  }
+
+  MmaControl control_for_mma() {
+    using Body = MmaControl::Body;
+    const auto side = [](const Body& body) -> Side { return [&body] { return body(), nullptr; }; };
+    const auto along_depth = [this](const loop::MmaOperands& x, bool prefetches, const Body& body) {
+      if (!x.depth) return body();
+      Value* end = indices_.value(here(x.depth->index.extent()));
+      count(b_.getInt64(0), end, x.depth->index.name(), [&](Value* index) {
+        indices_.bind(x.depth->index, index);
+        for (std::size_t i = 0; prefetches && i < x.prefetches.size(); ++i) emit(*x.prefetches[i]);
+        body();
+      });
     };
-    vectorize(*x->columns, [&] {
-      const Dim index = here(x->sum->index);
-      Value* a = words(x->a);
-      Value* b = words(x->b);
-      Value* sum = access_.load(*x->sum->buffer, index);
-      access_.store(*x->sum->buffer, index, emit_mma(b_, target_, row, a, b, sum));
-      return nullptr;
-    });
+    return {[this](const Dim& index) { return here(index); }, along_depth,
+            [=, this](const loop::For& s, const Body& body) { vectorize(s, side(body)); },
+            [=, this](Value* condition, const Body& body) { where(condition, side(body)); }};
   }
 
   static void emit(const loop::Barrier& /*s*/) {}
@@ -611,6 +617,7 @@ class Emitter {
   Indices indices_{b_};
   Lanes lanes_;
   Access access_{b_, indices_, lanes_, /*has_masked_loads=*/target_.vector_bytes > 16};
+  MmaEmitter mma_{b_, target_, indices_, access_, control_for_mma()};
   llvm::Function* kernel_ = nullptr;
   BasicBlock* exit_ = nullptr;
   Value* scratch_ = nullptr;

@@ -125,7 +125,7 @@ const Item* Scope::find(const std::string& name) {
   const auto stored = graph_.initializers.find(name);
   if (stored == graph_.initializers.end()) return parent_ ? parent_->find(name) : nullptr;
   const Value constant = with_context(fmt::format("initializer '{}'", name), [&] {
-    return site_.builder().constant(context_.tensors.load(stored->second));
+    return context_.tensors.emit(stored->second, site_.builder());
   });
   return &(items_[name] = depth_ == 0 ? site_.builder().name(constant, name) : constant);
 }

@@ -11,6 +11,7 @@
 #include "base/tensor.h"
 #include "formats/text.h"
 #include "import/onnx/large_weights.h"
+#include "ops/ops.h"
 
 namespace cinter::onnx_import {
 namespace {
@@ -140,6 +141,24 @@ Tensor TensorLoader::load(const StoredTensor& stored) {
   if (bytes < kLargeWeightBytes) tensor = aligned(tensor);
   part.expect_unchanged();
   return tensor;
+}
+
+Value TensorLoader::emit(const StoredTensor& stored, Builder& builder) {
+  const DType dtype = dtype_of(stored.element_type);
+  const bool has_pairs = (dtype == DType::kI4 || dtype == DType::kU4) && stored.is_packed &&
+                         stored.sparse.empty() && !stored.shape.empty() &&
+                         stored.shape.back() % 2 == 0;
+  if (!has_pairs || checked_size(dtype, stored.shape) < 2 * kLargeWeightBytes)
+    return builder.constant(load(stored));
+  constexpr int64_t kUint8 = 2;
+  StoredTensor pairs = stored;
+  pairs.element_type = kUint8;
+  pairs.shape.back() /= 2;
+  const Value bytes = ops::unsqueeze(builder.constant(load(pairs)), {-1});
+  const Value shifts = ops::cast(ops::arange(builder, 2) * 4, DType::kU8);
+  const Value codes =
+      ops::apply(ScalarOp::kShiftRight, {bytes, shifts}) & ops::scalar_like(bytes, 15);
+  return ops::reshape(ops::bitcast(codes, dtype), {stored.shape.begin(), stored.shape.end()});
 }
 
 MappedFile ExternalFiles::find(const std::filesystem::path& folder, const std::string& location) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "cinter/builder.h"
 #include "cinter/tensor.h"
 #include "formats/mapped_file.h"
 #include "import/onnx/model.h"
@@ -36,6 +37,9 @@ class TensorLoader {
       : files_(files), folder_(std::move(folder)) {}
 
   [[nodiscard]] Tensor load(const StoredTensor& stored);
+  /// The same as a value. Large weights of 4 bits stay two to a byte where they lie, and ops give
+  /// their elements.
+  [[nodiscard]] Value emit(const StoredTensor& stored, Builder& builder);
 
  private:
   /// The bytes that the entries of an external tensor refer to.

@@ -20,10 +20,10 @@ struct KRange {
   Dim place;  ///< Of the current iteration.
 };
 
-/// The axes of the sum, without the one that runs through a K pack.
+/// The axes of the sum, without those that run through the terms of one instruction.
 std::vector<Symbol> k_axes(const te::Stage& loops, const Matmul& matmul) {
   std::vector<Symbol> axes = nest_of(loops).reduction.axes;
-  if (matmul.kernel.k_pack() > 1) axes.pop_back();
+  axes.erase(axes.end() - matmul.kernel.instruction_axes(), axes.end());
   return axes;
 }
 
@@ -36,7 +36,7 @@ void prefetch_panels(te::Stage& loops, const Matmul& matmul, const Symbol& loop,
   const Dim rows = matmul.rows ? min(matmul.rows->extent(), config.block_rows) : 1;
   const Dim tiles = ceil_div(rows, config.rows);
   const Dim tile = matmul.rows ? floor_div(mod(*matmul.rows, config.block_rows), config.rows) : 0;
-  const int64_t pitch = config.columns * matmul.kernel.k_pack();  // The elements for each k.
+  const int64_t pitch = config.columns * matmul.kernel.k_step();  // The elements for each k.
   const Dim pace = ceil_div(pitch, tiles);
   const auto& [weights, indices] = matmul.panels;
   const Dim lead = config.panels_in_n_block * length * min(tiles - 1, 1);
@@ -59,7 +59,7 @@ void prefetch_rows(te::Stage& loops, const Matmul& matmul, const Symbol& loop,
   const Symbol& k = axes.front();
   const Symbol& rows = matmul.rows.value();
   const int64_t height = config.rows;
-  const int64_t k_pack = matmul.kernel.k_pack();
+  const int64_t k_step = matmul.kernel.k_step();
   // Whole rows are one stream, whose fetching is spread over the N block. With K blocks outermost
   // only a part of each row is wanted, and each iteration fetches for a different row.
   const Dim panel = mod(floor_div(matmul.columns, config.columns), config.panels_in_n_block);
@@ -68,14 +68,14 @@ void prefetch_rows(te::Stage& loops, const Matmul& matmul, const Symbol& loop,
   const auto cycle = static_cast<int64_t>(std::bit_ceil<std::uint64_t>(height));
   for (const auto& [buffer, indices] : nest_of(loops).reads) {
     const Dim position = flatten(indices, buffer->type.shape);
-    if (stride_in(position, rows) != k.extent() * k_pack || stride_in(position, k) != Dim(k_pack))
+    if (stride_in(position, rows) != k.extent() * k_step || stride_in(position, k) != Dim(k_step))
       continue;
-    const int64_t line = kAlignment / (size_of(buffer->type.dtype) * k_pack);
+    const int64_t line = kAlignment / (size_of(buffer->type.dtype) * k_step);
     const int64_t lines = divide_up(config.unroll * height, config.panels_in_n_block * line);
     for (int64_t i = 0; i < lines; ++i) {
       const Dim row = mod(floor_div(k, config.unroll) * lines + i, cycle);
       const Dim further = config.k_blocks_outermost ? row * k.extent() : streamed - k + i * line;
-      loops.prefetch(loop, buffer, position + (height * k.extent() + further) * k_pack);
+      loops.prefetch(loop, buffer, position + (height * k.extent() + further) * k_step);
     }
   }
 }
@@ -125,7 +125,7 @@ MatmulLoops schedule_matmul(te::Stage& loops, const Matmul& matmul, const Matmul
     order.insert(is_sliced ? order.end() - 2 : order.begin() + 1, rows.outer);
     outer.tiles = rows.outer;
     order.push_back(rows.inner);
-    loops.unroll(rows.inner);
+    if (!matmul.kernel.loads_tiles()) loops.unroll(rows.inner);
   }
   Symbol lanes = columns.inner;
   if (config.panels > 1) {
@@ -135,13 +135,14 @@ MatmulLoops schedule_matmul(te::Stage& loops, const Matmul& matmul, const Matmul
     lanes = panels.inner;
   }
   const std::size_t first_of_instruction = order.size();
-  if (matmul.kernel.k_pack() > 1) order.push_back(nest_of(loops).reduction.axes.back());
+  const std::vector<Symbol>& terms = nest_of(loops).reduction.axes;
+  order.insert(order.end(), terms.end() - matmul.kernel.instruction_axes(), terms.end());
   order.push_back(lanes);
   loops.reorder(order).vectorize(lanes).cache_write(depth[first_in_registers]);
   if (const MmaInstruction* instruction = matmul.kernel.instruction) {
     // A view may leave the left operand's terms apart, as only lowering can tell.
-    nest_of(loops.tensorize(order[first_of_instruction], instruction->name))
-        .tensorized->is_required = false;
+    const Symbol& outermost = instruction->m > 1 ? depth.back() : order[first_of_instruction];
+    nest_of(loops.tensorize(outermost, instruction->name)).tensorized->is_required = false;
   }
 
   if (config.prefetch) prefetch_panels(loops, matmul, depth.back(), k_range, config);

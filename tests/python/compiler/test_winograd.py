@@ -34,7 +34,7 @@ def assert_within_bound(model, x, w, pads):
     ("shape", "outputs", "pads", "target"),
     [
         ((1, 64, 56, 56), 64, [1, 1, 1, 1], "cpu"),
-        ((1, 256, 7, 7), 128, [1, 1, 1, 1], "cpu"),
+        ((4, 256, 7, 7), 128, [1, 1, 1, 1], "cpu"),
         ((3, 40, 13, 30), 70, [0, 2, 1, 0], "cpu"),
         ((2, 65, 1, 41), 33, [9, 0, 6, 5], "cpu"),
         ((1, 48, 18, 19), 48, [0, 0, 0, 0], "c"),
@@ -50,8 +50,8 @@ def test_fixed_sizes(shape, outputs, pads, target):
 @pytest.mark.parametrize(
     ("shape", "spans"),
     [
-        ((1, 7, 7), "6, 4"),
-        ((1, 4, 6), "4, 4"),
+        ((8, 16, 2), "6, 4"),
+        ((64, 2, 2), "4, 4"),
         ((8, 7, 7), "6, 6"),
         (("n", 7, 7), "6, 4"),
         ((8, 2, 16), "4, 6"),
@@ -59,6 +59,7 @@ def test_fixed_sizes(shape, outputs, pads, target):
     ids=str,
 )
 def test_the_patch_suits_the_image_and_the_batch(shape, spans):
+    """These are no close calls, which would depend on the width of this CPU's vectors."""
     n, height, width = shape
     w, pads = normal(256, 256, 3, 3), [1, 1, 1, 1]
     model = load(f"{n},256,{height},{width}", w, pads)
@@ -76,9 +77,9 @@ def test_one_compilation_serves_every_size():
 
 @pytest.mark.parametrize("settings", ["", "deep=true"])
 def test_a_check_takes_its_errors_for_rounding(settings):
-    model = load("1,64,8,12", normal(64, 64, 3, 3), [1, 1, 1, 1])
+    model = load("1,64,16,24", normal(64, 64, 3, 3), [1, 1, 1, 1])
     assert is_winograd(model)
-    x = normal(1, 64, 8, 12)
+    x = normal(1, 64, 16, 24)
     x[..., 2, 3] *= 40
     x[0, 5, 6, 9] = np.nan
     report = model.check({"x": x}, settings)
