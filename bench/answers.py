@@ -22,7 +22,7 @@ def rms_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> flo
 
 
 def mismatch(
-    actual: Mapping[str, Array], expected: Mapping[str, Array], is_coarse: bool = False
+    actual: Mapping[str, Array], expected: Mapping[str, Array], *, is_coarse: bool = False
 ) -> str | None:
     """Describes the first output that differs, if one does."""
     if list(actual) != list(expected):

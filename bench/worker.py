@@ -60,8 +60,8 @@ def serve(engine: str, workload: str, threads: int) -> None:
     expected = export.expected()
     prepared = ENGINES[engine](export, threads)
     # The second call is the first to reuse buffers and compiled code, as the timed ones do.
-    wrong = mismatch(prepared.call(), expected, export.is_coarse)
-    wrong = wrong or mismatch(prepared.call(), expected, export.is_coarse)
+    wrong = mismatch(prepared.call(), expected, is_coarse=export.is_coarse)
+    wrong = wrong or mismatch(prepared.call(), expected, is_coarse=export.is_coarse)
     facts = prepared.facts()
     if export.is_coarse and not wrong:
         facts["rms_error"] = rms_error(prepared.call(), expected)

@@ -55,7 +55,8 @@ std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lane
   return stride_in(substitute(position, {{axis, vector * lanes + lane}}), lane);
 }
 
-/// Whether a step along `axis` moves `position` by less than the taps of a window span.
+}  // namespace
+
 bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& taps) {
   const std::optional<Dim> step = stride_in(position, axis);
   return step && step != Dim(0) && std::ranges::any_of(taps, [&](const Symbol& tap) {
@@ -64,8 +65,6 @@ bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& 
            return times && provably_le(1, *times) && provably_le(*times + 1, tap.extent());
          });
 }
-
-}  // namespace
 
 Dim extent_of(const Run& run, const Tile& tile) {
   Dim extent = 1;

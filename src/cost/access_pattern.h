@@ -34,6 +34,9 @@ struct AccessPattern {
 [[nodiscard]] AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile,
                                               const Target& target);
 
+/// Whether a step along `axis` moves `position` by less than the `taps` of a window span.
+[[nodiscard]] bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& taps);
+
 [[nodiscard]] Dim extent_of(const Run& run, const Tile& tile);
 
 /// Lanes in a register, for the widest dtype that the formula loads or stores.

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/dim_bounds.h"
+#include "cost/access_pattern.h"
 #include "cost/tiles.h"
 
 namespace cinter::cost {
@@ -21,6 +22,20 @@ bool reduces_along_rows(const Stage& stage) {
            return stride_in(flatten(load.indices, load.buffer->type.shape),
                             reduction->axes.back()) == Dim(1);
          });
+}
+
+/// The vector instructions for each element, or for each term of a reduction.
+double ops_in(const Stage& stage) {
+  const auto& reduction = stage.tensor->reduction;
+  const std::vector<Symbol>& axes = stage.tensor->axes;
+  const auto is_under_windows = [&](const loop::Load& load) {
+    return slides(flatten(load.indices, load.buffer->type.shape), axes.end()[-2], reduction->axes);
+  };
+  // Neighbouring windows share their loads, and their tests for padding.
+  constexpr double kOpsInATap = 2;
+  const bool shares = reduction && axes.size() > 1 &&
+                      std::ranges::any_of(loop::loads_in(stage.tensor->body), is_under_windows);
+  return shares ? kOpsInATap : static_cast<double>(te::cost_of(stage.tensor));
 }
 
 }  // namespace
@@ -147,9 +162,7 @@ class KernelModel::Estimator {
 
   [[nodiscard]] double computing(const Stage& stage) const {
     const double evaluations = elements(stage) * depth(stage);
-    if (!stage.matmul)
-      return machine_.cycles_to_compute(evaluations,
-                                        static_cast<double>(te::cost_of(stage.tensor)));
+    if (!stage.matmul) return machine_.cycles_to_compute(evaluations, ops_in(stage));
     const Matmul& matmul = *stage.matmul;
     // The last vector of a row takes as long however few of its lanes are in use.
     const double columns = count(matmul.columns.extent());

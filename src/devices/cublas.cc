@@ -60,29 +60,29 @@ Descriptor preferences(std::uint64_t workspace_bytes) {
 
 Cublas::Cublas() { check(api().cublasLtCreate(&handle_)); }
 
-void Cublas::multiply(const GemmCall& p, Handle stream) const {
+void Cublas::multiply(const GemmCall& call, Handle stream) const {
   const Descriptor operation =
       describe(api().cublasLtMatmulDescCreate, api().cublasLtMatmulDescDestroy,
-               p.tf32 && p.dtype == DType::kF32 ? kComputeTF32 : kComputeF32, kF32);
-  const Descriptor a = transposed(p.dtype, p.m, p.k);
-  const Descriptor b = transposed(p.dtype, p.k, p.n);
-  const Descriptor c = transposed(DType::kF32, p.m, p.n);
+               call.tf32 && call.dtype == DType::kF32 ? kComputeTF32 : kComputeF32, kF32);
+  const Descriptor a = transposed(call.dtype, call.m, call.k);
+  const Descriptor b = transposed(call.dtype, call.k, call.n);
+  const Descriptor c = transposed(DType::kF32, call.m, call.n);
 
   // cuBLAS is column-major, so compute C^T = B^T A^T.
   Heuristic best{};
   int found = 0;
   check(api().cublasLtMatmulAlgoGetHeuristic(handle_, operation.get(), b.get(), a.get(), c.get(),
-                                             c.get(), preferences(p.workspace_bytes).get(), 1,
+                                             c.get(), preferences(call.workspace_bytes).get(), 1,
                                              &best, &found));
   if (found == 0) {
     fail("cuBLASLt can't multiply {0}[{1}, {2}] by {0}[{2}, {3}]: skip the pass 'call-library'",
-         name_of(p.dtype), p.m, p.k, p.n);
+         name_of(call.dtype), call.m, call.k, call.n);
   }
   const float one = 1;
   const float zero = 0;
-  check(api().cublasLtMatmul(handle_, operation.get(), &one, p.b, b.get(), p.a, a.get(), &zero, p.c,
-                             c.get(), p.c, c.get(), &best.algorithm, p.workspace, p.workspace_bytes,
-                             stream));
+  check(api().cublasLtMatmul(handle_, operation.get(), &one, call.b, b.get(), call.a, a.get(),
+                             &zero, call.c, c.get(), call.c, c.get(), &best.algorithm,
+                             call.workspace, call.workspace_bytes, stream));
 }
 
 }  // namespace cinter::devices::cuda

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/indices.h"
+#include "cinter/builder.h"
 #include "graph/program.h"
 
 /// A view is an op that only says where its one operand's elements are: a broadcast, reshape,
@@ -10,6 +11,7 @@
 namespace cinter {
 
 [[nodiscard]] bool is_view(const Node& node);
+[[nodiscard]] inline bool is_view(Value x) { return x.producer() && is_view(*x.producer()); }
 
 /// Where the element at `indices` of a view, or of a pack, lies in its operand.
 [[nodiscard]] Indices operand_indices(const Program& program, const Node& view,

@@ -137,8 +137,6 @@ class StageScheduler {
     spatial_.insert(spatial_.end(), {windows.inner, lanes.inner});
     stage_.reorder(spatial_).unroll(windows.inner).vectorize(lanes.inner);
     stage_.cache_write(reducing_.front()).unroll(reducing_.back());
-    if (product(extents_of(reducing_)).value() <= 9 && reducing_.size() > 1)
-      stage_.unroll(reducing_.front());
   }
 
   /// Each lane sums for an element of its own. Long columns are walked a few rows at a time, across

@@ -75,7 +75,7 @@ Value raised(Value x) {
 /// `x` with its views before its dequantisation, or an absent value.
 Value sunk(Value x, bool casts_too) {
   if (x.from<op::Dequantize>() || (casts_too && is_widened(x))) return x;
-  if (!x.producer() || !is_view(*x.producer())) return raised(x);
+  if (!is_view(x)) return raised(x);
   const Value inner = sunk(x.operand(0), casts_too);
   if (!inner) return {};
   const Op& view = x.producer()->op;

@@ -16,8 +16,6 @@ namespace {
 using namespace ops;
 using enum DType;
 
-bool is_view(Value x) { return x.producer() && cinter::is_view(*x.producer()); }
-
 bool is_padded_with_zeros(Value x) {
   const auto* fill = x.from<op::Pad>() ? x.operand(1).from<op::Constant>() : nullptr;
   return fill && element(fill->value, 0).bits() == 0;

@@ -30,8 +30,7 @@ Range bounds_within(Value x, int steps) {
   if (steps == 0 || !x.producer()) return whole;
   const auto of = [&](int operand) { return bounds_within(x.operand(operand), steps - 1); };
   Range range = whole;
-  if (is_view(*x.producer()) || (x.from<op::Cast>() && is_short(x.operand(0).dtype())))
-    range = of(0);
+  if (is_view(x) || (x.from<op::Cast>() && is_short(x.operand(0).dtype()))) range = of(0);
   if (x.from<op::Pad>()) range = hull(of(0), of(1));
   if (applies(x.producer(), ScalarOp::kSub)) {
     const Range a = of(0);

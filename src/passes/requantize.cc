@@ -16,8 +16,6 @@ namespace {
 using namespace ops;
 using enum ScalarOp;
 
-bool is_view(Value x) { return x.producer() && cinter::is_view(*x.producer()); }
-
 /// The constant that `x` is, or is a broadcast of, if its magnitudes are 0 or from 2^-30 to 2^30.
 /// No product of a few of those with an i32 overflows or underflows.
 Value moderate_constant(Value x) {
