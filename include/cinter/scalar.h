@@ -93,7 +93,8 @@ enum class ScalarOp : std::uint8_t {
   kLessEqual,
   kSelect,  ///< The second operand where the first, a bool, is true, else the third.
   kFma,     ///< a * b + c with one rounding.
-  /// As `kFma`, for a term of a matmul or a convolution: a subnormal may count as zero.
+  /// As `kFma`, for a term of a matmul or a convolution: a subnormal may count as zero, and
+  /// constant factors after it may be folded in.
   kFmaFtz,
 };
 

@@ -82,11 +82,6 @@ int natural_lanes(const te::Stage& stage, const Target& target) {
   return lanes;
 }
 
-bool has_edges_along(const te::Stage& stage, const Symbol& axis) {
-  return std::ranges::any_of(touches_of(stage).indices,
-                             [&](const Dim& index) { return depends_on(index, axis); });
-}
-
 AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const Target& target) {
   const Touches touches = touches_of(stage);
   AccessPattern pattern;
@@ -137,6 +132,14 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
       const std::optional<Dim> stride = lane_stride(position, pattern.runs[i].back(), lanes);
       return !stride ? 4.0 * lanes : *stride == 0 || *stride == 1 ? 0.0 : lanes;
     };
+    // An open axis may be a batch of one. Lanes along it are a risk, which only contiguity repays.
+    const auto is_contiguous = [&](const Dim& position) {
+      return lane_stride(position, pattern.runs[i].back(), lanes) == Dim(1);
+    };
+    if (!target.gpu && i + 1 < spatial_runs && !extent_of(pattern.runs[i], tile).is_constant() &&
+        run_between(i) < 0 && !is_contiguous(touches.store) &&
+        std::ranges::none_of(touches.loads, is_contiguous))
+      continue;
     const double storing = run_between(i) >= 0 ? 1 : penalty(touches.store);
     double total = cost + (i < spatial_runs ? 2 * storing / std::max(depth, 1.0) : 0);
     for (const Dim& position : touches.loads) {

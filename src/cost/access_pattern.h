@@ -42,7 +42,4 @@ struct AccessPattern {
 /// Lanes in a register, for the widest dtype that the formula loads or stores.
 [[nodiscard]] int natural_lanes(const te::Stage& stage, const Target& target);
 
-/// Whether the formula tests or uses an index that moves with `axis`, as at the edge of an image.
-[[nodiscard]] bool has_edges_along(const te::Stage& stage, const Symbol& axis);
-
 }  // namespace cinter::cost

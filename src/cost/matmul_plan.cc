@@ -40,7 +40,7 @@ int64_t tile_rows(const Dim& rows, const Matmul& matmul, const Target& target) {
 /// A row or two wait on memory, and leave most registers idle. They then read several panels at
 /// once, which keeps more misses in flight.
 int64_t tile_panels(const Dim& rows, const Matmul& matmul, const Target& target) {
-  constexpr int64_t kMostStreams = 4;
+  constexpr int64_t kMostStreams = 4;  // On 4096x4096, one took 7% longer.
   // Enough tasks must be left for threads to share evenly.
   const int64_t fewest_tasks = int64_t{4} * target.cores;
   for (int64_t panels = kMostStreams; panels > 1; panels /= 2) {
@@ -157,7 +157,8 @@ void plan_with_epilogue(MatmulPlan& plan, const std::vector<const Stage*>& matmu
   for (const Stage* stage : matmuls)
     plan.configs.push_back(configure_matmul(*stage, target, choices, 0, 1));
   const MatmulConfig first = plan.configs.front();
-  // A transposed output waits for enough register tiles to fill whole cache lines.
+  // A transposed output waits for enough register tiles to fill whole cache lines. With one
+  // tile, 1024x256x1024 took four times as long. From 4 to 16 it was within 7%.
   constexpr int64_t kTilesToTranspose = 8;
   plan.pass_rows = first.rows * (plan.writes_transposed ? kTilesToTranspose : 1);
   plan.task_rows = std::max(first.block_rows, plan.pass_rows);

@@ -39,6 +39,8 @@ Microkernel choose_microkernel(const Program& program, const Node& gemm, const T
 }
 
 const Node* transpose_to_ignore(const Program& program, const Node& node) {
+  // For a lone 3x3 layer, the wrong layout costs 30% on rows of 7, and 50% on rows of 56. From 14
+  // to 28 the two are within a fifth.
   constexpr int64_t kLongRow = 24;
   const auto* convolution = node.as<op::Convolution>();
   const Node* transpose = convolution ? program.producer(node.operands[0]) : nullptr;

@@ -57,7 +57,11 @@ Program multiply_as_integers(const Program& program) {
             std::numeric_limits<std::int32_t>::max())
       return {};
     const Value sums = matmul.of(a->integers, b->integers, kI32);
-    return cast(sums, kF32) * matmul.by_column(b->scale) * a->scale;
+    // `fma_ftz` marks arithmetic as a matmul's own, whose last bits later passes may change.
+    const Value floats = cast(sums, kF32);
+    return apply(ScalarOp::kFmaFtz,
+                 {floats, matmul.by_column(b->scale), scalar_like(floats, -0.0)}) *
+           a->scale;
   });
 }
 

@@ -138,7 +138,8 @@ Program pad_before_convolutions(const Program& program) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
     if (!node.as<op::Convolution>()) return {};
     op::Convolution plain = *node.as<op::Convolution>();
-    // Along rows, each tap of a wide window would have a test and a mask of its own.
+    // Along rows, each tap of a wide window would have a test and a mask of its own. On 64
+    // channels of 56x56, padding first saves 10% at 5 taps and 20% at 7, and costs 7% at 3.
     constexpr int64_t kNarrow = 3;
     const Node* permuted = fusion::transpose_to_ignore(program, node);
     if (!fusion::is_gemm(program, node) && !(permuted && plain.windows.back().size > kNarrow))

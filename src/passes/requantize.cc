@@ -94,17 +94,14 @@ struct Affine {
   Value shift;
 };
 
-bool is_integer_contraction(Value x) {
-  if (applies(x.producer(), kSub) || applies(x.producer(), kAdd)) x = x.operand(0);
-  return x.producer() && kind_of(x.producer()->op) == OpKind::kContraction &&
-         x.dtype() == DType::kI32;
-}
-
 /// Constants are combined in f64, and so are rounded only once.
 std::optional<Affine> affine_form(Value x, int steps = 6) {
-  if (x.from<op::Cast>() && x.dtype() == DType::kF32 && is_integer_contraction(x.operand(0))) {
-    const auto number = [&](double value) { return cast(scalar_like(x, value), DType::kF64); };
-    return Affine{x, number(1), number(0)};
+  if (applies(x.producer(), kFmaFtz) && x.operand(0).from<op::Cast>() &&
+      x.operand(0).operand(0).dtype() == DType::kI32 && x.dtype() == DType::kF32) {
+    const Value scale = moderate_constant(x.operand(1));
+    const Value shift = moderate_constant(x.operand(2));
+    if (!scale || !shift) return std::nullopt;
+    return Affine{x.operand(0), cast(scale, DType::kF64), cast(shift, DType::kF64)};
   }
   const auto* o = x.from<op::Elementwise>();
   if (steps == 0 || !o || (o->op != kAdd && o->op != kMul && o->op != kDiv)) return std::nullopt;

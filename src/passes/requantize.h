@@ -11,11 +11,11 @@ namespace cinter::passes {
 /// concat of 8-bit values reads and writes 8 bits. Changes no result.
 [[nodiscard]] Program hoist_quantize(const Program& program);
 
-/// quantize(relu(f32(sums) * a + b), s)  =>  quantize(relu(fma(f32(sums), a / s, b / s)), 1), for
-/// the i32 sums of a matmul or a convolution, and constant a, b and s.
+/// quantize(relu(fma_ftz(sums, a, 0) + b), s)  =>  quantize(relu(fma(sums, a / s, b / s)), 1), for
+/// constant a, b and s, where `multiply_as_integers` has made the sums of a matmul of floats.
 ///
-/// Changes rounding by less than a sum of floats would. Anywhere else the standard fixes each bit
-/// of what is quantised, and so the division stays.
+/// Changes rounding by less than that matmul might. Anywhere else, as after integer sums that the
+/// model spells out, the standard fixes each bit of what is quantised, and so the division stays.
 [[nodiscard]] Program fold_requantization(const Program& program);
 
 /// quantize(x, s)  =>  quantize(x / s, 1), for a scalar s. `fold_requantization` folds that

@@ -45,6 +45,8 @@ class KernelRun {
 
   void share_out(int threads) {
     // Handing work to another thread costs about as much as this many vector instructions.
+    // With a sixteenth of it, an add of 32K floats took 1.7 times as long. With 16 times, one of
+    // 128K took 2.3 times.
     constexpr int64_t kWorthSharing = 4096;
     constexpr int64_t kBetweenCheckpoints = 1 << 22;
     piece_ = resolved_.work > kBetweenCheckpoints ? tasks_in(kBetweenCheckpoints) : 0;

@@ -28,20 +28,25 @@ inline bool agree(const Scalar& a, const Scalar& b) {
          (is_float(arithmetic_type(a.dtype())) && (a.to_double() == b.to_double() || both_nan()));
 }
 
-/// `program`, where the ops that could hide a NaN show it as `mark`: a cast to an integer, and a
-/// sort, in which it may displace any element of its row.
+/// `program`, where the ops that could hide a NaN show it as `mark`: a cast to an integer, a
+/// `Quantize`, and a sort, in which it may displace any element of its row.
 inline Program showing_nans(const Program& program, double mark) {
   Rewriter rewriter(program);
   for (const Node& node : program.nodes) {
     rewriter.keep(node);
-    if ((!node.as<op::Sort>() && !node.as<op::Cast>()) ||
+    if ((!node.as<op::Sort>() && !node.as<op::Cast>() && !node.as<op::Quantize>()) ||
         !is_float(program.type(node.operands[0]).dtype))
       continue;
     Value is_reached = ops::is_nan(rewriter[node.operands[0]]);
     if (node.as<op::Sort>()) is_reached = ops::any(is_reached, {-1}, ops::kKeepDims);
     for (const ValueId result : node.results) {
-      if (node.as<op::Sort>() || is_integer(program.type(result).dtype))
-        rewriter[result] = ops::where(is_reached, mark, rewriter[result]);
+      const Value x = rewriter[result];
+      if (node.as<op::Cast>() && !is_integer(x.dtype())) continue;
+      // Marks differ along a row, or an argmax would hide them.
+      Value marks = ops::scalar(x.builder(), Scalar::from_double(DType::kF32, mark));
+      if (x.rank() > 0)
+        marks = marks + ops::cast(ops::arange(x.builder(), x.shape().back()), DType::kF32);
+      rewriter[result] = ops::where(is_reached, ops::cast(marks, x.dtype()), x);
     }
   }
   return rewriter.finish();
@@ -62,7 +67,7 @@ inline std::vector<std::vector<Tensor>> tracing_huge_values(const Program& progr
     }
   }
   std::vector<std::vector<Tensor>> traces;
-  for (const double mark : {double{NAN}, 1.0, 2.0}) {
+  for (const double mark : {double{NAN}, 1.0, 2.0, 100.0}) {
     if (has_any) traces.push_back(reference::run(showing_nans(program, mark), traced));
   }
   return traces;

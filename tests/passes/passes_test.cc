@@ -294,25 +294,25 @@ TEST(HoistQuantize, PoolsBytesAndCancelsWhereTheGridsAreOne) {
   EXPECT_EQ(hoisted("add", "0.1", "0.1"), "dequantize reduce_window quantize");
 }
 
-TEST(FoldRequantization, FiresOnlyAfterIntegerSums) {
-  const auto folded = [](std::string_view sums, std::string_view scale) {
+TEST(FoldRequantization, FiresOnlyForTheScaleOfAMatmulOfFloats) {
+  const auto folded = [](std::string_view scaled, std::string_view scale) {
     return ops_of(fold_constants(fold_requantization(parse(fmt::format(R"(
       input %a: i8[4, 4]
-      %sums = {}
+      %sums = dot(%a, %a, 0, i32)
       %x = cast(%sums, f32)
       %c = constant(f32[4] {{1, 2, 3, 4}})
       %cs = broadcast(%c, [4, 4])
-      %scaled = mul(%x, %cs)
+      %scaled = {}
       %shifted = add(%scaled, %cs)
       %r = relu(%shifted)
       %s = constant(f32[] {{{}}})
       %y = quantize(%r, %s, u8)
       output %y)",
-                                                                       sums, scale)))));
+                                                                       scaled, scale)))));
   };
-  EXPECT_EQ(folded("dot(%a, %a, 0, i32)", "0.3"), "dot cast fma relu quantize");
-  EXPECT_EQ(folded("dot(%a, %a, 0, i32)", "-0.3"), "dot cast mul add relu quantize");
-  EXPECT_EQ(folded("neg(%a)", "0.3"), "neg cast mul add relu quantize");
+  EXPECT_EQ(folded("fma_ftz(%x, %cs, %cs)", "0.3"), "dot cast fma relu quantize");
+  EXPECT_EQ(folded("fma_ftz(%x, %cs, %cs)", "-0.3"), "dot cast fma_ftz add relu quantize");
+  EXPECT_EQ(folded("mul(%x, %cs)", "0.3"), "dot cast mul add relu quantize");
 }
 
 TEST(SinkDequantize, MovesItPastTheViewsThatKeepItsScalesFew) {

@@ -5,7 +5,7 @@ import re
 import cinter
 import numpy as np
 import pytest
-from loop_nests import contiguous_output_lanes
+from loop_nests import contiguous_output_lanes, statements
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy_ops import whole
 from onnx_text import model_bytes
@@ -53,3 +53,32 @@ def test_a_row_that_vectors_do_not_divide_still_has_several_sums_under_way():
     assert re.search(r"registers convolution_tile: f32\[(16|32|64)\]", model.explain("loops"))
     expected = np.einsum("ncwp,cp->ncw", sliding_window_view(x, 7, 2), w[:, 0])
     np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("width", [1, 5, 7, 9, 30])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_neighbouring_windows_are_summed_together(stride, width):
+    w, x = whole(40, 1, 3, 3), whole(2, 6, width, 40)
+    body = f"""t = Transpose <perm = [0, 3, 1, 2]> (x)
+        c = Conv <group = 40, pads = [1, 1, 1, 1], strides = [{stride}, {stride}]> (t, w)
+        y = Transpose <perm = [0, 2, 3, 1]> (c)"""
+    model = load(x.shape, body, {"w": w})
+    around_sums = [loops[-2] for line, loops in statements(model) if "add=" in line]
+    assert width == 1 or any(kind == "unrolled" and extent > 2 for kind, _, extent in around_sums)
+    windows = sliding_window_view(np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3), (1, 2))
+    expected = np.einsum("nhwcpq,cpq->nhwc", windows[:, ::stride, ::stride], w[:, 0])
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("width", [77, "w"])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_a_few_planes_are_interleaved_in_registers(channels, width):
+    x = whole(channels, 5, 77)
+    model = load([channels, 5, width], "t = Transpose <perm = [1, 2, 0]> (x)  y = Neg(t)", {})
+    assert not re.search("gather|scatter", model.explain("llvm"))
+    np.testing.assert_array_equal(model.run({"x": x})["y"], -x.transpose(1, 2, 0))
+
+
+def test_no_vector_runs_across_an_open_batch():
+    model = load(["n", 4, "h", "w"], "d = DepthToSpace <blocksize = 2> (x)  y = Sigmoid(d)", {})
+    assert "scatter" not in model.explain("llvm")

@@ -1,6 +1,7 @@
 """Files that are quantised already: their results, and the bytes that they keep in memory."""
 
 import re
+from pathlib import Path
 
 import cinter
 import ml_dtypes
@@ -43,7 +44,9 @@ def test_its_activations_lie_in_memory_as_bytes(dtype):
     results = re.findall(r"^(%.*) = fusion\(", groups, re.MULTILINE)
     images_in_memory = re.findall(r"(\w+)\[2, \d+, \d+, \d+\]", " ".join(results))
     assert len(images_in_memory) > 8
-    assert set(images_in_memory) <= {"u8", "i8"}
+    # Without VNNI, a matmul reads pairs of 16 bits.
+    has_vnni = re.search(r"avx(512)?_vnni", Path("/proc/cpuinfo").read_text())
+    assert set(images_in_memory) <= ({"u8", "i8"} if has_vnni else {"u8", "i8", "i16"})
     assert set(re.findall(r"accumulator=(\w+)", groups)) == {"i32"}
 
 
@@ -66,6 +69,15 @@ def test_a_check_holds_the_folding_of_a_scale():
     wrong = cinter.GraphPass("wrong", lambda p: cinter.rewrite(p, add_one), "fold-requantization")
     model = cinter.load(net.model("1,16,9,9", last), passes=[wrong])
     assert not model.check({"x": images(1, 16, 9, 9)}).ok
+
+
+@pytest.mark.parametrize("last", ["q = Div(f, d)  y = Floor(q)", "y = QuantizeLinear(f, e)"])
+def test_what_follows_integer_sums_that_a_model_spells_out_is_exact(last):
+    graph = f"(uint8[255,1] x) => (y) {{ s = MatMulInteger(x, w)  f = Cast <to = 1> (s)  {last} }}"
+    constants = {"w": np.full((1, 8), 41, np.int8), "d": np.float32(41), "e": np.float32(82)}
+    source, feeds = model_bytes(graph, constants), {"x": np.arange(255, dtype=np.uint8)[:, None]}
+    expected = feeds["x"] if "Floor" in last else np.rint(feeds["x"] / 2)
+    np.testing.assert_array_equal(cinter.load(source).run(feeds)["y"], expected.repeat(8, 1))
 
 
 @pytest.mark.parametrize("target", ["cpu", "c", "opencl"])
