@@ -1,17 +1,33 @@
 """`tensorize`, for each matrix instruction. One that this CPU lacks runs as its plain loops."""
 
 import cinter
+import ml_dtypes
 import numpy as np
 import pytest
 from cinter import te
 
+# The terms that lie side by side, and the dtypes of the operands and the sums.
 INSTRUCTIONS = {
+    "tdpbf16ps": (2, "bf16", "bf16", "f32"),
+    "vdpbf16ps": (2, "bf16", "bf16", "f32"),
+    "bfmmla": (4, "bf16", "bf16", "f32"),
     "fma": (1, "f32", "f32", "f32"),
+    "tdpbusd": (4, "u8", "i8", "i32"),
     "vpdpbusd": (4, "u8", "i8", "i32"),
     "vpdpwssd": (2, "i16", "i16", "i32"),
     "vpmaddwd": (2, "i16", "i16", "i32"),
+    "smmla": (8, "i8", "i8", "i32"),
+    "sdot": (4, "i8", "i8", "i32"),
 }
-NUMPY = {"f32": np.float32, "u8": np.uint8, "i8": np.int8, "i16": np.int16, "i32": np.int32}
+OF_PAIRS, OF_TILES = {"bfmmla", "smmla"}, {"tdpbf16ps", "tdpbusd"}
+NUMPY = {
+    "f32": np.float32,
+    "bf16": ml_dtypes.bfloat16,
+    "u8": np.uint8,
+    "i8": np.int8,
+    "i16": np.int16,
+    "i32": np.int32,
+}
 
 
 def matmul(name, depth, *, interleaved=True, left=None):
@@ -31,13 +47,27 @@ def matmul(name, depth, *, interleaved=True, left=None):
     stage = schedule[c]
     panels, columns = stage.split(c.axes[1], 16)
     steps, within = stage.split(k, terms)
-    stage.reorder(panels, steps, within, columns).cache_write(steps)
-    return stage, within if terms > 1 else columns, lambda: te.lower(schedule, "matmul", [a, b, c])
+    rows, loop = c.axes[0], within if terms > 1 else columns
+    if name in OF_TILES:
+        loop, sixteen = stage.split(steps, 16)
+        stage.reorder(panels, loop, rows, sixteen, within, columns).cache_write(loop)
+    elif name in OF_PAIRS:
+        loop = steps
+        stage.reorder(panels, loop, rows, within, columns).unroll(rows).cache_write(loop)
+    else:
+        stage.reorder(panels, steps, within, columns).cache_write(steps)
+    return stage, loop, lambda: te.lower(schedule, "matmul", [a, b, c])
 
 
 @pytest.mark.parametrize("target", ["cpu", "c", "opencl"])
-@pytest.mark.parametrize("depth", [32, 35])
-@pytest.mark.parametrize("name", INSTRUCTIONS)
+@pytest.mark.parametrize(
+    ("name", "depth"),
+    [
+        (name, depth)
+        for name in INSTRUCTIONS
+        for depth in ([128] if name in OF_PAIRS | OF_TILES else [32, 35])
+    ],
+)
 def test_an_instruction_gives_the_sums_of_plain_loops(name, depth, target):
     stage, loop, lower = matmul(name, depth)
     stage.tensorize(loop, name)
