@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench import chart, limits, report, store
 from bench.engines import ENGINES, enters
+from bench.generation import race as generation
 from bench.race import race
 from bench.workloads import SUITE_OF, SUITES
 
@@ -18,10 +19,15 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog=" ".join(f"{suite}: {', '.join(names)}." for suite, names in SUITES.items()),
+        epilog=" ".join(f"{suite}: {', '.join(names)}." for suite, names in SUITES.items())
+        + " generation: a language model, against engines of its own.",
     )
     parser.add_argument(
-        "names", nargs="*", default=list(SUITES), metavar="SUITE|WORKLOAD", help="default: all"
+        "names",
+        nargs="*",
+        default=[*SUITES, "generation"],
+        metavar="SUITE|WORKLOAD",
+        help="default: all",
     )
     parser.add_argument("--engines", default=",".join(ENGINES), help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
@@ -30,8 +36,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw them here")
     options = parser.parse_args()
 
+    members = {**SUITES, "generation": []}
     options.workloads = list(
-        dict.fromkeys(workload for name in options.names for workload in SUITES.get(name, [name]))
+        dict.fromkeys(workload for name in options.names for workload in members.get(name, [name]))
     )
     options.engines = list(dict.fromkeys(name.strip() for name in options.engines.split(",")))
     for name in options.workloads:
@@ -61,7 +68,8 @@ def run(options: argparse.Namespace) -> int:
         f"Limits: {machine.flops_per_second / 1e9:.0f} GFLOP/s in float32, "
         f"{machine.bytes_per_second / 1e9:.0f} GB/s from memory.\n"
     )
-    print(report.header(options.engines), flush=True)
+    if options.workloads:
+        print(report.header(options.engines), flush=True)
     results = []
     for name in options.workloads:
         engines = [engine for engine in options.engines if enters(engine, name)]
@@ -70,13 +78,17 @@ def run(options: argparse.Namespace) -> int:
 
     faults = report.faults(results)
     means = report.means(results, options.engines)
-    print(*means, "", report.LEGEND, *(f"\n{fault}" for fault in faults), sep="\n")
+    if options.workloads:
+        print(*means, "", report.LEGEND, *(f"\n{fault}" for fault in faults), sep="\n")
+    generates = "generation" in options.names
+    figures = generation.race(options.threads, options.rounds) if generates else None
     if options.json:
         document = {
             "threads": options.threads,
             "rounds": options.rounds,
             "limits": asdict(machine),
             "results": [report.as_json(result) for result in results],
+            "generation": figures,
         }
         options.json.write_text(json.dumps(document, indent=2) + "\n")
     speedups = {

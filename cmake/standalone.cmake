@@ -1,3 +1,19 @@
+# cinter_join_sources(VARIABLE FOLDER...)
+#
+# Lists one source for each of these folders of src, which includes all of its own. Each source of
+# the runtime would otherwise compile all of fmt again, which takes most of its time.
+function(cinter_join_sources variable)
+  set(joined)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cc")
+    list(TRANSFORM sources REPLACE ".+" "#include \"\\0\"\n")
+    list(JOIN sources "" text)
+    file(CONFIGURE OUTPUT "joined/${folder}.cc" CONTENT "${text}")
+    list(APPEND joined "${CMAKE_CURRENT_BINARY_DIR}/joined/${folder}.cc")
+  endforeach()
+  set(${variable} ${joined} PARENT_SCOPE)
+endfunction()
+
 # cinter_cross_compile(OBJECT SOURCE...)
 #
 # Builds the sources for AArch64, as one relocatable object.
@@ -5,7 +21,7 @@ function(cinter_cross_compile object)
   find_program(AARCH64_CXX aarch64-linux-gnu-g++ REQUIRED)
   set(parts)
   foreach(source IN LISTS ARGN)
-    file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}/src" "${source}")
+    cmake_path(GET source FILENAME name)
     set(part "${CMAKE_CURRENT_BINARY_DIR}/aarch64/${name}.o")
     cmake_path(GET part PARENT_PATH folder)
     file(MAKE_DIRECTORY "${folder}")
@@ -34,21 +50,19 @@ endfunction()
 # the templates of src/standalone. It needs only the C and C++ libraries, and takes no sanitizer.
 function(cinter_embed_standalone source)
   set(src "${PROJECT_SOURCE_DIR}/src")
-  file(GLOB sources CONFIGURE_DEPENDS "${src}/base/*.cc" "${src}/host/*.cc" "${src}/devices/*.cc"
-       "${src}/runtime/*.cc" "${src}/standalone/*.cc")
-  add_library(cinter_standalone OBJECT ${sources})
+  cinter_join_sources(sources base host runtime standalone)
+  file(GLOB devices CONFIGURE_DEPENDS "${src}/devices/*.cc")
+  add_library(cinter_standalone OBJECT ${sources} ${devices})
   target_include_directories(cinter_standalone PRIVATE "${src}" "${PROJECT_SOURCE_DIR}/include")
   target_include_directories(cinter_standalone SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
   target_link_libraries(cinter_standalone PRIVATE fmt::fmt-header-only)
   target_compile_options(cinter_standalone PRIVATE -Os -g0 -ffunction-sections -fdata-sections
                                                    -fno-sanitize=all "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-  target_precompile_headers(cinter_standalone PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h")
   # Linters would see each file twice. They take the flags of src/standalone from its neighbours.
   set_target_properties(cinter_standalone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
   set(object "${CMAKE_CURRENT_BINARY_DIR}/standalone.o")
-  # GCC's precompiled header counts among the objects.
-  set(parts "$<FILTER:$<TARGET_OBJECTS:cinter_standalone>,INCLUDE,\\.o$>")
+  set(parts "$<TARGET_OBJECTS:cinter_standalone>")
   add_custom_command(
     OUTPUT "${object}"
     COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -o "${object}" "${parts}"
@@ -58,7 +72,6 @@ function(cinter_embed_standalone source)
   file(GENERATE OUTPUT "${arm_object}" CONTENT "")
   if(CINTER_AARCH64)
     set(arm_object "${CMAKE_CURRENT_BINARY_DIR}/standalone_aarch64.o")
-    list(FILTER sources EXCLUDE REGEX "/devices/[^/]*$")
     cinter_cross_compile("${arm_object}" ${sources})
   endif()
 

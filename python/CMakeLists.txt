@@ -8,6 +8,7 @@ file(GLOB bindings CONFIGURE_DEPENDS src/*.cc)
 nanobind_add_module(_core NB_DOMAIN cinter NB_SUPPRESS_WARNINGS NOSTRIP ${bindings})
 target_link_libraries(_core PRIVATE cinter_cli conformer Python::NumPy)
 target_compile_definitions(_core PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(_core PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" src/bindings.h)
 # Other packages in the process bring their own LLVM, protobuf and ONNX.
 set_target_properties(_core PROPERTIES OWN_LLVM ON)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed)

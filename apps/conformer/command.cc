@@ -103,7 +103,7 @@ int main(int argc, const char* const* argv) {
   app.add_option("--output-dir", request.output_dir, "By default, the current folder");
   app.add_option("--target", options.target, "cpu (the default), c, cuda, opencl or reference");
   app.add_option("--threads", options.threads, "By default, one for each CPU");
-  app.add_option("--precision", options.precision, "f32 (the default), f16, bf16, i16 or i8");
+  app.add_option("--precision", options.precision, "f32 (the default), f16, bf16, i16, i8 or i4");
   app.add_option("--keep-f32", options.keep_f32,
                  "Layers to leave in f32, as in ctc.ctc_lo,encoder.embed*")
       ->delimiter(',')

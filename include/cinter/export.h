@@ -11,7 +11,8 @@ namespace cinter {
 
 struct ExportOptions {
   /// The oldest CPU that the library runs on: "native" for this one, "x86-64", "x86-64-v2",
-  /// "x86-64-v3", "x86-64-v4", or another name that Clang's `-march` takes.
+  /// "x86-64-v3", "x86-64-v4", or another name that Clang's `-march` takes. One that its `-mcpu`
+  /// takes for AArch64, such as "neoverse-v1", exports for Arm.
   std::string cpu = "native";
   /// What the names of its functions start with. Empty means the name of its file.
   std::string prefix = {};

@@ -43,7 +43,7 @@ struct Options {
   /// 0 means as many as there are CPUs that the process may use. Results don't depend on it.
   int threads = 0;
   /// What the layers of an f32 model, its matmuls and convolutions with weights, compute in: "f32",
-  /// "f16", "bf16", "i16" or "i8". Inputs and outputs keep their dtypes.
+  /// "f16", "bf16", "i16", "i8" or "i4". Inputs and outputs keep their dtypes.
   std::string precision = "f32";
   /// Layers that stay in f32, by their source nodes or their weights. A last `*` matches any end.
   std::vector<std::string> keep_f32 = {};

@@ -42,6 +42,7 @@ from cinter._core import (
     te,
 )
 from cinter._from_torch import from_torch
+from cinter._generate.generator import Generator
 from cinter._inference_session import InferenceSession, ModelMetadata, NodeArg
 from cinter._load import GraphPass, LoopPass, compile, explain, export, load, read
 from cinter._ort_options import (
@@ -73,6 +74,7 @@ __all__ = [
     "ExecutionEngine",
     "ExecutionMode",
     "ExecutionOrder",
+    "Generator",
     "GraphOptimizationLevel",
     "GraphPass",
     "IOBinding",

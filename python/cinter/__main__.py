@@ -1,4 +1,4 @@
-"""The commands `cinter` and `cinter-conformer`, which are written in C++."""
+"""The commands `cinter` and `cinter-conformer`, which are written in C++ but for `generate`."""
 
 import os
 import signal
@@ -16,6 +16,11 @@ def _run(command: Callable[[list[bytes]], int]) -> int:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["generate"]:
+        from cinter._generate import command
+
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        return command.main(sys.argv[2:])
     return _run(_core.main)
 
 

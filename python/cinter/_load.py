@@ -91,7 +91,7 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
     Keyword Args:
         target: "cpu", "c", "cuda", "opencl", or "reference" for the slow interpreter.
         threads: By default, as many as there are CPUs that the process may use.
-        precision: "f32", "f16", "bf16", "i16" or "i8", for the layers with constant weights.
+        precision: "f32", "f16", "bf16", "i16", "i8" or "i4", for the layers with constant weights.
         keep_f32: Layers that stay in f32, by their nodes or weights. A final `*` is a wildcard.
         verbose: Prints a summary of each weight, before and after `precision`, to standard error.
         tf32: Lets cuBLASLt round the f32 operands of large matmuls to TF32.

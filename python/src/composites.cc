@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "front_end.h"
+#include "graph/rewriter.h"
 #include "ops/convolution.h"
 #include "ops/gradients.h"
 #include "ops/math.h"
@@ -10,6 +11,7 @@
 #include "ops/random.h"
 #include "ops/reduce.h"
 #include "ops/sampling.h"
+#include "passes/specialize.h"
 #include "values.h"
 
 namespace cinter::python {
@@ -84,6 +86,23 @@ Value sampled(Value x, Value grid, Text filter, Text outside, bool align_corners
   return grid_sample(x, grid, sampling);
 }
 
+/// Emits the ops of `program` on `arguments`, whose sizes take the place of its own.
+Values call(const Program& program, Xs given) {
+  const Values arguments = values_of(given);
+  std::vector<Type> types;
+  for (const Value x : arguments) types.push_back(x.type());
+  std::vector<Guard> guards;
+  const Program sized =
+      passes::with_sizes(program, match_sizes(program.ports(program.inputs), types, guards));
+  Builder& builder = arguments.at(0).builder();
+  guards.insert(guards.end(), sized.guards.begin(), sized.guards.end());
+  for (Guard& guard : guards) builder.require(std::move(guard));
+  const Values values = splice(sized, arguments, builder);
+  Values results;
+  for (const Program::Named& output : sized.outputs) results.push_back(values[output.value]);
+  return results;
+}
+
 }  // namespace
 
 void bind_composites(nb::module_& m) {
@@ -102,8 +121,7 @@ void bind_composites(nb::module_& m) {
   def(m, "size_value",
       [](const BuilderObject& b, const Dim& size) { return size_value(b.draft->builder(), size); });
   def(m, "fresh_key", [](const BuilderObject& b) { return fresh_key(b.draft->builder()); });
-  def(m, "floor_divide", floor_divide);
-  def(m, "log_to_base", log_to_base);
+  def(m, "call", call);
   def(m, "derive_key", derive_key);
   def(m, "random_uniform", random_uniform);
   def(m, "random_normal", random_normal);

@@ -5,10 +5,15 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 
 #include "api/load.h"
+#include "base/large_stack.h"
 #include "devices.h"
+#include "driver/code_cache.h"
+#include "driver/pipeline.h"
+#include "driver/snapshot.h"
 
 namespace cinter::python {
 namespace {
@@ -80,6 +85,21 @@ void bind_packing(nb::module_& core) {
   });
 }
 
+void bind_snapshots(nb::module_& core) {
+  using Path = const std::filesystem::path&;
+  core.def("cache_folder", cache_folder);
+  core.def("expect_precision", [](const Options& options) { std::ignore = precision_of(options); });
+  core.def("build_id", [] { return nb::bytes(build_id().data(), build_id().size()); });
+  core.def("save_snapshot", [](const Program& program, const Options& options, Path folder) {
+    without_gil([&] { on_large_stack([&] { save_snapshot(program, options, folder); }); });
+  });
+  core.def("load_snapshot", [](Path folder, const Options& options) {
+    return compiled(options, [&] {
+      return compile(on_large_stack([&] { return open_snapshot(folder); }), options);
+    });
+  });
+}
+
 }  // namespace
 
 void bind_loading(nb::module_& core) {
@@ -121,12 +141,17 @@ void bind_loading(nb::module_& core) {
   core.def("compile",
            [](const Program& p, O o) { return compiled(o, [&] { return compile(p, o); }); });
   core.def("read", [](Path path, O o) { return without_gil([&] { return read(path, o); }); });
+  core.def("declared_inputs", [](Path path) {
+    return without_gil(
+        [&] { return on_large_stack([&] { return Source::open(path).declarations().inputs; }); });
+  });
   core.def("explain", [](const Program& program, const std::string& stage, O o) {
     return to_str(without_gil([&] { return explain(program, stage, o); }));
   });
   core.def("export_file", export_from<std::filesystem::path>);
   core.def("export_program", export_from<Program>);
   bind_packing(core);
+  bind_snapshots(core);
   core.def("pass_names", pass_names, "The graph passes, in the order in which they first run.");
 }
 

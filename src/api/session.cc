@@ -149,46 +149,56 @@ class Session::Impl {
 
     Model::Impl::Call call = model_->arrange(feeds, out, assumed);
     const Bindings sizes = bind_inputs(call.runner->inputs(), call.inputs);
-    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    std::vector<const plan::Cache*> resumed;
+    for (int i = 0; i < std::ssize(call.inputs); ++i) {
       const auto held = next.find(call.runner->inputs()[i].name);
-      if (held != next.end())
-        bind_state(held->second, call, static_cast<int>(i), outputs_.at(held->first), sizes);
+      if (held == next.end()) continue;
+      if (const auto* cache = bind_state(held->second, call, i, outputs_.at(held->first), sizes))
+        resumed.push_back(cache);
     }
     // One input on the device keeps the outputs there.
     if (!call.inputs.empty()) call.inputs.back() = call.inputs.back().to(model_->device());
-    model_->record(call.runner->run(call.inputs, call.outputs, nullptr));
+    Journal journal;
+    model_->record(resumed.empty() ? call.runner->run(call.inputs, call.outputs, nullptr)
+                                   : call.runner->executable().run(call.inputs, call.outputs,
+                                                                   nullptr, {resumed, &journal}));
 
     NamedTensors results;
     for (std::size_t i = 0; i < call.outputs.size(); ++i)
       results[model_->outputs[i].name] = call.outputs[i];
     for (const auto& [input, output] : outputs_) {
       const Tensor& made = call.outputs[output];
-      if (made.data() != next[input].storage.data()) next[input] = {made, made.shape(), true};
+      if (std::ranges::count(resumed, static_cast<int>(output), &plan::Cache::output) == 0)
+        next[input] = {made, made.shape(), true};
       results.erase(model_->outputs[output].name);
     }
     for (auto& [name, tensor] : results) {
       if (wants_host && !out.contains(name)) tensor = tensor.to(nullptr);
     }
     checkpoint();
+    journal.commit();
     state = std::move(next);
     return results;
   }
 
-  /// Passes `held` as this input. If the plan can append in place, the same buffer is also the
-  /// output, and `held` takes the shape that it will have after the run.
-  void bind_state(StateBuffer& held, Model::Impl::Call& call, int input, std::size_t output,
-                  const Bindings& sizes) const {
+  /// Passes `held` as this input. If the plan can update it in place, it gives that cache: the same
+  /// buffer is then the output too, and `held` takes the shape that it will have after the run.
+  const plan::Cache* bind_state(StateBuffer& held, Model::Impl::Call& call, int input,
+                                std::size_t output, const Bindings& sizes) const {
     const auto caches = call.runner->caches();
     const auto cache = std::ranges::find(caches, input, &plan::Cache::input);
     const Shape& result = call.runner->outputs()[output].type.shape;
     if (cache == caches.end() || std::cmp_not_equal(cache->output, output) ||
-        !is_decided(result[cache->axis], sizes)) {
+        !is_decided(result[cache->axis], sizes) || (cache->is_scattered && model_->device())) {
       if (held.shape != held.storage.shape()) held = held.moved(model_->device(), held.shape);
       call.inputs[input] = held.storage;
-      return;
+      return nullptr;
     }
     const int64_t length = evaluate(result[cache->axis], sizes);
-    if (!held.is_ours || held.storage.shape()[cache->axis] < length) {
+    if (cache->is_scattered) {
+      if (!held.is_ours || held.shape != held.storage.shape())
+        held = held.moved(nullptr, held.shape);
+    } else if (!held.is_ours || held.storage.shape()[cache->axis] < length) {
       constexpr int64_t kLeastHeadroom = 64;
       Sizes storage = held.shape;
       storage[cache->axis] =
@@ -198,6 +208,7 @@ class Session::Impl {
     call.inputs[input] = held.logical_view();
     call.outputs[output] = held.storage;
     held.shape[cache->axis] = length;
+    return &*cache;
   }
 
   std::shared_ptr<Model::Impl> model_;

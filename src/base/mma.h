@@ -27,7 +27,11 @@ struct MmaInstruction {
   double rate;                            ///< How many a core completes in a cycle, nominally.
   std::array<std::string_view, 2> needs;  ///< Either of these features, as LLVM spells them.
   std::string_view fast_on = {};          ///< Schedules use it only where the CPU's name begins so.
+  /// Unless it is 0, it adds up to so many steps along K in 16 bits, and only then widens them.
+  int short_steps = 0;
 
+  /// Whether it keeps its sums in a layout of its own, and so runs a register tile's loop over K.
+  [[nodiscard]] constexpr bool runs_a_tile() const { return m > 1 || short_steps > 0; }
   /// Whether its operands are tiles, whose rows it loads itself at a fixed stride, as AMX does.
   [[nodiscard]] constexpr bool loads_tiles() const { return k > k_pack; }
 };
@@ -46,7 +50,8 @@ inline constexpr auto kMmaInstructions = [] {
       {"tdpbusd", 16, 16, 64, 4, kU8, kI8, kI32, 1. / 16, {"amx-int8"}},
       {"vpdpbusd", 1, kLanes, 4, 4, kU8, kI8, kI32, 2, {"avx512vnni", "avxvnni"}},
       {"vpdpwssd", 1, kLanes, 2, 2, kI16, kI16, kI32, 2, {"avx512vnni", "avxvnni"}},
-      // It needs an addition too.
+      // These two need an addition too. Eight pairs of 15 by -128 stay within an i16.
+      {"vpmaddubsw", 1, kLanes, 4, 4, kI8, kU4, kI32, 1.5, {"ssse3"}, {}, 8},
       {"vpmaddwd", 1, kLanes, 2, 2, kI16, kI16, kI32, 1.6, {"sse2"}},
       {"smmla", 2, 2, 8, 8, kI8, kI8, kI32, 2, {"i8mm"}},
       {"sdot", 1, kLanes, 4, 4, kI8, kI8, kI32, 2, {"dotprod"}},

@@ -44,6 +44,8 @@ struct Target {
     return ("," + features + ",").find(",+" + std::string(name) + ",") != std::string::npos;
   }
 
+  [[nodiscard]] bool is_arm() const { return triple.starts_with("aarch64"); }
+
   [[nodiscard]] bool executes(const MmaInstruction& instruction) const {
     return has_feature(instruction.needs[0]) || has_feature(instruction.needs[1]);
   }

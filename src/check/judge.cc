@@ -11,6 +11,7 @@
 
 #include "base/overloaded.h"
 #include "base/tensor.h"
+#include "check/masked_keys.h"
 #include "graph/views.h"
 #include "passes/specialize.h"
 #include "reference/probe.h"
@@ -156,7 +157,8 @@ class Judge {
     Verdict verdict = Verdict::kClose;
     for (std::size_t i = 0; i < evidence_.results.size(); ++i) {
       const Tensor& fused = evidence_.results[i];
-      const Tensor& unfused = evidence_.unfused[subject_.unfused->outputs[i].value];
+      const Tensor unfused = without_masked_keys(
+          body, evidence_.operands, fused, evidence_.unfused[subject_.unfused->outputs[i].value]);
       const passes::Tolerance tolerance = settings_.tolerance(fused.dtype());
       const Difference difference = compare(fused, unfused, tolerance);
       if (!difference) continue;

@@ -54,7 +54,7 @@ void add_compile_flags(CLI::App& command, Request& request) {
       ->type_name("N");
   command
       .add_option("--precision", request.precision, "Of the layers with weights. By default, f32")
-      ->type_name("f32|f16|bf16|i16|i8");
+      ->type_name("f32|f16|bf16|i16|i8|i4");
   add_repeated(command, "--keep-f32", "LAYER,LAYER", request.keep_f32,
                "Layers to leave in f32. A last * matches any end")
       ->delimiter(',');
@@ -174,6 +174,12 @@ Outcome execute(int argc, const char* const* argv) {
   inspect_app.add_flag("--full", request.full, "Print every element of a tensor");
   add_signature_flags(inspect_app, request);
 
+  // `cinter/__main__.py` takes this one before it gets here.
+  app.add_subcommand("generate", "Chat with a language model, or have it continue a text")
+      ->allow_extras()
+      ->callback(
+          [] { fail("`generate` is in the Python package: pip install 'cinter[generate]'"); });
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForVersion& version) {
@@ -184,7 +190,7 @@ Outcome execute(int argc, const char* const* argv) {
     fail("{} (see --help)", error.what());
   }
   if (app.get_subcommands().empty())
-    fail("expected run, check, bench, tune, explain, compile or inspect (see --help)");
+    fail("expected run, check, bench, tune, explain, compile, inspect or generate (see --help)");
   return result;
 }
 

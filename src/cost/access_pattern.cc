@@ -6,6 +6,7 @@
 
 #include "base/dim_bounds.h"
 #include "base/overloaded.h"
+#include "loop/shuffles.h"
 
 namespace cinter::cost {
 namespace {
@@ -140,7 +141,10 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
         run_between(i) < 0 && !is_contiguous(touches.store) &&
         std::ranges::none_of(touches.loads, is_contiguous))
       continue;
-    const double storing = run_between(i) >= 0 ? 1 : penalty(touches.store);
+    double storing = run_between(i) >= 0 ? 1 : penalty(touches.store);
+    if (storing > lanes && !target.gpu &&
+        loop::shuffle_in(touches.store, pattern.runs[i].back(), lanes))
+      storing = 1;
     double total = cost + (i < spatial_runs ? 2 * storing / std::max(depth, 1.0) : 0);
     for (const Dim& position : touches.loads) {
       const double strided = penalty(position);

@@ -28,7 +28,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kSuffix = ".plan";
 constexpr std::size_t kDigestBytes = 32;
 
-/// The ELF notes of the binary that holds this code, which include the linker's build id.
+}  // namespace
+
 const std::string& build_id() {
   const auto add_notes = [](dl_phdr_info* file, std::size_t /*size*/, void* notes) {
     const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
@@ -50,6 +51,8 @@ const std::string& build_id() {
   }();
   return id;
 }
+
+namespace {
 
 /// Entries hold code, so nobody else may be able to write there.
 bool make_private(const fs::path& folder) {
@@ -132,15 +135,20 @@ void trim(const fs::path& folder, std::uintmax_t limit) {
 
 }  // namespace
 
+std::optional<fs::path> cache_folder(const std::string& name) {
+  // A folder of its own, since whatever lies there may be removed.
+  const fs::path parent = user_folder("CINTER_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "cinter");
+  const fs::path folder = parent / fmt::format("{}-{}", name, geteuid());
+  return !parent.empty() && make_private(folder) ? std::optional(folder) : std::nullopt;
+}
+
 std::optional<CacheEntry> CacheEntry::of(const Program& program, const Target& target,
                                          const Options& options) {
   if (!options.cache || !options.passes.empty() || !options.loop_passes.empty() || options.dump ||
       has_own_kernels(program))
     return std::nullopt;
-  // A folder of its own, since whatever lies there may be removed.
-  const fs::path parent = user_folder("CINTER_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "cinter");
-  const fs::path folder = parent / fmt::format("code-{}", geteuid());
-  if (parent.empty() || !make_private(folder)) return std::nullopt;
+  const std::optional<fs::path> folder = cache_folder("code");
+  if (!folder) return std::nullopt;
 
   CacheEntry entry;
   entry.folder_limit_ = most_bytes();
@@ -148,7 +156,7 @@ std::optional<CacheEntry> CacheEntry::of(const Program& program, const Target& t
   key += build_id() + settings_of(target, options) + digests_of(entry.weights_);
   const std::string digest = native::digest(bytes_of(key));
   const std::vector<unsigned char> name(digest.begin(), digest.end());
-  entry.path_ = folder / fmt::format("{:02x}{}", fmt::join(name, ""), kSuffix);
+  entry.path_ = *folder / fmt::format("{:02x}{}", fmt::join(name, ""), kSuffix);
   return entry;
 }
 

@@ -11,6 +11,12 @@
 
 namespace cinter {
 
+/// The ELF notes of the binary that holds the compiler, which include the linker's build id.
+[[nodiscard]] const std::string& build_id();
+
+/// Makes the user's folder for one kind of cached thing. Nothing if others can access it.
+[[nodiscard]] std::optional<std::filesystem::path> cache_folder(const std::string& name);
+
 /// One program's entry in the on-disk cache of plans and object code. Its name is a digest of all
 /// that those depend on: the program with its weights, the options, the CPU and this exact build of
 /// the compiler. The weights themselves are not stored. Any failure here only costs a

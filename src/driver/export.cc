@@ -74,14 +74,12 @@ void expect_options_of_export(const Options& options, const ExportOptions& how) 
   }
 }
 
-bool is_for_arm(const Target& target) { return target.triple.starts_with("aarch64"); }
-
 Target target_of(const Options& options, const ExportOptions& how) {
   if (options.device || (options.target != "cpu" && options.target != "cuda"))
     fail("only the targets 'cpu' and 'cuda' are exported");
   if (options.target == "cpu") {
     Target target = native::exported_target(how.cpu);
-    if (is_for_arm(target) && embedded::aarch64_runtime_object().empty())
+    if (target.is_arm() && embedded::aarch64_runtime_object().empty())
       fail("this build can't export for '{}': build with CINTER_AARCH64=ON", how.cpu);
     if (how.cpu == "native") target.tuning = Backend::chosen_by(options).target.tuning;
     return target;
@@ -182,7 +180,7 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   expect_no_callbacks(plan.main.body);
 
   const CFolder folder;
-  std::vector<std::string> command = {is_for_arm(target) ? "aarch64-linux-gnu-gcc" : "cc",
+  std::vector<std::string> command = {target.is_arm() ? "aarch64-linux-gnu-gcc" : "cc",
                                       "-O1",
                                       "-fPIC",
                                       "-shared",
@@ -216,8 +214,8 @@ void export_library(const Source& source, const fs::path& library, const ExportO
   const std::string header = fill(embedded::header_template(), fields);
   folder.write("model.h", header);
   folder.write("model.c", fill(embedded::source_template(), fields));
-  folder.write("runtime.o", is_for_arm(target) ? embedded::aarch64_runtime_object()
-                                               : embedded::runtime_object());
+  folder.write("runtime.o",
+               target.is_arm() ? embedded::aarch64_runtime_object() : embedded::runtime_object());
   folder.write("exports", fill("{ global: cinter_library_*; @prefix@_api_version; @prefix@_*puts;"
                                " @prefix@_create; @prefix@_output_shapes; @prefix@_run;"
                                " @prefix@_last_error; @prefix@_destroy; local: *; };",
@@ -227,8 +225,8 @@ void export_library(const Source& source, const fs::path& library, const ExportO
                  {"-Wl,--version-script=exports,--gc-sections,-Bsymbolic,-z,noexecstack",
                   "-Wl,--no-undefined", "-l:libstdc++.so.6", "-lm", "-o", "model.so"});
   folder.run(std::move(command),
-             is_for_arm(target) ? "Exporting for Arm links with it: install g++-aarch64-linux-gnu"
-                                : "Exporting links with it: install gcc or clang");
+             target.is_arm() ? "Exporting for Arm links with it: install g++-aarch64-linux-gnu"
+                             : "Exporting links with it: install gcc or clang");
 
   if (library.has_parent_path()) make_folder(library.parent_path());
   write_file_atomically(library, {map_file(folder.file("model.so")).bytes()});

@@ -38,7 +38,7 @@ void expect_ours(const MappedFile& file) {
   std::memcpy(&header, file.data.get(), sizeof header);
   if (header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize > file.bytes().size())
     fail("the library is truncated");
-  if (header.e_machine == EM_AARCH64 && !native::host_target().triple.starts_with("aarch64"))
+  if (header.e_machine == EM_AARCH64 && !native::host_target().is_arm())
     fail("the library is for AArch64, and this CPU can't run it");
 }
 

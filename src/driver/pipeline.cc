@@ -14,6 +14,8 @@
 #include "driver/backend.h"
 #include "driver/native.h"
 #include "driver/pass_runner.h"
+#include "passes/attention.h"
+#include "passes/block_matmuls.h"
 #include "passes/caches.h"
 #include "passes/cleanup.h"
 #include "passes/concats.h"
@@ -27,6 +29,7 @@
 #include "passes/narrow_operands.h"
 #include "passes/packing.h"
 #include "passes/requantize.h"
+#include "passes/slices.h"
 #include "passes/sorts.h"
 #include "passes/winograd.h"
 
@@ -49,6 +52,8 @@ bool has_library(const Context& c) { return on_gpu(c) && c.target.gpu->device.ha
 /// Whether arithmetic on weights alone runs once, and not in each run.
 bool prepares(const Context& c) { return !c.options.skip.contains("fold-constants"); }
 bool prepares_on_cpu(const Context& c) { return on_cpu(c) && prepares(c); }
+bool fuses_on_cpu(const Context& c) { return on_cpu(c) && c.options.fuse; }
+bool fuses_weights_on_cpu(const Context& c) { return fuses_on_cpu(c) && prepares(c); }
 
 template <auto kPass>
 Program plain(const Program& program, const Context& /*c*/) {
@@ -80,6 +85,7 @@ constexpr auto kGraphPasses = std::to_array<Row>({
     // Before small weights are folded to floats.
     {"sink-dequantize", plain<sink_dequantize>},
     {"multiply-as-integers", plain<multiply_as_integers>},
+    {"hoist-slices", plain<hoist_slices>},
     {"fold-constants", plain<fold_constants>},
     {"keep-channels-last", plain<keep_channels_last>},
     // Cancels the transposes that have now met, and leaves each scale as one broadcast constant.
@@ -96,6 +102,8 @@ constexpr auto kGraphPasses = std::to_array<Row>({
 
 constexpr auto kTargetPasses = std::to_array<Row>({
     {"append-in-place", plain<append_in_place>, always, PassRunner::Reach::kOutermost},
+    {"group-attention", for_target<group_attention>, fuses_on_cpu},
+    {"multiply-by-blocks", for_target<multiply_by_blocks>, fuses_weights_on_cpu},
     {"shorten-sorts", plain<shorten_sorts>},
     {"repeat-by-views", plain<repeat_by_views>},
     {"split-long-reductions", plain<split_long_reductions>, on_gpu},
@@ -167,10 +175,11 @@ void check_pass_names(const Options& options) {
 bool is_for_gpu(const Options& options) { return options.device || typical_gpu(options.target); }
 
 Precision precision_of(const Options& options, const Target* cpu) {
-  constexpr std::array kChoices = {DType::kF32, DType::kF16, DType::kBF16, DType::kI16, DType::kI8};
+  constexpr std::array kChoices = {DType::kF32, DType::kF16, DType::kBF16,
+                                   DType::kI16, DType::kI8,  DType::kI4};
   const std::optional<DType> dtype = dtype_named(options.precision);
   if (std::ranges::count(kChoices, dtype) == 0)
-    fail("there is no precision '{}': choose f32, f16, bf16, i16 or i8", options.precision);
+    fail("there is no precision '{}': choose f32, f16, bf16, i16, i8 or i4", options.precision);
   const auto multiplies = [&](const Target& target) {
     return std::ranges::count(target.instructions, dtype, &MmaInstruction::a) > 0;
   };

@@ -1,7 +1,6 @@
 #include "fusion/compute_dag.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <ranges>
 #include <span>
@@ -11,6 +10,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
+#include "fusion/formulas.h"
 #include "fusion/iteration_space.h"
 #include "fusion/materialization.h"
 #include "fusion/quantization.h"
@@ -22,19 +22,6 @@ namespace cinter::fusion {
 namespace {
 
 using loop::Expr;
-
-struct IndicesOrder {
-  bool operator()(const Indices& a, const Indices& b) const {
-    return std::ranges::lexicographical_compare(a, b, DimOrder());
-  }
-};
-
-/// One axis of a padded operand: `low` cells, then its elements `spacing` apart.
-struct Padding {
-  Dim low;
-  Dim high;
-  int64_t spacing = 1;
-};
 
 /// Adds an axis over `extent` to `axes`, unless there is just one index.
 Dim axis_over(const Dim& extent, std::vector<Symbol>& axes, std::string name) {
@@ -80,23 +67,18 @@ te::TupleCombiner combiner_of(const op::ReduceTuple& o) {
   return combiner;
 }
 
-class DagBuilder {
+class DagBuilder : Formulas {
  public:
   DagBuilder(const Program& group, const Target& target, Views views)
-      : group_(group),
-        target_(target),
-        views_(std::move(views)),
-        readers_(group.values.size()),
-        elements_(group.values.size()),
-        spaces_(group.values.size()) {
+      : Formulas(group), target_(target), views_(std::move(views)), spaces_(group.values.size()) {
     views_.resize(group.inputs.size() + group.outputs.size());
   }
 
   ComputeDag run() {
     for (const Program::Named& input : group_.inputs) {
-      readers_[input.value] = [in = argument("in", input.value)](const Indices& at) {
+      read_as(input.value, [in = argument("in", input.value)](const Indices& at) {
         return loop::load(in.base, in.view.in_base(at));
-      };
+      });
     }
     const std::vector<bool> stored = choose_materialized(group_, Level::kKernel);
     for (const Node& node : group_.nodes) {
@@ -113,8 +95,6 @@ class DagBuilder {
   }
 
  private:
-  [[nodiscard]] const Shape& shape(ValueId value) const { return group_.type(value).shape; }
-
   struct Argument {
     loop::Buffer base;
     View view;
@@ -127,124 +107,13 @@ class DagBuilder {
     return {dag_.arguments.emplace_back(te::placeholder(name, base)), view};
   }
 
-  // ---- One element ----
-
-  Expr element(ValueId value, const Indices& at) {
-    if (readers_[value]) return readers_[value](at);
-    Expr& known = elements_[value][at];
-    if (!known) known = compute(*group_.producer(value), at);
-    return known;
-  }
-
-  Expr compute(const Node& node, const Indices& at) {
-    const std::vector<ValueId>& x = node.operands;
-    if (is_view(node)) return viewed(x[0], operand_indices(group_, node, at));
-    const auto read = [this](ValueId value, const Indices& place) { return element(value, place); };
-    return match(
-        node.op, [&](const op::Constant& o) { return loop::constant(cinter::element(o.value, 0)); },
-        [&](const op::Full& o) { return loop::constant(cinter::element(o.value, 0)); },
-        [&](const op::Iota&) { return loop::index_value(at[0]); },
-        [&](const op::Size& o) { return loop::index_value(o.value); },
-        [&](const op::Cast& o) { return loop::cast(element(x[0], at), o.dtype); },
-        [&](const op::Bitcast& o) { return loop::bitcast(element(x[0], at), o.dtype); },
-        [&](const op::Quantize&) { return quantized_element(group_, node, at, read); },
-        [&](const op::Dequantize&) { return dequantized_element(group_, node, at, read); },
-        [&](const op::Pack& o) { return packed(x[0], o, at); },
-        [&](const op::Elementwise& o) {
-          std::vector<Expr> operands;
-          for (const ValueId operand : x) operands.push_back(element(operand, at));
-          return loop::apply(o.op, std::move(operands));
-        },
-        [&](const op::Pad& o) {
-          std::vector<Padding> padding;
-          for (std::size_t i = 0; i < at.size(); ++i)
-            padding.push_back({o.low[i], o.high[i], o.interior[i] + 1});
-          return padded(x[0], at, padding, element(x[1], {}));
-        },
-        [&](const op::Concat& o) { return joined(x, o.axis, at); },
-        [&](const op::Gather& o) { return gathered(node, o.axis, at); },
-        [&](const auto&) -> Expr { internal_error("a reduction is not materialised"); });
-  }
-
-  /// An index such as `(i % 6 * 5 + j) / 4` can't be simplified, and would grow with each further
-  /// reshape. So a `Let` computes it once, and the rest of the formula sees only its name.
-  Expr viewed(ValueId value, Indices at) {
-    const auto tangled = std::ranges::find_if(at, divides_a_remainder);
-    if (tangled == at.end()) return element(value, at);
-    const Symbol name = Symbol::index("at", shape(value)[tangled - at.begin()]);
-    const Expr index = loop::index_value(std::exchange(*tangled, name));
-    return loop::let(name, index, viewed(value, std::move(at)));
-  }
-
-  /// Takes `at` from the padded operand to `value` itself, and gives whether it then lies inside.
-  Expr unpad(ValueId value, Indices& at, const std::vector<Padding>& padding) const {
-    Expr inside = loop::constant(DType::kBool, 1);
-    for (std::size_t axis = 0; axis < at.size(); ++axis) {
-      const auto& [low, high, spacing] = padding[axis];
-      const Dim shifted = at[axis] - low;
-      at[axis] = floor_div(shifted, spacing);
-      if (low != 0) inside = inside & loop::less_equal(0, shifted);
-      if (high != 0) inside = inside & loop::less_equal(at[axis] + 1, shape(value)[axis]);
-      if (spacing != 1) inside = inside & loop::less_equal(mod(shifted, spacing), 0);
-    }
-    return inside;
-  }
-
-  Expr padded(ValueId value, Indices at, const std::vector<Padding>& padding, const Expr& fill) {
-    const Expr inside = unpad(value, at, padding);
-    return loop::choose(inside, loop::cast(element(value, at), fill.dtype()), fill);
-  }
-
-  Expr packed(ValueId value, const op::Layout& layout, const Indices& at) {
-    std::vector<Padding> padding(shape(value).size());
-    for (std::size_t i = 0; i < layout.tiled.size(); ++i)
-      padding[layout.tiled[i]].high = mod(-shape(value)[layout.tiled[i]], layout.tiles[i]);
-    return padded(value, unpacked_indices(layout, at), padding,
-                  loop::constant(group_.type(value).dtype, 0));
-  }
-
-  /// A binary search among the parts.
-  Expr joined(std::span<const ValueId> parts, int axis, const Indices& at) {
-    if (parts.size() == 1) return element(parts[0], at);
-    const auto left = parts.first(parts.size() / 2);
-    Indices later = at;
-    for (const ValueId part : left) later[axis] = later[axis] - shape(part)[axis];
-    return loop::choose(loop::less_equal(0, later[axis]),
-                        joined(parts.subspan(left.size()), axis, later), joined(left, axis, at));
-  }
-
-  Expr gathered(const Node& node, int axis, const Indices& at) {
-    const ValueId data = node.operands[0];
-    const auto after = at.begin() + axis + group_.type(node.operands[1]).rank();
-    const Indices place(at.begin() + axis, after);
-    Indices source(at.begin(), at.begin() + axis);
-    std::vector<std::pair<Symbol, Expr>> lets;
-    for (const ValueId operand : std::span(node.operands).subspan(1)) {
-      const Dim& extent = shape(data)[source.size()];
-      const Expr index = element(operand, place);
-      const auto* known = index.as<loop::IndexValue>();
-      if (known && provably_le(0, known->index) && provably_le(known->index + 1, extent)) {
-        source.push_back(known->index);
-        continue;
-      }
-      const loop::CheckedIndex check{extent, group_.values[node.results[0]].node};
-      lets.emplace_back(Symbol::index("at", extent), Expr(DType::kI64, check, {index}));
-      source.emplace_back(lets.back().first);
-    }
-    source.insert(source.end(), after, at.end());
-    Expr result = element(data, source);
-    for (const auto& [symbol, index] : lets) result = loop::let(symbol, index, result);
-    return result;
-  }
-
   // ---- Stages ----
 
   /// An epilogue keeps the iteration space of what it follows, so that the two can share loops.
   void inherit_space(const Node& node) {
     const auto* pack = node.as<op::Pack>();
-    const bool moves = node.as<op::Reshape>() || node.as<op::Transpose>() ||
-                       (pack && !has_padding(*pack, shape(node.operands[0])));
-    if (!moves && kind_of(node.op) != OpKind::kElementwise) return;
+    if (pack ? has_padding(*pack, shape(node.operands[0])) : !continues_an_epilogue(node)) return;
+    const bool moves = kind_of(node.op) != OpKind::kElementwise;
     // Scales, and packed fields, are fewer than the elements that they make.
     const bool quantizes = node.as<op::Quantize>() || node.as<op::Dequantize>();
     const auto source = std::ranges::find_if(node.operands, [&](ValueId x) {
@@ -282,10 +151,10 @@ class DagBuilder {
     spaces_[value] = space;
     const te::Tensor tensor =
         te::formula(std::string(name_of(node.op)), space.axes, body, std::move(reduction));
-    readers_[value] = [tensor, locate = space.locate,
-                       dtype = group_.type(value).dtype](const Indices& at) {
-      return loop::cast(loop::load(tensor, locate(at)), dtype);
-    };
+    read_as(value,
+            [tensor, locate = space.locate, dtype = group_.type(value).dtype](const Indices& at) {
+              return loop::cast(loop::load(tensor, locate(at)), dtype);
+            });
     stage_of_value_.emplace(value, std::pair(dag_.stages.size(), space));
     return dag_.stages.emplace_back(Stage{tensor});
   }
@@ -566,15 +435,10 @@ class DagBuilder {
     return stride_in(position, columns) == Dim(1) && stride_in(position, k) == Dim(width);
   }
 
-  const Program& group_;
   const Target& target_;
   Views views_;
   ComputeDag dag_;
-  /// For each value that is in memory, how to read it.
-  std::vector<std::function<Expr(const Indices&)>> readers_;
-  /// For each that is not, the elements built so far, so that they are shared.
-  std::vector<std::map<Indices, Expr, IndicesOrder>> elements_;
-  /// For each that has a stage, or is the epilogue of one.
+  /// For each value that has a stage, or is the epilogue of one.
   std::vector<std::optional<IterationSpace>> spaces_;
   /// For each that has a stage: the stage's position, and its iteration space.
   std::map<ValueId, std::pair<std::size_t, IterationSpace>> stage_of_value_;

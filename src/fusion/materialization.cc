@@ -112,10 +112,8 @@ class Materializer {
   }
 
   void note_epilogue(const Node& node) {
-    const OpKind kind = kind_of(node.op);
-    if (kind == OpKind::kContraction) follows_[node.results[0]] = node.results[0];
-    if (kind != OpKind::kElementwise && !node.as<op::Reshape>() && !node.as<op::Transpose>())
-      return;
+    if (kind_of(node.op) == OpKind::kContraction) follows_[node.results[0]] = node.results[0];
+    if (!continues_an_epilogue(node)) return;
     for (const ValueId x : node.operands)
       follows_[node.results[0]] = std::max(follows_[node.results[0]], follows_[x]);
   }

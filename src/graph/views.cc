@@ -13,6 +13,11 @@ bool is_view(const Node& node) {
          node.as<op::Slice>() || node.as<op::Unpack>();
 }
 
+bool continues_an_epilogue(const Node& node) {
+  return kind_of(node.op) == OpKind::kElementwise || node.as<op::Reshape>() ||
+         node.as<op::Transpose>();
+}
+
 Indices operand_indices(const Program& program, const Node& view, const Indices& indices) {
   const Shape& shape = program.type(view.results[0]).shape;
   const Shape& operand = program.type(view.operands[0]).shape;

@@ -13,6 +13,10 @@ namespace cinter {
 [[nodiscard]] bool is_view(const Node& node);
 [[nodiscard]] inline bool is_view(Value x) { return x.producer() && is_view(*x.producer()); }
 
+/// Whether `node` can go on with the epilogue that gives it an operand: each of its elements takes
+/// one of that operand's, and none is dropped or repeated.
+[[nodiscard]] bool continues_an_epilogue(const Node& node);
+
 /// Where the element at `indices` of a view, or of a pack, lies in its operand.
 [[nodiscard]] Indices operand_indices(const Program& program, const Node& view,
                                       const Indices& indices);

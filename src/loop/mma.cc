@@ -54,7 +54,7 @@ bool find_loops(const Mma& mma, const MmaInstruction& row, MmaOperands& x) {
   if (!take(x.columns, false) || x.columns->kind != LoopKind::kVector) return false;
   if (row.k > 1 && !take(x.terms, true, row.k_pack)) return false;
   if (row.loads_tiles() && !take(x.packs, true, row.k / row.k_pack)) return false;
-  if (row.m > 1) {
+  if (row.runs_a_tile()) {
     take(x.rows, false);
     take(x.depth, true);
   }
@@ -91,10 +91,17 @@ std::variant<MmaOperands, std::string> operands_of(const Mma& mma) {
   if (!row.loads_tiles() && x.rows && x.rows->kind != LoopKind::kUnrolled)
     return "its loop over rows must be unrolled";
 
-  for (const auto [left, right] : {std::pair(0, 1), std::pair(1, 0)}) {
-    x.a = uncast(x.sum->value.operand(left), row.a);
-    x.b = uncast(x.sum->value.operand(right), row.b);
-    if (x.a && x.b && (row.k == 1 || has_layout(row, x))) return x;
+  if (row.short_steps > 0 && x.depth && !provably_le(x.depth->index.extent(), row.short_steps))
+    return fmt::format("its loop over K takes at most {} steps", row.short_steps);
+
+  // An instruction of one row works lane by lane, and so may broadcast either of its operands.
+  const auto exchanged = row.m == 1 ? std::pair(row.b, row.a) : std::pair(row.a, row.b);
+  for (const auto& [a, b] : {std::pair(row.a, row.b), exchanged}) {
+    for (const int left : {0, 1}) {
+      x.a = uncast(x.sum->value.operand(left), a);
+      x.b = uncast(x.sum->value.operand(1 - left), b);
+      if (x.a && x.b && (row.k == 1 || has_layout(row, x))) return x;
+    }
   }
   return fmt::format("it reads {} neighbouring {} for all columns, and {} {} for each, end to end",
                      row.k, name_of(row.a), row.k_pack, name_of(row.b));

@@ -16,8 +16,8 @@ namespace cinter::loop {
 ///       vector<16> n < 16:
 ///         sum[n] add= mul(i32(a[term]), i32(b[4*n + term]))
 ///
-/// An instruction of several rows keeps its sums in a layout of its own. So its `Mma` also holds
-/// the loops of a whole register tile, and the sums are converted only before and after those:
+/// Some instructions keep their sums in a layout of their own. Their `Mma` also holds the loops
+/// of a whole register tile, and the sums are converted only before and after those:
 ///
 ///     for k < 12:                    depth
 ///       for m < 32:                  rows

@@ -5,6 +5,21 @@
 #include "lower/sequential.h"
 
 namespace cinter::lower {
+namespace {
+
+/// The scatter that a group is, if that has no combiner, and takes the group's operands as they
+/// come.
+const op::Scatter* plain_scatter(const Node& node) {
+  const auto* fusion = node.as<op::Fusion>();
+  if (!fusion || !is_sequential(*fusion->body)) return nullptr;
+  const Node& only = fusion->body->nodes.front();
+  const auto* scatter = only.as<op::Scatter>();
+  const bool is_in_order =
+      std::ranges::equal(only.operands, fusion->body->inputs, {}, {}, &Program::Named::value);
+  return scatter && !scatter->combiner && is_in_order ? scatter : nullptr;
+}
+
+}  // namespace
 
 std::vector<Part> parts_of(const Program& program, const Node& concat) {
   const int axis = concat.as<op::ConcatInPlace>()->axis;
@@ -50,11 +65,13 @@ std::map<const Node*, plan::Cache> find_caches(const Program& program, int given
   std::map<const Node*, plan::Cache> caches;
   for (const Node& node : program.nodes) {
     const auto* append = node.as<op::Append>();
-    if (!append || uses[node.operands[0]] > 1) continue;
+    const op::Scatter* scatter = plain_scatter(node);
+    if ((!append && !scatter) || uses[node.operands[0]] > 1) continue;
     const int input = position(program.inputs, node.operands[0]);
     if (input < given &&
         std::ranges::count(program.outputs, node.results[0], &Program::Named::value) == 1)
-      caches[&node] = {input, position(program.outputs, node.results[0]), append->axis};
+      caches[&node] = {input, position(program.outputs, node.results[0]),
+                       append ? append->axis : scatter->axis, !append};
   }
   return caches;
 }

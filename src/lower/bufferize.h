@@ -32,8 +32,9 @@ struct Part {
 /// The values that are made in the place that a concat has for them.
 [[nodiscard]] std::map<ValueId, Part> place_parts(const Program& program);
 
-/// The appends whose result may overwrite their first operand: an output, and one of the first
-/// `given` inputs that nothing else reads. Each result is a view of a buffer with room to grow.
+/// The appends and scatters whose result may overwrite their first operand: an output, and one of
+/// the first `given` inputs that nothing else reads. An append's result is a view of a buffer with
+/// room to grow.
 [[nodiscard]] std::map<const Node*, plan::Cache> find_caches(const Program& program, int given);
 
 }  // namespace cinter::lower

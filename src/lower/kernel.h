@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/target.h"
 #include "fusion/view.h"
@@ -17,9 +18,17 @@ struct Kernel {
   std::string key = {};  ///< Stands for the group in a `Tuning`.
 };
 
+/// What computes one group, in order. All but a few groups take one kernel. Each of several is
+/// given the temporaries too, after the inputs.
+struct GroupKernels {
+  std::vector<Kernel> kernels;
+  std::vector<Type> temporaries = {};
+};
+
 /// `group` is the body of a fusion: ops that are not opaque, or else one scan or one scatter,
 /// which take no views.
-[[nodiscard]] Kernel lower_group(const Program& group, const Target& target, std::string name,
-                                 const Choices& choices = {}, const fusion::Views& views = {});
+[[nodiscard]] GroupKernels lower_group(const Program& group, const Target& target, std::string name,
+                                       const Choices& choices = {},
+                                       const fusion::Views& views = {});
 
 }  // namespace cinter::lower

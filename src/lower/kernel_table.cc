@@ -95,9 +95,21 @@ std::string generalize(fusion::Views& views, std::vector<Symbol>& symbols, Shape
   return text.find(',') == std::string::npos ? "" : text;
 }
 
+std::vector<std::string> fault_sites_of(const Program& group) {
+  std::vector<std::string> sites;
+  for (std::size_t site = 0; site < group.nodes.size(); ++site) {
+    const Node& node = group.nodes[site];
+    if (!node.as<op::Gather>() && !node.as<op::Scatter>()) continue;
+    sites.resize(site);
+    sites.push_back(fmt::format("node '{}' ({})", node.source, name_of(node.op)));
+  }
+  return sites;
+}
+
 }  // namespace
 
-plan::Launch KernelTable::launch(const Program& group, bool prepares, fusion::Views views) {
+KernelTable::Launches KernelTable::launch(const Program& group, bool prepares,
+                                          fusion::Views views) {
   checkpoint();
   const std::vector<std::string> sources = sources_of(group);
   const auto is_here = [&](const std::string& node) {
@@ -113,31 +125,33 @@ plan::Launch KernelTable::launch(const Program& group, bool prepares, fusion::Vi
   const std::string text =
       to_string(group, {.anonymous = true}) + generalize(views, symbols, values);
   const auto [entry, added] =
-      groups_.try_emplace(fmt::format("{}{}", text, fmt::join(passes, " ")), 0, symbols);
-  auto& [number, its_symbols] = entry->second;
+      groups_.try_emplace(fmt::format("{}{}", text, fmt::join(passes, " ")), symbols);
+  LoweredGroup& lowered = entry->second;
   if (added) {
-    Kernel kernel = lower_group(group, target_, kernel_name(group, kernels_.size()),
-                                tuned_choices(group, target_.tuning), views);
-    kernel.key = tuning_key(group);
-    for (const std::size_t i : passes) {
-      kernel.function = run_pass(passes_[i], kernel.function);
-      applied_[i] = true;
+    auto [kernels, temporaries] = lower_group(group, target_, kernel_name(group, kernels_.size()),
+                                              tuned_choices(group, target_.tuning), views);
+    for (Kernel& kernel : kernels) {
+      kernel.key = tuning_key(group);
+      for (const std::size_t i : passes) {
+        kernel.function = run_pass(passes_[i], kernel.function);
+        applied_[i] = true;
+      }
+      lowered.kernels.push_back(add(std::move(kernel)));
     }
-    number = add(std::move(kernel));
+    lowered.temporaries = std::move(temporaries);
   }
-  launched_[&group] = number;
+  launched_[&group] = lowered.kernels.back();
   Substitution renamed;
-  for (std::size_t i = 0; i < symbols.size(); ++i) renamed.emplace(its_symbols[i], values[i]);
+  for (std::size_t i = 0; i < symbols.size(); ++i) renamed.emplace(lowered.symbols[i], values[i]);
 
-  plan::Launch result = launch(number, renamed);
-  result.sources = sources;
-  for (std::size_t site = 0; site < group.nodes.size(); ++site) {
-    const Node& node = group.nodes[site];
-    if (!node.as<op::Gather>() && !node.as<op::Scatter>()) continue;
-    result.fault_sites.resize(site);
-    result.fault_sites.push_back(
-        fmt::format("node '{}' ({})", node.source, cinter::name_of(node.op)));
+  Launches result;
+  for (const int number : lowered.kernels) {
+    plan::Launch& next = result.launches.emplace_back(launch(number, renamed));
+    next.sources = sources;
+    next.fault_sites = fault_sites_of(group);
   }
+  for (const Type& type : lowered.temporaries)
+    result.temporaries.push_back({type.dtype, {substitute(type.size(), renamed)}});
   return result;
 }
 
@@ -145,7 +159,7 @@ plan::Launch KernelTable::launch_copy(const Type& type, const fusion::View& from
                                       const fusion::View& to) {
   Builder builder;
   builder.output("", builder.input("", type));
-  return launch(std::move(builder).build(), /*prepares=*/true, {from, to});
+  return launch(std::move(builder).build(), /*prepares=*/true, {from, to}).launches.front();
 }
 
 plan::Launch KernelTable::launch(const loop::Outline::Launch& part, const Substitution& sizes) {

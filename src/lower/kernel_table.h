@@ -19,8 +19,14 @@ class KernelTable {
   KernelTable(const Target& target, std::span<const LoopPass> passes)
       : target_(target), passes_(passes), applied_(passes.size()) {}
 
+  /// As `GroupKernels`.
+  struct Launches {
+    std::vector<plan::Launch> launches;
+    std::vector<Type> temporaries;
+  };
+
   /// A loop pass that names nodes is not for the kernel that `prepares` their weights.
-  [[nodiscard]] plan::Launch launch(const Program& group, bool prepares, fusion::Views views = {});
+  [[nodiscard]] Launches launch(const Program& group, bool prepares, fusion::Views views = {});
   /// Its buffers are the source and the destination.
   [[nodiscard]] plan::Launch launch_copy(const Type& type, const fusion::View& from,
                                          const fusion::View& to);
@@ -33,7 +39,7 @@ class KernelTable {
   /// The same object each time for one function.
   [[nodiscard]] const loop::Outline& outline(const loop::Function& function);
 
-  /// Of the kernel that this very object was launched with.
+  /// Of the last kernel that this very object was launched with.
   [[nodiscard]] const std::string& name_of(const Program& group) const {
     return kernels_[launched_.at(&group)].function.name;
   }
@@ -42,6 +48,12 @@ class KernelTable {
   [[nodiscard]] std::vector<Kernel> finish() &&;
 
  private:
+  struct LoweredGroup {
+    std::vector<Symbol> symbols;  ///< Those that it was lowered with.
+    std::vector<int> kernels = {};
+    std::vector<Type> temporaries = {};
+  };
+
   int add(Kernel kernel);
   [[nodiscard]] plan::Launch launch(int number, const Substitution& sizes) const;
 
@@ -49,8 +61,7 @@ class KernelTable {
   std::span<const LoopPass> passes_;
   std::vector<bool> applied_;
   std::vector<Kernel> kernels_;
-  /// By their text, views and loop passes: the kernel, and the symbols that it was made with.
-  std::map<std::string, std::pair<int, std::vector<Symbol>>> groups_;
+  std::map<std::string, LoweredGroup> groups_;  ///< By their text, views and loop passes.
   std::map<const Program*, int> launched_;
   std::map<const loop::Function*, loop::Outline> outlines_;
   std::map<const loop::Function*, int> parts_;

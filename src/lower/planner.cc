@@ -61,6 +61,7 @@ class Planner {
     caches_ = find_caches(program, given);
     for (const auto& [node, cache] : caches_) {
       procedure_.caches.push_back(cache);
+      if (cache.is_scattered) continue;
       procedure_.outputs[cache.output].type.shape[cache.axis] += cache.spare;
       input_symbols_.insert({cache.held, cache.spare});
     }
@@ -287,9 +288,13 @@ class Planner {
       arguments.push_back(destination(places, result, block));
     fusion::Views views;
     for (const Place& argument : arguments) views.push_back(argument.view);
-    add_launch(kernels_.launch(*node.as<op::Fusion>()->body, prepares_, std::move(views)),
-               arguments, static_cast<int>(node.results.size()), block);
-    number(std::span(block).last(1));
+    auto [launches, temporaries] =
+        kernels_.launch(*node.as<op::Fusion>()->body, prepares_, std::move(views));
+    const int results = static_cast<int>(node.results.size());
+    for (const Type& type : temporaries)
+      arguments.insert(arguments.end() - results, {temporary(type, block)});
+    for (plan::Launch& launch : launches) add_launch(std::move(launch), arguments, results, block);
+    number(std::span(block).last(launches.size()));
   }
 
   // ---- Ops that take no views ----
@@ -356,10 +361,12 @@ class Planner {
     match(
         node.op,
         [&](const op::Fusion& o) {
-          plan::Launch launch = kernels_.launch(*o.body, prepares_);
+          plan::Launch launch = kernels_.launch(*o.body, prepares_).launches.front();
           launch.buffers = operands;
           launch.buffers.insert(launch.buffers.end(), results.begin(), results.end());
           launch.results = static_cast<int>(results.size());
+          if (const auto cache = caches_.find(&node); cache != caches_.end())
+            launch.cache = static_cast<int>(std::distance(caches_.begin(), cache));
           block.push_back({std::move(launch)});
         },
         [&](const op::Sort& o) { call(o.descending ? "sort_descending" : "sort"); },

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "lower/loops.h"
 #include "schedule/tensor_expr.h"
 
 namespace cinter::lower {
@@ -18,8 +19,6 @@ Block each(const Symbol& index, Block body, LoopKind kind = LoopKind::kSerial) {
   return {{loop::For{index, kind, 0, std::move(body)}}};
 }
 
-using Body = std::function<Block(const Dim&)>;
-
 /// Runs `body` for each index below `extent`, in any order: on a GPU, over the threads of a block.
 /// With `kParallel`, it is also cut into tasks.
 Block spread(const Dim& extent, const Target& target, const Body& body,
@@ -30,10 +29,6 @@ Block spread(const Dim& extent, const Target& target, const Body& body,
   const Symbol thread = Symbol::index("thread", min(extent - turn * threads, threads));
   return each(
       turn, {{loop::For{thread, LoopKind::kThread, threads, body(turn * threads + thread)}}}, kind);
-}
-
-Block assign(const Buffer& buffer, const Dim& index, const Expr& value) {
-  return {{loop::Store{buffer, index, value, std::nullopt}}};
 }
 
 /// `axes` are [outer, along, inner].
@@ -83,8 +78,8 @@ Block scatter(const op::Scatter& o, std::span<const Buffer> operands, const Buff
 }
 
 /// Sets each cell from `first` up to `last` to what `value` gives for its distance from `first`.
-Block fill(const Buffer& to, const Dim& first, const Dim& last, const Target& target,
-           const std::function<Expr(const Dim&)>& value) {
+Block write_run(const Buffer& to, const Dim& first, const Dim& last, const Target& target,
+                const std::function<Expr(const Dim&)>& value) {
   const Dim count = max(last - first, 0);
   const Body one = [&](const Dim& i) { return assign(to, first + i, value(i)); };
   if (target.gpu) return spread(count, target, one);
@@ -111,7 +106,8 @@ Kernel lower_append(DType dtype, const Target& target, std::string name) {
   Block body;
   const auto write = [&](const Dim& first, const Dim& last, const auto& value) {
     const Dim origin = line * pitch;
-    body.push_back(fill(buffers[3], origin + first, origin + min(last, length), target, value)[0]);
+    body.push_back(
+        write_run(buffers[3], origin + first, origin + min(last, length), target, value)[0]);
   };
   write(held, start,
         [&](const Dim& i) { return loop::load(buffers[0], {line * past + held + i}); });

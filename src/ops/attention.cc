@@ -61,10 +61,12 @@ Attended attention(Value queries, Value keys, Value values, const Scoring& scori
   queries.builder().require({groups * members, Guard::Relation::kEqual, heads,
                              "the heads of keys don't divide those of queries", ""});
   const auto grouped = [&](Value x, const Dim& columns) {
-    return reshape(broadcast_to(x, {batch, heads, length, columns}),
-                   {batch, groups, members * length, columns});
+    x = broadcast_to(x, {batch, heads, length, columns});
+    return members == 1 ? x : reshape(x, {batch, groups, members, length, columns});
   };
-  const auto by_head = [&](Value x) { return reshape(x, {batch, heads, length, x.shape()[3]}); };
+  const auto by_head = [&](Value x) {
+    return reshape(x, {batch, heads, length, x.shape().back()});
+  };
 
   const Value q = grouped(widen(queries), queries.shape()[3]);
   const Dim& count = keys.shape()[2];

@@ -107,6 +107,21 @@ Value dequantize_linear(Value x, Value scale, Value zero, Blocks blocks, int bit
                           with_scales(x, shape, cast(scale, DType::kF32), zero, blocks));
 }
 
+Value block_scales(Value x, int64_t block) {
+  Shape blocks = x.shape();
+  blocks.back() = floor_div(blocks.back(), block);
+  blocks.emplace_back(block);
+  // Never zero, so that it can divide.
+  return maximum(reduce_max(abs(reshape(x, blocks)), {-1}), 1e-30) * (1.0 / 127);
+}
+
+Value rounded_by_blocks(Value x, int64_t block) {
+  x = cast(x, DType::kF32);
+  const Value scales = block_scales(x, block);
+  const Blocks blocks{x.rank() - 1, block};
+  return dequantize_linear(quantize_linear(x, scales, {}, DType::kI8, blocks), scales, {}, blocks);
+}
+
 Value pack_digits(Value digits, const Packing& packing, DType word) {
   const Packing number{2, bits_in_group(packing)};
   const Value bits = split_digits(join_digits(digits, packing), number);

@@ -27,6 +27,11 @@ Value quantize_linear(Value x, Value scale, Value zero, DType dtype, Blocks bloc
 /// `(x - zero) * scale`, as f32. `bits` is that of `op::Dequantize`.
 Value dequantize_linear(Value x, Value scale, Value zero, Blocks blocks = {}, int bits = 0);
 
+/// The scale that takes the largest magnitude in each `block` of the last axis to 127.
+Value block_scales(Value x, int64_t block);
+/// `x`, as f32, after it is quantised to i8 with those scales. `block` divides the last axis.
+Value rounded_by_blocks(Value x, int64_t block);
+
 /// Digits in base `radix`. Each `group` of them is one number, in as few bits as hold any such.
 struct Packing {
   int64_t radix = 2;

@@ -8,6 +8,7 @@
 #include "cost/fusion.h"
 #include "fusion/materialization.h"
 #include "graph/rewriter.h"
+#include "graph/views.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
@@ -20,8 +21,7 @@ std::vector<bool> find_epilogues(const Program& program) {
     const OpKind kind = kind_of(node.op);
     const bool is_kernel = kind == OpKind::kContraction || node.as<op::MaskedConvolution>() ||
                            node.as<op::ReduceWindow>() || node.as<op::Fusion>();
-    const bool follows =
-        kind == OpKind::kElementwise || node.as<op::Reshape>() || node.as<op::Transpose>();
+    const bool follows = continues_an_epilogue(node);
     for (const ValueId result : node.results) {
       epilogues[result] =
           is_kernel ||

@@ -105,8 +105,21 @@ Value channels_padded_to(Value x, int64_t groups, int k) {
   return reshape(padded, shape);
 }
 
-bool is_mostly_padding(const MmaInstruction& row, Value weights) {
-  return row.loads_tiles() && provably_le(2 * weights.shape().end()[-2] + 1, row.k);
+/// What a kernel wants of a contraction's operands.
+struct Format {
+  Format(DType a, DType b) : a(a), b(b) {}
+  Format(const MmaInstruction& row)
+      : a(row.a), b(row.b), sum(row.sum), k(row.k), is_tiled(row.loads_tiles()) {}
+
+  DType a;
+  DType b;
+  DType sum = kI32;
+  int k = 1;
+  bool is_tiled = false;
+};
+
+bool is_mostly_padding(const Format& row, Value weights) {
+  return row.is_tiled && provably_le(2 * weights.shape().end()[-2] + 1, row.k);
 }
 
 /// A view may leave the rows of a tile at uneven strides.
@@ -117,8 +130,7 @@ Value with_even_rows(Value x) {
 }
 
 /// The contraction `node` of `a` and `b`, on operands as `row` takes them, or an absent value.
-Value on_operands_of(const MmaInstruction& row, const Program& program, Node node, Value a,
-                     Value b) {
+Value on_operands_of(const Format& row, const Program& program, Node node, Value a, Value b) {
   if (!holds(row.b, b) || is_mostly_padding(row, b)) return {};
   std::optional<Offset> offset = offset_for(row.a, a);
   auto* convolution = std::get_if<op::Convolution>(&node.op);
@@ -134,7 +146,7 @@ Value on_operands_of(const MmaInstruction& row, const Program& program, Node nod
   const Value right = narrowed(b, offset_for(row.b, b).value(), row.b);
   const Value left =
       channels_padded_to(narrowed(a, *offset, row.a), fusion::groups_of(node), row.k);
-  const Value sums = matmul.of(row.loads_tiles() ? with_even_rows(left) : left,
+  const Value sums = matmul.of(row.is_tiled ? with_even_rows(left) : left,
                                padded_to(right, b.rank() - 2, row.k), row.sum);
   if (!offset->amount) return sums;
   // Should the sums wrap on the way, they wrap back here.
@@ -164,14 +176,12 @@ Program narrow_operands(const Program& program, const Target& target) {
       return row && row->k > 1 ? on_operands_of(*row, program, node, a, b) : Value();
     }
     if (dtype != kI32 || !is_short(a.dtype()) || !is_short(b.dtype())) return {};
-    if (!is_gemm) {
-      constexpr MmaInstruction kWidening{"", 1, MmaInstruction::kLanes, 1, 1, kU8, kI8, kI32,
-                                         1,  {}};
-      return node.as<op::Convolution>() ? on_operands_of(kWidening, program, node, a, b) : Value();
-    }
+    if (!is_gemm)
+      return node.as<op::Convolution>() ? on_operands_of({kU8, kI8}, program, node, a, b) : Value();
     for (const MmaInstruction* row : target.instructions) {
-      if (const Value sums = row->sum == kI32 ? on_operands_of(*row, program, node, a, b) : Value())
-        return sums;
+      // Only the kernel of a block matmul has operands of 4 bits.
+      if (row->sum != kI32 || is_narrow(row->b)) continue;
+      if (const Value sums = on_operands_of(*row, program, node, a, b)) return sums;
     }
     for (const DType narrow : {kI8, kI16}) {
       if (fixed[node.operands[1]] && is_integer(a.dtype()) && holds(narrow, b))

@@ -16,6 +16,11 @@ namespace {
 
 Value in_memory(Value x) { return x.builder().emit(op::Materialize{}, {x}); }
 
+bool is_read_from_panels(Value x) {
+  while (is_view(x) && !x.from<op::Unpack>()) x = x.operand(0);
+  return x.from<op::Unpack>() != nullptr;
+}
+
 /// For `weights` of [batch..., k..., groups * n].
 Value through_panels(Value weights, int batch_rank, int64_t groups, const op::Layout& layout) {
   const std::span<const Dim> shape = weights.shape();
@@ -50,6 +55,7 @@ class Packer {
     const bool is_narrow = fixed_[weights] && fusion::is_dequantized_on_load(program_, weights);
     const auto lay_out = [&](ValueId part) {
       const Value x = rewriter[part];
+      if (gathers && is_read_from_panels(x)) return x;
       if (gathers && tied_.contains(part)) return as_tied(part, x);
       if (gathers || target_.gpu) return is_narrow ? in_memory(x) : x;
       // A scale that all columns share has no panels.

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "fusion/contraction.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
+#include "ops/attention.h"
 #include "ops/convert.h"
 #include "ops/ops.h"
+#include "passes/block_precision.h"
 #include "passes/contraction.h"
 
 namespace cinter::passes {
@@ -217,6 +220,73 @@ ValueId sole_origin(const Program& program, ValueId value) {
   return value;
 }
 
+// ---- Blocks ----
+
+bool is_plain_matmul(const Node& node) {
+  return node.as<op::Dot>() && node.as<op::Dot>()->batch_rank == 0;
+}
+
+LoweredLayer block_matmul(Value x, Value w, int bits) {
+  const Dim terms = ceil_div(w.shape()[0], kPrecisionBlock) * kPrecisionBlock;
+  Value source = w;
+  while (source.from<op::Transpose>()) source = source.operand(0);
+  // Weights that are in blocks already would only lose by being rounded again.
+  if (const auto* o = source.from<op::Dequantize>();
+      o && o->block > 1 && mod(w.shape()[0], o->block) == 0)
+    return {x.builder().emit(op::Dot{}, {rounded_by_blocks(x, o->block), w}), w};
+  // A table that is also these weights then gives the same ops.
+  const Value rows =
+      w.producer()->op == Op(op::Transpose{{1, 0}}) ? w.operand(0) : transpose(w, {1, 0});
+  const Value weights = transpose(quantized_by_blocks(pad_to(rows, 1, terms, 0), bits), {1, 0});
+  return {x.builder().emit(op::Dot{},
+                           {rounded_by_blocks(pad_to(x, -1, terms, 0), kPrecisionBlock), weights}),
+          slice(weights, 0, 0, w.shape()[0])};
+}
+
+/// For each value, whether an output follows from it by views, biases and activations alone.
+std::vector<bool> find_last_values(const Program& program) {
+  std::vector<bool> is_last(program.values.size());
+  for (const Program::Named& output : program.outputs) {
+    ValueId value = output.value;
+    while (!is_last[value]) {
+      is_last[value] = true;
+      value = sole_origin(program, behind_views(program, value));
+    }
+  }
+  return is_last;
+}
+
+/// Leaves 8 bits to the layers where they buy the most. Nothing averages out the error of one that
+/// gives an output. All others add about the same error whatever their size, so the smallest are
+/// the cheapest to spare.
+void choose_bits(const Program& program, std::vector<Layer>& layers) {
+  // On SmolLM2-360M these are the keys' and values' matmuls. They add 4% to its bytes, and take a
+  // quarter off its divergence from f32.
+  constexpr double kSparedShare = 0.08;
+  const auto size = [&](const Layer& layer) { return program.type(layer.weights).size().value(); };
+  std::vector<Layer*> matmuls;
+  std::set<ValueId> tables;
+  int64_t all = 0;
+  for (Layer& layer : layers) {
+    if (layer.node->as<op::Gather>()) tables.insert(behind_views(program, layer.weights));
+    if (is_plain_matmul(*layer.node)) all += size(*matmuls.emplace_back(&layer));
+  }
+  const std::vector<bool> is_last = find_last_values(program);
+  std::erase_if(matmuls, [&](const Layer* layer) {
+    return tables.contains(behind_views(program, layer->weights)) ||
+           (is_last[layer->node->results[0]] && 2 * size(*layer) < all);
+  });
+  std::map<int64_t, int64_t> weights_by_size;
+  for (const Layer* layer : matmuls) weights_by_size[size(*layer)] += size(*layer);
+  int64_t largest_spared = 0;
+  for (int64_t spared = 0; const auto& [each, weights] : weights_by_size) {
+    spared += weights;
+    if (static_cast<double>(spared) <= kSparedShare * static_cast<double>(all))
+      largest_spared = each;
+  }
+  for (Layer* layer : matmuls) layer->bits = size(*layer) > largest_spared ? 4 : 8;
+}
+
 // ---- Layers ----
 
 /// The operand of `node` that holds its weights, if it is a layer.
@@ -234,7 +304,7 @@ std::optional<int> weights_in(const Program& program, const Node& node,
   }
   if (kind_of(node.op) != OpKind::kContraction || !fusion::is_gemm(program, node))
     return std::nullopt;
-  if (!is_integer(precision.dtype))
+  if (is_float(precision.dtype))
     return fixed[node.operands[1]] || precision.halves_activations ? std::optional(1)
                                                                    : std::nullopt;
   if (const std::optional<int> axis = conv1d_axis(program, node)) {
@@ -264,6 +334,7 @@ std::vector<Layer> all_layers(const Program& program, const Precision& precision
     layers.push_back({&node, weights, fixed[weights],
                       node.source.empty() ? weights_name : node.source, weights_name});
   }
+  if (precision.dtype == kI4) choose_bits(program, layers);
   return layers;
 }
 
@@ -325,7 +396,20 @@ void expect_no_grouped_layer(const Program& program, const Program& grouped,
 LoweredLayer lower_layer(const Program& program, const Layer& layer, std::vector<Value> operands,
                          const Precision& precision) {
   const Node& node = *layer.node;
-  const DType dtype = precision.dtype;
+  if (!node.as<op::Gather>() && layer.is_constant) {
+    // The input may leave its channels open, where a guard ties them to those of the weights.
+    Shape shape = operands[0].shape();
+    shape.back() = operands[1].shape().end()[-2] * fusion::groups_of(node);
+    operands[0] = retyped(operands[0], shape);
+  }
+  if (precision.dtype == kI4 && is_plain_matmul(node))
+    return block_matmul(widen(operands[0]), widen(operands[1]), layer.bits);
+  if (precision.dtype == kI4 && node.as<op::Gather>() &&
+      mod(operands[0].shape()[1], kPrecisionBlock) == 0) {
+    operands[0] = quantized_by_blocks(widen(operands[0]), layer.bits);
+    return {operands[0].builder().emit(node.op, operands), operands[0]};
+  }
+  const DType dtype = precision.dtype == kI4 ? kI8 : precision.dtype;
   if (node.as<op::Gather>()) {
     const auto [values, scale] =
         to_half(operands[0], dtype == kBF16 && is_tied(program, node.operands[0]) ? kBF16 : kF16);

@@ -24,6 +24,7 @@ struct Layer {
   bool is_constant;  ///< The weights are, as they need not be where activations are halved.
   std::string name;
   std::string weights_name;
+  int bits = 8;  ///< Of its weights, where the precision is i4.
 };
 
 /// Gives each constant that has a name that for its source, which passes keep.
@@ -55,8 +56,10 @@ struct LoweredLayer {
 ///
 /// i16 and i8: dot(x, w)  =>  dot(quantize(x, s), quantize(w, t)) * s * t, with an s for each row,
 /// window of a 1-D convolution, or image, and a t for each column. No sum can overflow.
-/// f16 and bf16: w  =>  cast(cast(w, f16), f32). A table is stored as f16, which has more
-/// digits, unless it is also a matmul's weights in bf16.
+/// i4: dot(x, w)  =>  dot(dequantize(quantize(x, s), s), dequantize(codes, t)), with an s and a t
+/// for each block of terms. What is no matmul of two matrices goes as for i8. f16 and bf16: w  =>
+/// cast(cast(w, f16), f32). A table is stored as f16, which has more digits, unless it is also a
+/// matmul's weights in bf16.
 [[nodiscard]] Program lower_precision(const Program& program, const Precision& precision);
 
 }  // namespace cinter::passes

@@ -62,7 +62,7 @@ struct Timeline {
 ArenaUse arena_use(const plan::Procedure& procedure, const Bindings& sizes) {
   Timeline timeline;
   timeline.walk(procedure.body);
-  const std::vector<int64_t> offsets = arena_offsets(procedure, sizes);
+  const std::vector<int64_t> offsets = arena_offsets(procedure.buffers, sizes);
   ArenaUse use{std::move(timeline.steps), {}, offsets.back()};
   for (const auto& [buffer, life] : timeline.lives) {
     const auto& [type, home, place] = procedure.buffers[buffer];

@@ -102,8 +102,8 @@ void Executable::prepare() {
   linkage_.prepared = std::move(prepared);
 }
 
-Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                      Stream* stream) const {
+Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream,
+                      Resumed resumed) const {
   ensure(outputs.size() == plan_.main.outputs.size(), "one tensor is needed for each output");
   std::unique_ptr<Workspace> workspace;
   if (const std::lock_guard lock(mutex_); !idle_workspaces_.empty()) {
@@ -112,7 +112,7 @@ Usage Executable::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   }
   if (!workspace) workspace = new_workspace();
   // If the run throws, its workspace is destroyed, not reused.
-  workspace->run(inputs, outputs, stream);
+  workspace->run(inputs, outputs, stream, resumed);
   const Usage usage = workspace->usage();
   const std::lock_guard lock(mutex_);
   idle_workspaces_.push_back({std::move(workspace), ++runs_});
@@ -146,7 +146,7 @@ Usage Executable::expected_usage() const {
   usage.arena_bytes = usage.scratch_bytes * linkage_.threads;
   if (std::ranges::all_of(plan_.main.buffers,
                           [](const plan::Buffer& b) { return is_static(b.type.shape); })) {
-    usage.arena_bytes += arena_offsets(plan_.main, {}).back();
+    usage.arena_bytes += arena_offsets(plan_.main.buffers, {}).back();
   }
   return usage;
 }

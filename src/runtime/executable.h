@@ -33,8 +33,8 @@ class Executable {
   void release_memory() const;
 
   /// As `Workspace::run`.
-  Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-            Stream* stream = nullptr) const;
+  Usage run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream = nullptr,
+            Resumed resumed = {}) const;
   [[nodiscard]] std::vector<Tensor> run(std::span<const Tensor> inputs) const;
 
   /// It must not outlive this.

@@ -49,6 +49,7 @@ struct Launch {
   std::vector<std::string> fault_sites;  ///< The node to blame for each site.
   std::vector<std::string> sources;      ///< The nodes that its ops come from.
   int group = -1;                        ///< The id of the group that it runs, if any.
+  int cache = -1;  ///< The one in `Procedure::caches` that it scatters into, if any.
 };
 
 /// A buffer under a shape of the same size.
@@ -120,13 +121,14 @@ struct Instruction {
          !std::holds_alternative<BindSize>(form) && !std::holds_alternative<SetSizes>(form);
 }
 
-/// A KV cache: an output that is an input with more appended along `axis`. A run that passes the
-/// same address for both says that the input is already in place, in a buffer whose capacity may
-/// exceed what the output needs.
+/// A KV cache: an output that is an input with more appended along `axis`, or scattered into it
+/// from that axis on. A run may resume it, in a buffer that holds the input already. If it is
+/// appended to, that buffer's capacity may exceed what the output needs.
 struct Cache {
   int input = 0;
   int output = 0;
   int axis = 0;
+  bool is_scattered = false;
   Symbol held{"held"};    ///< How much of the axis is already in place.
   Symbol spare{"spare"};  ///< The capacity beyond the output's length.
 };

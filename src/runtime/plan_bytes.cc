@@ -26,10 +26,10 @@ auto members(T& x) {
   } else if constexpr (std::is_same_v<Record, Procedure>) {
     return std::tie(x.inputs, x.outputs, x.output_buffers, x.buffers, x.body, x.caches);
   } else if constexpr (std::is_same_v<Record, Cache>) {
-    return std::tie(x.input, x.output, x.axis, x.held, x.spare);
+    return std::tie(x.input, x.output, x.axis, x.is_scattered, x.held, x.spare);
   } else if constexpr (std::is_same_v<Record, Launch>) {
     return std::tie(x.kernel, x.buffers, x.results, x.continued, x.sizes, x.tasks, x.threads,
-                    x.scratch_bytes, x.work, x.fault_sites, x.sources, x.group);
+                    x.scratch_bytes, x.work, x.fault_sites, x.sources, x.group, x.cache);
   } else if constexpr (std::is_same_v<Record, Guard>) {
     return std::tie(x.lhs, x.relation, x.rhs, x.what, x.source);
   } else if constexpr (std::is_same_v<Record, HostCall>) {

@@ -26,7 +26,7 @@ Key key_of(const Tensor& tensor) {
   return {tensor.bytes(), hash};
 }
 
-struct Pool {
+struct WeightPool {
   std::mutex mutex;
   std::multimap<Key, std::weak_ptr<void>> weights;
 };
@@ -38,7 +38,7 @@ Tensor pooled(const Tensor& prepared) {
   constexpr std::int64_t kWorthSharing = 64 << 10;
   if (prepared.bytes() < kWorthSharing) return prepared;
 
-  static Pool pool;
+  static WeightPool pool;
   const Key key = key_of(prepared);
   const std::lock_guard lock(pool.mutex);
   std::erase_if(pool.weights, [](const auto& entry) { return entry.second.expired(); });

@@ -23,9 +23,10 @@ bool same_type(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-std::vector<int64_t> arena_offsets(const plan::Procedure& procedure, const Bindings& bindings) {
+std::vector<int64_t> arena_offsets(std::span<const plan::Buffer> buffers,
+                                   const Bindings& bindings) {
   std::vector<int64_t> offsets(1);
-  for (const auto& [type, home, place] : procedure.buffers) {
+  for (const auto& [type, home, place] : buffers) {
     if (home != Home::kArena) continue;
     if (place + 2 > std::ssize(offsets)) offsets.resize(place + 2);
     // A branch that is not taken may have sizes that its own guards would refuse.
@@ -62,34 +63,42 @@ Workspace::Workspace(const plan::Procedure& procedure, const Linkage& linkage)
       addresses_(procedure.buffers.size()),
       heap_(procedure.buffers.size()),
       executor_(linkage.device ? make_device_executor(linkage) : make_host_executor(linkage)) {
+  std::map<int, std::vector<const Type*>> types_in_slots;
   for (std::size_t id = 0; id < addresses_.size(); ++id) {
     const plan::Buffer& buffer = procedure.buffers[id];
     if (buffer.home == Home::kConstant) addresses_[id] = linkage.constants[buffer.index].data();
     if (buffer.home == Home::kPrepared) addresses_[id] = linkage.prepared[buffer.index].data();
     if (buffer.home == Home::kLate && buffer.index >= std::ssize(late_))
       late_.resize(buffer.index + 1);
+    if (buffer.home != Home::kArena) continue;
+    std::vector<const Type*>& known = types_in_slots[buffer.index];
+    if (std::ranges::any_of(known, [&](const Type* type) { return *type == buffer.type; }))
+      continue;
+    known.push_back(&buffer.type);
+    distinct_in_arena_.push_back(buffer);
   }
 }
 
-void Workspace::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream) {
-  start(inputs, outputs);
+void Workspace::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream,
+                    Resumed resumed) {
+  start(inputs, outputs, resumed);
   advance(SIZE_MAX, stream);
 }
 
-void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs, Resumed resumed) {
   inputs_ = inputs;
   outputs_ = outputs;
+  resumed_ = resumed;
   // A run that was left unfinished may still hold its outputs.
   for (const plan::BufferId id : procedure_.output_buffers) heap_[id] = {};
   next_ = 0;
   usage_.launches = 0;
   port_bytes_ = linkage_.memory_limit > 0 ? MemoryBudget::balance() : 0;
   release_idle_memory();
-  const bool in_place =
-      std::ranges::any_of(procedure_.caches, [&](const plan::Cache& c) { return resumes(c); });
-  if (in_place || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type)) bind();
+  if (!resumed.caches.empty() || !is_bound_ || !std::ranges::equal(inputs, bound_, same_type))
+    bind();
   // Sizes that depend on data must be bound again in each run.
-  is_bound_ = !in_place && late_.empty();
+  is_bound_ = resumed.caches.empty() && late_.empty();
   if (linkage_.memory_limit > 0) expect_room(expected_output_bytes());
 }
 
@@ -182,7 +191,7 @@ void Workspace::bind() {
     if (guard == nullptr) break;
     execute(*guard);
   }
-  const std::vector<int64_t> offsets = arena_offsets(procedure_, bindings_);
+  const std::vector<int64_t> offsets = arena_offsets(distinct_in_arena_, bindings_);
   arena_.used = executor_->scratch.used = usage_.scratch_bytes = 0;
   for (Memory& place : late_) place.used = 0;
   if (linkage_.memory_limit > 0) expect_room(offsets.back() + expected_output_bytes());
@@ -196,19 +205,14 @@ void Workspace::bind() {
     bound_.push_back(Tensor::view(input.dtype(), input.shape(), nullptr));
 }
 
-bool Workspace::resumes(const plan::Cache& cache) const {
-  const std::byte* room = outputs_[cache.output].data();
-  return room != nullptr && room == inputs_[cache.input].data();
-}
-
 void Workspace::bind_cache_capacity() {
-  for (const plan::Cache& cache : procedure_.caches) {
+  for (const plan::Cache& cache : procedure_.caches)
     bindings_[cache.held] = bindings_[cache.spare] = 0;
-    if (!resumes(cache) || outputs_[cache.output].rank() <= cache.axis) continue;
-    const Dim& needed = procedure_.outputs[cache.output].type.shape[cache.axis];
-    const int64_t room = outputs_[cache.output].shape()[cache.axis];
-    bindings_[cache.spare] = std::max<int64_t>(room - evaluate(needed, bindings_), 0);
-    bindings_[cache.held] = inputs_[cache.input].shape()[cache.axis];
+  for (const plan::Cache* cache : resumed_.caches) {
+    const Dim& needed = procedure_.outputs[cache->output].type.shape[cache->axis];
+    bindings_[cache->spare] =
+        outputs_[cache->output].shape()[cache->axis] - evaluate(needed, bindings_);
+    bindings_[cache->held] = inputs_[cache->input].shape()[cache->axis];
   }
 }
 
@@ -319,17 +323,47 @@ void Workspace::execute(const plan::Instruction& instruction) {
   std::visit([this](const auto& form) { execute(form); }, instruction.form);
 }
 
-void Workspace::execute(const plan::Launch& launch) {
-  Resolved& resolved = launches_[&launch];
-  if (resolved.epoch != epoch_) {
-    resolved = {std::vector<int64_t>(launch.buffers.size()), evaluate(launch.tasks, bindings_),
-                evaluate(launch.work, bindings_),
-                in_whole_lines(evaluate(launch.scratch_bytes, bindings_)), epoch_};
-    for (const Dim& size : launch.sizes) resolved.arguments.push_back(evaluate(size, bindings_));
-    usage_.scratch_bytes = std::max(usage_.scratch_bytes, resolved.scratch_bytes);
-    const int64_t scratch = resolved.scratch_bytes * linkage_.threads;
-    expect_room(std::max<int64_t>(scratch - executor_->scratch.used, 0));
+int64_t Workspace::value_of(Sizes::iterator size) {
+  if (size->second.epoch != epoch_) size->second = {evaluate(size->first, bindings_), epoch_};
+  return size->second.value;
+}
+
+void Workspace::resolve(const plan::Launch& launch, LaunchState& state) {
+  auto& [resolved, sizes] = state;
+  if (sizes.empty()) {
+    for (const Dim* size : {&launch.tasks, &launch.work, &launch.scratch_bytes})
+      sizes.push_back(sizes_.try_emplace(*size).first);
+    for (const Dim& size : launch.sizes) sizes.push_back(sizes_.try_emplace(size).first);
   }
+  resolved.tasks = value_of(sizes[0]);
+  resolved.work = value_of(sizes[1]);
+  resolved.scratch_bytes = in_whole_lines(value_of(sizes[2]));
+  resolved.arguments.resize(launch.buffers.size());
+  for (const auto size : std::span(sizes).subspan(3)) resolved.arguments.push_back(value_of(size));
+  resolved.epoch = epoch_;
+  usage_.scratch_bytes = std::max(usage_.scratch_bytes, resolved.scratch_bytes);
+  const int64_t scratch = resolved.scratch_bytes * linkage_.threads;
+  expect_room(std::max<int64_t>(scratch - executor_->scratch.used, 0));
+}
+
+void Workspace::scatter_in_place(const plan::Launch& launch, const plan::Cache& cache) {
+  // Its buffers are the cache, the updates, the indices and the result.
+  std::vector<const std::byte*> indices;
+  for (std::size_t i = 2; i + 1 < launch.buffers.size(); ++i)
+    indices.push_back(addresses_[launch.buffers[i]]);
+  const int64_t count = evaluate(procedure_.buffers[launch.buffers[2]].type.size(), bindings_);
+  const auto bad = resumed_.journal->scatter(outputs_[cache.output], cache.axis,
+                                             addresses_[launch.buffers[1]], indices, count);
+  if (bad) report_fault(launch, 0, bad->index, bad->extent);
+}
+
+void Workspace::execute(const plan::Launch& launch) {
+  if (launch.cache >= 0 &&
+      std::ranges::count(resumed_.caches, &procedure_.caches[launch.cache]) > 0)
+    return scatter_in_place(launch, procedure_.caches[launch.cache]);
+  LaunchState& state = launches_[&launch];
+  Resolved& resolved = state.resolved;
+  if (resolved.epoch != epoch_) resolve(launch, state);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     resolved.arguments[i] = reinterpret_cast<int64_t>(addresses_[launch.buffers[i]]);
   }
@@ -338,7 +372,7 @@ void Workspace::execute(const plan::Launch& launch) {
       if (std::ranges::count(launch.continued, id) == 0) poison(id);
     }
   }
-  ++usage_.launches;
+  if (resolved.tasks > 0) ++usage_.launches;
   executor_->launch(launch, resolved);
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "runtime/executor.h"
+#include "runtime/journal.h"
 #include "runtime/plan.h"
 
 namespace cinter {
@@ -19,7 +21,7 @@ struct Usage {
 };
 
 /// The offset of each slot of the arena, followed by the arena's total size.
-[[nodiscard]] std::vector<int64_t> arena_offsets(const plan::Procedure& procedure,
+[[nodiscard]] std::vector<int64_t> arena_offsets(std::span<const plan::Buffer> buffers,
                                                  const Bindings& bindings);
 
 inline constexpr int64_t kUnknownSize = -1;
@@ -28,6 +30,12 @@ inline constexpr int64_t kUnknownSize = -1;
 /// that depends on data. It throws whatever such a run would throw for its shapes.
 [[nodiscard]] std::vector<std::vector<int64_t>> output_shapes(const plan::Procedure& procedure,
                                                               std::span<const Tensor> inputs);
+
+/// The caches whose input already lies in their output, which may have capacity to spare.
+struct Resumed {
+  std::span<const plan::Cache* const> caches = {};
+  Journal* journal = nullptr;  ///< For those that are scattered into, which must lie on the host.
+};
 
 /// The state of one run of a procedure. It remembers all that follows from the inputs' shapes, so a
 /// run with the same shapes as the last evaluates no size and allocates nothing but its outputs.
@@ -38,10 +46,11 @@ class Workspace {
 
   /// Each of `outputs` that has elements is written in place, and the others are allocated. They
   /// are allocated on the device if any input lies there.
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream = nullptr);
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Stream* stream = nullptr,
+           Resumed resumed = {});
 
   /// The same, in steps. Both spans must stay alive until the run is over.
-  void start(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+  void start(std::span<const Tensor> inputs, std::span<Tensor> outputs, Resumed resumed = {});
   /// Runs up to `count` steps, and tells whether any is left. It sets the outputs written so far.
   bool advance(std::size_t count, Stream* stream);
 
@@ -58,10 +67,24 @@ class Workspace {
   [[nodiscard]] std::unique_ptr<Executor>& executor() { return executor_; }
 
  private:
+  /// The value of a size, which holds until `bindings_` changes.
+  struct Memo {
+    int64_t value = 0;
+    std::uint64_t epoch = 0;
+  };
+  using Sizes = std::map<Dim, Memo, DimOrder>;
+
+  struct LaunchState {
+    Resolved resolved;
+    std::vector<Sizes::iterator> sizes;  ///< Its tasks, work and scratch, and then its own.
+  };
+
+  [[nodiscard]] int64_t value_of(Sizes::iterator size);
+  void resolve(const plan::Launch& launch, LaunchState& state);
   void release_idle_memory();
   void bind();
-  [[nodiscard]] bool resumes(const plan::Cache& cache) const;
   void bind_cache_capacity();
+  void scatter_in_place(const plan::Launch& launch, const plan::Cache& cache);
   /// The bytes of the outputs that the run will allocate, as far as the inputs' shapes tell.
   [[nodiscard]] int64_t expected_output_bytes() const;
   /// What counts against the memory limit so far.
@@ -103,7 +126,11 @@ class Workspace {
   /// The bindings that do not depend on data. Only kept under a memory limit.
   Bindings input_sizes_;
   std::uint64_t epoch_ = 0;  ///< Changes whenever `bindings_` does.
-  std::unordered_map<const plan::Launch*, Resolved> launches_;
+  /// A model repeats its layers, and each step of a decoder has new sizes. So each is evaluated
+  /// once.
+  Sizes sizes_;
+  std::vector<plan::Buffer> distinct_in_arena_;
+  std::unordered_map<const plan::Launch*, LaunchState> launches_;
   /// The epoch at which each was last checked.
   std::unordered_map<const Guard*, std::uint64_t> guards_;
 
@@ -117,6 +144,7 @@ class Workspace {
 
   std::span<const Tensor> inputs_;
   std::span<Tensor> outputs_;
+  Resumed resumed_;
   std::size_t next_ = 0;  ///< A position in the procedure's body.
   Usage usage_;
   int64_t port_bytes_ = 0;  ///< The outputs and the copies of inputs that this run has allocated.

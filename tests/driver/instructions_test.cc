@@ -108,7 +108,14 @@ TEST_P(Instruction, IsInTheAssemblyOfEachMatmul) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Table, Instruction, ::testing::ValuesIn(kMmaInstructions),
+/// Only a block matmul has operands of 4 bits, and decoder_kernels_test.cc runs those.
+std::vector<MmaInstruction> rows_of_plain_matmuls() {
+  std::vector rows(kMmaInstructions.begin(), kMmaInstructions.end());
+  std::erase_if(rows, [](const MmaInstruction& row) { return is_narrow(row.b); });
+  return rows;
+}
+
+INSTANTIATE_TEST_SUITE_P(Table, Instruction, ::testing::ValuesIn(rows_of_plain_matmuls()),
                          [](const auto& info) { return std::string(info.param.name); });
 
 }  // namespace

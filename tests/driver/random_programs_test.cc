@@ -53,6 +53,8 @@ TEST(RandomProgramsThatFail, AreShrunk) {
   };
   int failures = 0;
   for (unsigned seed = 1; seed < 200 && failures < 2; seed += 2) {
+    // Shrinking compiles a program about twice for each of its ops.
+    if (testing::RandomProgram(seed).program().nodes.size() > 50) continue;
     const auto problem = testing::try_seed(seed, {.passes = {{"wrong", subtract_instead}}});
     if (!problem) continue;
     ++failures;

@@ -33,7 +33,7 @@ def assemble(source, architecture):
     return log.value.decode()
 
 
-def spills(programs, **options):
+def spills(programs, architectures=ARCHITECTURES, **options):
     """Compiles for each architecture, and gives the kernels that keep anything in local memory.
 
     The programs, which go by name, are compiled together, since NVRTC takes long to start.
@@ -44,7 +44,7 @@ def spills(programs, **options):
         renamed = re.sub(r"\b(?=k\d+_\w+\()", f"of_{i}_", source)
         whole += f"namespace of_{i} {{\n{renamed}}}\n"
     found = {}
-    for architecture in ARCHITECTURES:
+    for architecture in architectures:
         pattern = r"properties for of_(\d+)_(k\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill"
         kernels = re.findall(pattern, assemble(whole, architecture))
         assert len(kernels) == whole.count("__global__")

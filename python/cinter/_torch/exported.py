@@ -15,7 +15,7 @@ from cinter._core import Error, Program, Symbol, Value, ops
 from cinter._core import _composites as composites
 from cinter._torch.decompositions import decompositions
 from cinter._torch.partition import survey
-from cinter._torch.rules import RULES, UnsupportedError, aten
+from cinter._torch.rules import RULES, UnsupportedError, aten, dtype_of
 from cinter._torch.sizes import Sizes, lone_symbol, symbol
 from cinter._torch.translate import Translator, describe, example_of
 
@@ -29,20 +29,27 @@ _RELATIONS = {
 }
 
 
-def program_of(module: object, example_inputs: Any, dynamic_shapes: Any) -> Program:
+def program_of(
+    module: object, example_inputs: Any, dynamic_shapes: Any, *, for_a_step: bool = False
+) -> Program:
+    """`for_a_step` of a decoder, a matrix is held in 16 bits where that loses nothing.
+
+    Its two sizes may then also pass their bounds by 2. Tracing takes each to be 2 or more, and so a
+    bound on their sum, which the caller must keep, leaves each of them that much less.
+    """
     exported = _decomposed(_exported(module, example_inputs, dynamic_shapes))
     compiled, refused = survey(exported.graph)
     if refused:
         raise Error(f"can't compile {describe(refused)}. torch.compile lets PyTorch run them")
-    translator = Translator(Sizes(_symbols(exported)), composites.fresh_key)
+    translator = Translator(Sizes(_symbols(exported, 2 if for_a_step else 0)), composites.fresh_key)
     try:
-        _add_inputs(translator, exported)
+        _add_inputs(translator, exported, narrow=for_a_step)
         for node in exported.graph.nodes:
             if node in compiled:
                 translator.add(node)
             elif node.target is aten._assert_scalar.default:
                 _add_assertion(translator, *node.args)
-        _add_outputs(translator, exported)
+        _add_outputs(translator, exported, for_a_step)
     except UnsupportedError as error:
         raise Error(f"can't compile a program {error}") from None
     return translator.builder.build()
@@ -75,7 +82,7 @@ def _decomposed(exported: ExportedProgram) -> ExportedProgram:
     return decomposed
 
 
-def _symbols(exported: ExportedProgram) -> dict[Any, Symbol]:
+def _symbols(exported: ExportedProgram, slack: int) -> dict[Any, Symbol]:
     """Those that are sizes of inputs, with the names that `dynamic_shapes` gave them."""
     symbols = {}
     for node in exported.graph.find_nodes(op="placeholder"):
@@ -88,18 +95,30 @@ def _symbols(exported: ExportedProgram) -> dict[Any, Symbol]:
             ]
             name = next((name for name in names if name and name.isidentifier()), expr.name)
             # Tracing takes every size to be 2 or more, but the program is meant for 0 and 1 too.
-            symbols[expr] = symbol(name, bounds.lower if bounds.lower > 2 else 0, bounds.upper)
+            symbols[expr] = symbol(
+                name, bounds.lower if bounds.lower > 2 else 0, bounds.upper + slack
+            )
     return symbols
 
 
-def _add_inputs(translator: Translator, exported: ExportedProgram) -> None:
+def _narrowed(weight: torch.Tensor) -> torch.Tensor:
+    if weight.dtype == torch.float32 and weight.dim() >= 2:
+        for dtype in torch.bfloat16, torch.float16:
+            if torch.equal((half := weight.to(dtype)).float(), weight):
+                return half
+    return weight
+
+
+def _add_inputs(translator: Translator, exported: ExportedProgram, narrow: bool) -> None:
     weights = {**exported.state_dict, **exported.constants}
     nodes = exported.graph.find_nodes(op="placeholder")
     for node, spec in zip(nodes, exported.graph_signature.input_specs, strict=True):
         example = example_of(node)
         if spec.kind != InputKind.USER_INPUT:
             if node.users and spec.target is not None:
-                translator.values[node] = translator.constant(spec.target, weights[spec.target])
+                weight = weights[spec.target]
+                held = translator.constant(spec.target, _narrowed(weight) if narrow else weight)
+                translator.values[node] = ops.cast(held, dtype_of(weight.dtype))
         elif isinstance(example, torch.Tensor):
             translator.values[node] = translator.input(node.name, example)
         elif isinstance(example, torch.SymInt):
@@ -132,14 +151,30 @@ def _output_names(exported: ExportedProgram) -> list[str]:
     return names
 
 
-def _add_outputs(translator: Translator, exported: ExportedProgram) -> None:
-    for spec in exported.graph_signature.output_specs:
-        if spec.kind != OutputKind.USER_OUTPUT:
+def _is_only_overwritten(exported: ExportedProgram, buffer: str | None) -> bool:
+    """Such a buffer passes nothing on to the next call."""
+    buffers = exported.graph_signature.inputs_to_buffers
+    nodes = [
+        x for x in exported.graph.find_nodes(op="placeholder") if buffers.get(x.name) == buffer
+    ]
+    return bool(nodes) and all(
+        user.target is aten.copy.default and user.args[1] is not node
+        for node in nodes
+        for user in node.users
+    )
+
+
+def _add_outputs(translator: Translator, exported: ExportedProgram, for_a_step: bool) -> None:
+    results = []
+    specs = exported.graph_signature.output_specs
+    for spec, result in zip(specs, exported.graph.output_node().args[0], strict=True):
+        if spec.kind == OutputKind.USER_OUTPUT:
+            results.append(result)
+        elif not (for_a_step and _is_only_overwritten(exported, spec.target)):
             raise Error(
                 f"the module changes '{spec.target}', and a Model changes nothing. "
                 "Call eval() on it, or use torch.compile"
             )
-    (results,) = exported.graph.output_node().args
     for name, result in zip(_output_names(exported), results, strict=True):
         if result is None:
             continue

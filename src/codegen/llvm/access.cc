@@ -9,6 +9,7 @@
 #include "base/dim_bounds.h"
 #include "base/memory.h"
 #include "loop/expr.h"
+#include "loop/shuffles.h"
 
 namespace cinter::llvm_backend {
 namespace {
@@ -157,7 +158,12 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
     return;
   }
   value = spread(b_, value, lanes_.width);
-  if (step != Dim(1)) {
+  const bool may_shuffle =
+      !step && !lanes_.mask && indices_.varying(index) == std::vector{lanes_.index.value()};
+  if (const auto owners =
+          may_shuffle ? loop::shuffle_in(index, *lanes_.index, lanes_.width) : std::nullopt) {
+    value = b_.CreateShuffleVector(value, *owners);
+  } else if (step != Dim(1)) {
     b_.CreateMaskedScatter(value, address(buffer, index), kUnaligned, lanes_.mask);
     return;
   }

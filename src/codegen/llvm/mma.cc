@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 
 #include "base/dim_bounds.h"
+#include "base/rounding.h"
 
 namespace cinter::llvm_backend {
 namespace {
@@ -42,7 +43,10 @@ constexpr int kRightTiles = 6;
 
 void MmaEmitter::emit(const MmaInstruction& row, const loop::MmaOperands& x) {
   if (row.loads_tiles()) return by_tiles(row, x);
-  control_.vectorize(*x.columns, [&] { row.m == 1 ? by_lanes(row, x) : by_pairs(row, x); });
+  control_.vectorize(*x.columns, [&] {
+    if (row.short_steps > 0) return by_halves(x);
+    return row.m == 1 ? by_lanes(row, x) : by_pairs(row, x);
+  });
 }
 
 // ---- Vector registers ----
@@ -67,6 +71,7 @@ void MmaEmitter::by_lanes(const MmaInstruction& row, const loop::MmaOperands& x)
   const Dim place = control_.here(x.sum->index);
   Value* a = load_terms(x.a, x, 0, DType::kI32);
   Value* b = load_terms(x.b, x, 0, DType::kI32);
+  if (x.a.dtype() != row.a) std::swap(a, b);
   Value* sums = access_.load(*x.sum->buffer, place);
   const int step = lanes_in_a_register(target_);
   std::vector<Value*> parts;
@@ -76,6 +81,52 @@ void MmaEmitter::by_lanes(const MmaInstruction& row, const loop::MmaOperands& x)
     parts.push_back(in_one_register(row, lanes_from(b_, sums, first, step), left, right));
   }
   access_.store(*x.sum->buffer, place, joined(b_, parts, lanes_of(sums)));
+}
+
+void MmaEmitter::by_halves(const loop::MmaOperands& x) {
+  const auto count = [&](const loop::For* loop) {
+    return loop ? control_.here(loop->index.extent()).value() : 1;
+  };
+  const int step = lanes_in_a_register(target_);
+  const char* multiply = step == 16  ? "x86.avx512.pmaddubs.w.512"
+                         : step == 8 ? "x86.avx2.pmadd.ub.sw"
+                                     : "x86.ssse3.pmadd.ub.sw.128";
+  llvm::Type* halves = value_type(b_, DType::kI16, 2 * step);
+  const auto registers = static_cast<int>(divide_up(x.columns->width, step));
+  std::vector<Value*> slots(count(x.rows) * registers);
+  for (Value*& slot : slots) {
+    slot = stack_slot(llvm::Constant::getNullValue(halves));
+    b_.CreateStore(llvm::Constant::getNullValue(halves), slot);
+  }
+  const auto add_step = [&](const Substitution& now) {
+    for (int64_t row = 0; row < count(x.rows); ++row) {
+      Value* bytes = load_terms(substitute(x.a, now), x, row, DType::kI32);
+      Value* nibbles = load_terms(substitute(x.b, now), x, row, DType::kI32);
+      if (x.b.dtype() != DType::kU4) std::swap(bytes, nibbles);
+      for (int i = 0; i < registers; ++i) {
+        Value* products = call(multiply, {lanes_from(b_, nibbles, i * step, step),
+                                          lanes_from(b_, bytes, i * step, step)});
+        Value* slot = slots[row * registers + i];
+        b_.CreateStore(b_.CreateAdd(b_.CreateLoad(halves, slot), products), slot);
+      }
+    }
+  };
+  if (x.depth && x.depth->kind == loop::LoopKind::kUnrolled) {
+    for (int64_t k = 0; k < count(x.depth); ++k) add_step({{x.depth->index, k}});
+  } else {
+    control_.along_depth(x, true, [&] { add_step({}); });
+  }
+  for (int64_t row = 0; row < count(x.rows); ++row) {
+    const Dim place = in_row(x.sum->index, x, row);
+    Value* sums = access_.load(*x.sum->buffer, place);
+    std::vector<Value*> parts;
+    for (int i = 0; i < registers; ++i) {
+      parts.push_back(in_one_register(
+          mma_instruction("vpmaddwd"), lanes_from(b_, sums, i * step, step),
+          b_.CreateLoad(halves, slots[row * registers + i]), llvm::ConstantInt::get(halves, 1)));
+    }
+    access_.store(*x.sum->buffer, place, joined(b_, parts, lanes_of(sums)));
+  }
 }
 
 void MmaEmitter::by_pairs(const MmaInstruction& row, const loop::MmaOperands& x) {

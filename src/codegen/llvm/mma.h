@@ -41,6 +41,8 @@ class MmaEmitter {
 
   /// Each lane of sums takes a dot product of 32 bits of each operand.
   void by_lanes(const MmaInstruction& row, const loop::MmaOperands& x);
+  /// Each lane holds two sums of 16 bits, which are added at the end.
+  void by_halves(const loop::MmaOperands& x);
   /// Each register holds 2x2 sums.
   void by_pairs(const MmaInstruction& row, const loop::MmaOperands& x);
   /// Two tiles of each operand make 2x2 tiles of sums, which fills AMX's eight registers.

@@ -76,7 +76,8 @@ Value dequantize(Value bytes, const Dim& length, Value scales, Value zeros, cons
 
 Outputs convert_mat_mul_n_bits(Call& call) {
   call.expect("weight_prepacked", 0);
-  call.has_no_effect("accuracy_level");  // It is the least that will do, and we round no input.
+  // It names the coarsest that the input may be, and 4 stands for i8.
+  const bool may_quantize = call.integer("accuracy_level", 0) == 4;
   const auto [bits, block] = packing_of(call, {});
   const int64_t k = count_attribute(call, "K", 1);
   const int64_t n = count_attribute(call, "N", 1);
@@ -87,7 +88,15 @@ Outputs convert_mat_mul_n_bits(Call& call) {
   const Value weights =
       dequantize(bytes, k, reshape(call.input(2), {n, count}), call.optional_input(3),
                  {bits, block}, order ? in_range(slice(order, 0, 0, k), count) : order);
-  return linear(call.input(0), transpose(weights, {1, 0}), call.optional_input(5));
+  const Value x = call.input(0);
+  if (!may_quantize || order || bits == 2 || k % block != 0)
+    return linear(x, transpose(weights, {1, 0}), call.optional_input(5));
+  expect_rank_at_least(x, 1, "the input");
+  Shape shape = x.shape();
+  shape.back() = k;
+  const Value rounded = rounded_by_blocks(with_shape(x, shape, "the input"), block);
+  return implicit_cast(linear(rounded, widen(transpose(weights, {1, 0})), call.optional_input(5)),
+                       x.dtype());
 }
 
 /// What each of the 16 codes of bitsandbytes' FP4 and NF4 stands for.

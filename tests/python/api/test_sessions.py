@@ -157,3 +157,29 @@ def test_a_feed_that_is_too_long_does_not_make_up_a_history():
     model = cinter.load(model_bytes(graph, {"first": [0]}), target="reference")
     with pytest.raises(cinter.Error, match="p = 0 is axis 0 of input 'past'"):
         model.session(state={"present": "past"}).run({"x": normal(2), "mask": normal(5)})
+
+
+SCATTERED = """(float[1, 2, 4000, 8] past, float[1, 2, n, 8] new, int64[1] start, int64 at)
+    => (float[1, 2, 4000, 8] present, float y) {
+    present = TensorScatter (past, new, start)
+    flat = Constant <value_ints = [-1]> ()  cells = Reshape (present, flat)  y = Gather (cells, at)
+}"""
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl"])
+def test_a_scattered_cache_is_written_in_place_and_survives_a_failure(target):
+    model = cinter.load(model_bytes(SCATTERED, opset=24), target=target)
+    session, given = model.session({"present": "past"}), normal(1, 2, 4000, 8)
+    expected, feeds = given.copy(), {"past": given}
+    for start, length in (0, 5), (5, 1), (2, 2):
+        feeds |= {"new": normal(1, 2, length, 8), "start": np.array([start]), "at": np.int64(17)}
+        expected[:, :, start : start + length] = feeds["new"]
+        assert session.run(feeds)["y"] == expected.flat[17]
+        feeds = {}
+    np.testing.assert_array_equal(given, normal(1, 2, 4000, 8))
+    launches = model.stats.kernels
+    with pytest.raises(cinter.Error, match="out of range"):
+        session.run({"new": normal(1, 2, 3, 8), "start": np.array([1]), "at": np.int64(10**6)})
+    np.testing.assert_array_equal(session.state["past"], expected)
+    model.run({"past": given, "new": normal(1, 2, 3, 8), "start": np.array([1]), "at": np.int64(0)})
+    assert model.stats.kernels - launches == (target == "cpu")  # The one that copies the cache.

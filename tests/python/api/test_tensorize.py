@@ -15,6 +15,7 @@ INSTRUCTIONS = {
     "tdpbusd": (4, "u8", "i8", "i32"),
     "vpdpbusd": (4, "u8", "i8", "i32"),
     "vpdpwssd": (2, "i16", "i16", "i32"),
+    "vpmaddubsw": (4, "i8", "u4", "i32"),
     "vpmaddwd": (2, "i16", "i16", "i32"),
     "smmla": (8, "i8", "i8", "i32"),
     "sdot": (4, "i8", "i8", "i32"),
@@ -23,6 +24,7 @@ OF_PAIRS, OF_TILES = {"bfmmla", "smmla"}, {"tdpbf16ps", "tdpbusd"}
 NUMPY = {
     "f32": np.float32,
     "bf16": ml_dtypes.bfloat16,
+    "u4": ml_dtypes.uint4,
     "u8": np.uint8,
     "i8": np.int8,
     "i16": np.int16,

@@ -127,7 +127,7 @@ def test_inspect_a_tensor():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("", "expected run, check, bench, tune, explain, compile or inspect"),
+        ("", "expected run, check, bench, tune, explain, compile, inspect or generate"),
         ("rnu m.onnx", "rnu"),
         ("run", "MODEL is required"),
         ("run m.onnx --fast", "--fast"),

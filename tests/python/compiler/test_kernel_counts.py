@@ -126,7 +126,8 @@ def check_attention(model, batch, heads, queries, keys, masked=False):
     scores = np.float64(feeds["q"]) @ feeds["k"].swapaxes(-1, -2) * SCALE + feeds.get("mask", 0)
     expected = np.float32(softmax(scores) @ feeds["v"])
     np.testing.assert_allclose(model.run(feeds)["y"], expected, rtol=1e-4, atol=1e-5, strict=True)
-    assert model.stats.kernels == 1
+    # For one query, flash attention splits the keys among threads, and then merges the splits.
+    assert model.stats.kernels == 1 + (queries == 1 and "_merge(" in model.explain("plan"))
     return score_bytes(feeds)
 
 

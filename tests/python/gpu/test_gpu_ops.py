@@ -17,10 +17,11 @@ def batches(is_large):
 
 
 @pytest.mark.parametrize("cases", batches(False) + batches(True), ids=lambda cases: cases[0].name)
-def test_nodes_compile_for_cuda_with_no_spill(cases):
+@pytest.mark.parametrize("architecture", ["sm_80", pytest.param("sm_90", marks=pytest.mark.large)])
+def test_nodes_compile_for_cuda_with_no_spill(cases, architecture):
     programs = {
         (case.name, i): model.program
         for case in cases
         for i, model in enumerate(check_case(case, "reference"))
     }
-    assert spills(programs) == {}
+    assert spills(programs, [architecture]) == {}

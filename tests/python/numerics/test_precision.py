@@ -281,8 +281,8 @@ def test_a_layer_is_kept_by_its_node_or_its_weights(name):
 def test_unknown_names_are_refused():
     with pytest.raises(cinter.Error, match="no layer 'third'"):
         cinter.load(two_layers(), precision="i8", keep_f32=["third"])
-    with pytest.raises(cinter.Error, match="no precision 'i4'"):
-        cinter.load(two_layers(), precision="i4")
+    with pytest.raises(cinter.Error, match="no precision 'i3'"):
+        cinter.load(two_layers(), precision="i3")
 
 
 def test_the_command_ranks_and_keeps(tmp_path):

@@ -48,8 +48,10 @@ def test_neither_repeated_heads_nor_scores_are_stored(n, m, joined):
     q, kv = (f"[2,{n},512]", f"[2,{m},128]") if joined else (f"[2,16,{n},32]", f"[2,4,{m},32]")
     node = Node("Attention", [q, kv, kv], q_num_heads=16, kv_num_heads=4, is_causal=1)
     stats = node.check(n=128, m=1024).compiled.stats
-    assert stats.kernels == 1
-    assert stats.arena_bytes <= 2 * stats.scratch_bytes  # It holds only the threads' tiles.
+    # One row splits its keys among threads, and a second kernel merges the splits' results.
+    assert stats.kernels == (2 if n == 1 else 1)
+    splits = 16 * 2 * 16 * (32 + 2) * 4 if n == 1 else 0
+    assert stats.arena_bytes <= 2 * stats.scratch_bytes + splits  # Else only the threads' tiles.
     assert stats.arena_bytes < 2 * 16 * 1024 * 32 * 4  # The keys, repeated.
 
 

@@ -94,3 +94,11 @@ def test_an_older_cpu_is_told_what_it_lacks():
     done = start(normal(3), "neoverse-n1")
     assert (done.returncode, b"this CPU lacks i8mm" in done.stderr) == (1, True)
     assert "AArch64" in error_of("run", "model.so", "--random-inputs")
+
+
+def test_weights_of_four_bits():
+    source = model_bytes("(float[n,96] x) => (y) { y = MatMul(x, w) }", {"w": normal(96, 21)})
+    assert "\tsdot\t" in build(source, "neoverse-n1", precision="i4")
+    reference = cinter.load(source, target="reference", precision="i4")
+    for x in (normal(1, 96), normal(17, 96)):
+        np.testing.assert_allclose(run(x), reference.run({"x": x})["y"].ravel(), 0, 5e-5)

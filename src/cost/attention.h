@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/dim_bounds.h"
+#include "base/target.h"
+#include "fusion/attention.h"
+
+namespace cinter::cost {
+
+/// Whether to take the keys block by block, rather than to hold whole rows of scores.
+///
+/// With nothing to skip, the two are within a tenth of each other up to 1,500 keys, and flash
+/// is 1.3 times as fast at 4,096. Whole rows are the faster for a bias that lies in memory, by a
+/// third.
+[[nodiscard]] inline bool suits_flash(const fusion::Attention& attention, const Target& target) {
+  using enum fusion::Attention::Mask;
+  constexpr int64_t kWidestHead = 512;  // The kernels unroll over a head.
+  constexpr int64_t kShortRow = 128;
+  constexpr int64_t kLongRow = 2048;
+  const auto fits = [](int64_t size) { return size >= 1 && size <= kWidestHead; };
+  if (target.gpu || !fits(attention.head_size) || !fits(attention.value_size) ||
+      attention.rows == 0 || provably_le(attention.keys, kShortRow))
+    return false;
+  const bool may_be_long = !provably_le(attention.keys, kLongRow);
+  return attention.mask == kFormula || attention.rows == 1 ||
+         (may_be_long && (attention.mask == kNone || attention.keys != attention.rows));
+}
+
+}  // namespace cinter::cost

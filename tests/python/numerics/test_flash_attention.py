@@ -1,0 +1,63 @@
+"""Attention that takes its keys a block at a time."""
+
+import cinter
+import numpy as np
+import pytest
+from onnx_text import model_bytes
+from single_nodes import normal
+
+CAUSAL = """(float[1,4,n,16] q, float[1,2,n,16] k, float[1,2,n,16] v) => (y) {
+    y = Attention <is_causal = 1> (q, k, v)
+}"""
+
+
+def load(graph=CAUSAL, **options):
+    return cinter.load(model_bytes(graph, opset=23), **options)
+
+
+def feeds_of(length):
+    return {
+        "q": normal(1, 4, length, 16),
+        "k": normal(1, 2, length, 16),
+        "v": normal(1, 2, length, 16)[..., ::-1].copy(),
+    }
+
+
+@pytest.mark.parametrize("target", ["cpu", "c"])
+def test_it_matches_the_interpreter_and_passes_its_check(target):
+    model, reference = load(target=target), load(target="reference")
+    for feeds in map(feeds_of, [0, 1, 2, 150]):
+        np.testing.assert_allclose(model.run(feeds)["y"], reference.run(feeds)["y"], 0, 2e-6)
+    assert model.check(feeds).ok
+
+
+def test_its_memory_does_not_grow_with_the_square_or_hold_a_row():
+    model = load(threads=1)
+    feeds = feeds_of(8000)
+    model.run(feeds)
+    assert model.stats.scratch_bytes < 8000 * 8
+    assert model.stats.arena_bytes < feeds["q"].nbytes
+
+
+def test_the_result_does_not_depend_on_the_threads():
+    graph = CAUSAL.replace("[1,4,n,16]", "[1,4,1,16]").replace("is_causal = 1", "is_causal = 0")
+    feeds = feeds_of(3000) | {"q": normal(1, 4, 1, 16)}
+    np.testing.assert_equal(*(load(graph, threads=threads).run(feeds) for threads in (1, 2)))
+
+
+def test_what_the_mask_discards_is_never_read():
+    model, feeds = load(), feeds_of(260)
+    expected = model.run(feeds)["y"]
+    feeds["v"][:, :, 200:] = np.nan
+    y = model.run(feeds)["y"]
+    np.testing.assert_array_equal(y[:, :, :192], expected[:, :, :192])
+    assert np.isnan(y[:, :, 200:]).all()
+    assert model.check(feeds).ok
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_query_spoils_only_its_own_row(value):
+    model, feeds = load(), feeds_of(130)
+    expected = model.run(feeds)["y"]
+    feeds["q"][0, 1, 70, 3], expected[0, 1, 70] = value, np.nan
+    np.testing.assert_array_equal(model.run(feeds)["y"], expected)
