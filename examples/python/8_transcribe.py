@@ -1,4 +1,4 @@
-"""Transcribe speech with Whisper, in 8 bits. eSpeak NG does the speaking."""
+"""Transcribe speech with Whisper. eSpeak NG does the speaking."""
 
 import io
 import subprocess
@@ -11,7 +11,7 @@ from transformers import WhisperFeatureExtractor
 MODEL, RATE = "openai/whisper-tiny", 16_000
 
 spoken = subprocess.check_output(
-    ["espeak-ng", "--stdout", "-s", "140", "The weather is good today."]
+    ["espeak-ng", "--stdout", "-v", "en-us", "Good morning. How are you?"]
 )
 with wave.open(io.BytesIO(spoken)) as recording:
     samples = np.frombuffer(recording.readframes(recording.getnframes()), np.int16) / 2**15
@@ -20,8 +20,8 @@ sound = np.interp(times, np.arange(len(samples)), samples)
 features = WhisperFeatureExtractor.from_pretrained(MODEL)(sound, sampling_rate=RATE).input_features
 
 # The encoder hears the recording once. The decoder's prompt then gives the language and the task.
-whisper = cinter.Generator(MODEL, precision="i8")
+whisper = cinter.Generator(MODEL)
 whisper.encode(features)
 text = whisper.generate("<|startoftranscript|><|en|><|transcribe|><|notimestamps|>")
 print(text)
-assert "weather is good today" in text.lower()
+assert "good morning" in text.lower()

@@ -10,14 +10,30 @@
 namespace cinter {
 namespace {
 
-Program run_everywhere(const Pass& pass, Program program) {
+/// Most passes find nothing to do, and verifying would take as long again.
+bool has_the_same_graph(const Program& a, const Program& b) {
+  return std::ranges::equal(a.nodes, b.nodes, [](const Node& x, const Node& y) {
+    return x.op.index() == y.op.index() && x.operands == y.operands;
+  });
+}
+
+/// Gives whether it changed the graph.
+bool apply(const Pass& pass, Program& program, PassRunner::Reach reach) {
+  bool has_changed = false;
   for (Node& node : program.nodes) {
-    if (node.as<op::Fusion>()) continue;
+    if (reach == PassRunner::Reach::kOutermost || node.as<op::Fusion>()) continue;
     for (Region* region : regions_of(node.op)) {
-      *region = std::make_shared<const Program>(run_everywhere(pass, **region));
+      Program inner = **region;
+      has_changed |= apply(pass, inner, reach);
+      *region = std::make_shared<const Program>(std::move(inner));
     }
   }
-  return passes::remove_dead_code(pass(program));
+  Program result = pass(program);
+  if (std::ranges::count(find_live_nodes(result), false) > 0)
+    result = passes::remove_dead_code(result);
+  has_changed |= !has_the_same_graph(result, program);
+  program = std::move(result);
+  return has_changed;
 }
 
 bool same_ports(const Program& a, const Program& b, std::vector<Program::Named> Program::* list) {
@@ -31,10 +47,9 @@ bool same_ports(const Program& a, const Program& b, std::vector<Program::Named> 
 Program PassRunner::operator()(const std::string& name, const Pass& pass, Program program,
                                Reach reach) {
   if (skips(name)) return after(name, std::move(program));
-  program = reach == Reach::kEverywhere ? run_everywhere(pass, std::move(program))
-                                        : passes::remove_dead_code(pass(program));
+  const bool has_changed = pass && apply(pass, program, reach);
   try {
-    verify(program);
+    if (has_changed) verify(program);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::kResources) throw;
     internal_error(fmt::format("the pass '{}' broke the program: {}", name, error.what()));

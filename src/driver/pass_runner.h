@@ -20,9 +20,9 @@ class PassRunner {
 
   enum class Reach : std::uint8_t { kEverywhere, kOutermost };
 
-  /// Unless `pass` is skipped, runs it on the regions of `program`, innermost first, and then on
-  /// `program`. It drops what the pass left unused, verifies the result, and names the pass if that
-  /// broke the program.
+  /// Unless `pass` is null or skipped, runs it on the regions of `program`, innermost first, and
+  /// then on `program`. It drops what the pass left unused, verifies the result, and names the pass
+  /// if that broke the program.
   [[nodiscard]] Program operator()(const std::string& name, const Pass& pass, Program program,
                                    Reach reach = Reach::kEverywhere);
 

@@ -125,8 +125,8 @@ constexpr const char* kFuse = "fuse";
 
 Program run_all(std::span<const Row> rows, Program p, const Context& c, PassRunner& run) {
   for (const Row& row : rows) {
-    const Pass pass = [&](const Program& q) { return row.applies(c) ? row.run(q, c) : q; };
-    p = run(row.name, pass, std::move(p), row.reach);
+    const Pass pass = [&](const Program& q) { return row.run(q, c); };
+    p = run(row.name, row.applies(c) ? pass : nullptr, std::move(p), row.reach);
   }
   return p;
 }
