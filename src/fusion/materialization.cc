@@ -10,7 +10,8 @@
 namespace cinter::fusion {
 namespace {
 
-/// The instructions that are worth repeating to save a store and a load.
+/// The instructions that are worth repeating to save a store and a load. Storing a formula of
+/// two ops that a row's sum and its map both read took twice as long as repeating it.
 constexpr int kCheap = 5;
 /// Bounds the recursion over a formula, and the size of a kernel.
 constexpr int kMaxDepth = 96;

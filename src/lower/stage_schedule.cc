@@ -51,7 +51,8 @@ class StageScheduler {
 
  private:
   /// Several registers at once hide latency: tanh, erf and exp in a row take 1.4 times as long in
-  /// one. A heavy formula gets fewer, since its code grows with them.
+  /// one. A heavy formula gets fewer, since its code and its compile time grow with them. That
+  /// costs a chain of seven such functions a third of its speed.
   [[nodiscard]] int64_t widest() const {
     constexpr int64_t kHeavy = 128;
     const int64_t lanes = natural_lanes(stage_, target_);
@@ -122,6 +123,14 @@ class StageScheduler {
     return terms != 0 && terms.is_constant() && terms.value() <= kFewTerms;
   }
 
+  /// Down 48 rows of 1,024, which overflow the first-level cache, reading all at once took 1.6
+  /// times as long as eight at a time. Rows that fit it took as long either way.
+  [[nodiscard]] bool rows_evict_each_other() const {
+    const Dim elements = product(extents_of(reducing_)) * run_extent();
+    return reducing_.size() == 1 && elements.is_constant() &&
+           elements.value() * size_of(nest_of(stage_).tensor->type.dtype) > target_.l1_bytes;
+  }
+
   /// A depthwise convolution or a pool keeps a vector for each of several neighbouring windows in
   /// registers. Each input and each weight of a row of taps is then loaded once for all of them.
   void slide() {
@@ -148,7 +157,7 @@ class StageScheduler {
     // Each term waits for the one before, so several registers are worth a tail.
     const te::Split lanes = stage_.split(take_lanes(spatial_), widest());
     spatial_.pop_back();
-    const bool is_short = this->is_short();
+    const bool is_short = this->is_short() && !rows_evict_each_other();
     std::vector<Symbol> inner = reducing_;
     if (is_short) {
       reducing_.clear();
