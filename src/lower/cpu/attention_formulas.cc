@@ -18,6 +18,8 @@ Shape outer_axes(const Program& group, const fusion::Attention& attention) {
   return {shape.begin(), shape.end() - 2};
 }
 
+Expr as_float(const Dim& count) { return loop::cast(loop::index_value(count), DType::kF32); }
+
 bool reads(const Expr& root, const loop::Buffer& array) {
   return std::ranges::count(loop::loads_in(root), array, &loop::Load::buffer) > 0;
 }
@@ -138,8 +140,11 @@ Expr AttentionFormulas::can_count(const Expr& mask, const Expr& best) {
   return ~(mask <= best - 0x1p120);
 }
 
+Expr AttentionFormulas::share() const { return 1 / as_float(max(keys, 1)); }
+
 Expr AttentionFormulas::inverse(const Expr& total) const {
-  return 1 / (is_safe_ ? loop::mixed(kMax, {total, 1}) : total);
+  // A sum over no keys is 0, and so is a safe softmax of a row that is all -inf.
+  return 1 / loop::apply(kMax, {total, is_safe_ ? share() : as_float(1 - min(keys, 1))});
 }
 
 int64_t AttentionFormulas::heads_in_a_group(int64_t most) const {

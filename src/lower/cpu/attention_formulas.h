@@ -30,6 +30,9 @@ class AttentionFormulas {
   /// at -inf, or at the least float, which frameworks also write.
   [[nodiscard]] static loop::Expr can_count(const loop::Expr& mask, const loop::Expr& best);
 
+  /// Scales every weight, and so cancels in the result. It keeps a row's total at most 1, so that
+  /// its sums overflow only where the softmax's own would.
+  [[nodiscard]] loop::Expr share() const;
   /// What turns a row's sums into its result.
   [[nodiscard]] loop::Expr inverse(const loop::Expr& total) const;
 

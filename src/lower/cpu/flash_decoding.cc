@@ -47,14 +47,15 @@ class FlashDecoding::Task {
         return assign(queries_, m * pitch_ + i, a_.query(first_head_ + m, row_, i));
       });
     });
-    body = std::move(body) + fill(sums_, 0, lanes_) + fill(top_, no_top(), 1) + fill(total_, 0, 1);
+    body = std::move(body) + fill(sums_, 0, lanes_) + fill(top_, no_top(), 1) + fill(total_, 0, 1) +
+           assign(share_, 0, a_.share());
     if (a_.has_mask()) body = std::move(body) + find_best_mask(blocks);
     body =
         std::move(body) + serial("block", last - first, [&](const Dim& number) {
           const Dim block = first + number;
           return unless_masked(block, multiply_keys(block) + weigh(block) + multiply_values(block));
         });
-    return allocating({queries_, sums_, scores_, top_, total_, decay_, best_},
+    return allocating({queries_, sums_, scores_, top_, total_, decay_, best_, share_},
                       {{loop::Subnormals{true, std::move(body) + write_tuples()}}});
   }
 
@@ -150,7 +151,8 @@ class FlashDecoding::Task {
                           assign(top_, m, at(top, 0)) +
                           assign(total_, m, at(total_, m) * at(decay_, m));
       const Block exponentiate = each_key(block, [&](const Dim& key) {
-        return assign(scores_, place(key), weight_of(at(scores_, place(key)), at(top, 0))) +
+        return assign(scores_, place(key),
+                      weight_of(at(scores_, place(key)), at(top, 0)) * at(share_, 0)) +
                accumulate(total_, m, at(scores_, place(key)));
       });
       return allocating({top}, assign(top, 0, at(top_, m)) + score + merge + exponentiate);
@@ -218,6 +220,7 @@ class FlashDecoding::Task {
   Buffer top_ = scratch("tops", kF32, members_);
   Buffer total_ = scratch("totals", kF32, members_);
   Buffer decay_ = scratch("decay", kF32, members_);
+  Buffer share_ = registers("share", kF32, 1);
   Buffer best_ = scratch("best_masks", kF32, members_);
 };
 

@@ -5,8 +5,8 @@
 //     for each block of keys that the mask leaves
 //       scores[key, row]  = sum over i of keys[key, i] * queries[i, row]
 //       scores[key, row]  = exp(score - top[row])
-//       sums[i, row]      = sums[i, row] * decay[row] + sum over key of values[key, i] *
-//       scores[key, row]
+//       sums[i, row]      = sums[i, row] * decay[row]
+//                           + sum over key of values[key, i] * scores[key, row]
 
 #include "lower/cpu/flash_prefill.h"
 
@@ -84,9 +84,11 @@ struct Task {
   Buffer values = scratch("values", kF32, kBlock* pitch);
   Buffer scores = scratch("scores", kF32, kBlock* width);
   Buffer decay = scratch("decay", kF32, width);
-  Buffer block_masks =
-      scratch("block_masks", kF32, blocks());            ///< The greatest mask in each block.
-  Buffer least_best = registers("least_best", kF32, 1);  ///< The least of the greatest in each row.
+  Buffer share = registers("share", kF32, 1);
+  /// The greatest mask in each block.
+  Buffer block_masks = scratch("block_masks", kF32, blocks());
+  /// The least, over the rows, of a row's greatest mask.
+  Buffer least_best = registers("least_best", kF32, 1);
 };
 
 /// The rows of a task that fill the lanes of one register tile.
@@ -239,7 +241,8 @@ class Part {
     const Block exponentiate = serial("key", t_.keys_in(block), [&](const Dim& key) {
       return each_lane([&](const Dim& row) {
         const Dim place = key * width_ + row;
-        return assign(t_.scores, place, weight_of(at(t_.scores, place), at(top, row))) +
+        return assign(t_.scores, place,
+                      weight_of(at(t_.scores, place), at(top, row)) * at(t_.share, 0)) +
                accumulate(total, row, at(t_.scores, place));
       });
     });
@@ -309,10 +312,10 @@ Block run(const Task& t, const Dim& first_row) {
     return when(AttentionFormulas::can_count(at(t.block_masks, block), at(t.least_best, 0)),
                 std::move(work));
   });
-  Block body = (a.has_mask() ? no_masks : Block()) + each_part(&Part::start) + blocks +
-               each_part(&Part::finish);
+  Block body = assign(t.share, 0, a.share()) + (a.has_mask() ? no_masks : Block()) +
+               each_part(&Part::start) + blocks + each_part(&Part::finish);
   return allocating({t.queries, t.sums, t.tops, t.totals, t.keys, t.values, t.scores, t.decay,
-                     t.block_masks, t.least_best},
+                     t.share, t.block_masks, t.least_best},
                     {{loop::Subnormals{true, std::move(body)}}});
 }
 

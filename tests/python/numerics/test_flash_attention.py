@@ -61,3 +61,24 @@ def test_a_bad_query_spoils_only_its_own_row(value):
     expected = model.run(feeds)["y"]
     feeds["q"][0, 1, 70, 3], expected[0, 1, 70] = value, np.nan
     np.testing.assert_array_equal(model.run(feeds)["y"], expected)
+
+
+@pytest.mark.parametrize("rows", [1, 70])
+@pytest.mark.parametrize("scale", [2.0**125, 2.0**-100])
+def test_values_near_the_ends_of_the_range_scale_the_result(rows, scale):
+    graph = CAUSAL.replace("[1,4,n,16]", "[1,4,m,16]").replace("is_causal = 1", "is_causal = 0")
+    model, feeds = load(graph), feeds_of(600) | {"q": normal(1, 4, rows, 16)}
+    feeds["v"] = np.abs(feeds["v"])
+    expected = model.run(feeds)["y"] * scale
+    np.testing.assert_allclose(model.run(feeds | {"v": feeds["v"] * scale})["y"], expected, 1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 70])
+def test_a_sum_over_no_keys_is_zero(rows):
+    model = load("""(float[2,m,16] q, float[2,16,n] k, float[2,n,16] v) => (y) {
+        logits = MatMul(q, k)
+        weights = Softmax(logits)
+        y = MatMul(weights, v)
+    }""")
+    feeds = {"q": normal(2, rows, 16), "k": normal(2, 16, 0), "v": normal(2, 0, 16)}
+    np.testing.assert_array_equal(model.run(feeds)["y"], np.zeros((2, rows, 16)))
