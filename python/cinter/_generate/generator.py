@@ -41,6 +41,14 @@ def _needing_the_extra() -> Iterator[None]:
         raise Error(f"this needs {error.name}: pip install 'cinter[generate]'") from error
 
 
+def _sources_of(folder: Path, options: Mapping[str, Any]) -> list[Path]:
+    """The folders that the model's files lie in."""
+    if is_checkpoint(folder):
+        return [folder]
+    own = onnx_decoder.file_in(folder).parent
+    return sorted({x.resolve() for x in (folder, own, Path(options.get("data_dir") or own))})
+
+
 def _write_entry(folder: Path, options: Mapping[str, Any], entry: Path) -> None:
     save_tokenizer(folder, entry)
     of_a_file = {name: options[name] for name in _OF_A_FILE if options.get(name) is not None}
@@ -88,12 +96,14 @@ class Generator:
     Args:
         model: A name on the Hugging Face hub, or a folder: a transformers checkpoint, or an ONNX
             decoder as Optimum or ONNX Runtime GenAI's builder writes it.
-        options: Those of `load`.
+        options: Those of `load`, but for `outputs`.
     """
 
     def __init__(self, model: str | os.PathLike[str], **options: Unpack[_Options]) -> None:
         if not isinstance(model, str | os.PathLike):
             raise Error(f"model: expected a name or a folder, got {type(model).__name__}")
+        if options.get("outputs") is not None:
+            raise Error("the option 'outputs' is not for a generator, which needs them all")
         spent = {name: value for name, value in options.items() if name in _SPENT}
         rest = _convert({name: value for name, value in options.items() if name not in _SPENT})
         _core.expect_precision(_convert(spent))
@@ -102,7 +112,7 @@ class Generator:
             self._defaults = _defaults_in(folder)
             key = sorted(({"precision": "f32"} | spent).items())
             with store.entry_for(
-                folder,
+                _sources_of(folder, options),
                 key,
                 lambda entry: _write_entry(folder, options, entry),
                 cache=options.get("cache") is not False,
@@ -175,7 +185,7 @@ class Generator:
             )
             tokens = [token for token in firsts if token is not None]
         self._expect_source()
-        new = itertools.islice(self._continued(tokens, sampler), sampler.max_new_tokens)
+        new = self._continued(tokens, sampler)
         return self._tokenizer.decode(new, tokens[-4:] if isinstance(prompt, str) else [])
 
     def _expect_source(self) -> None:
@@ -184,7 +194,7 @@ class Generator:
 
     def _continued(self, prompt: Sequence[int], sampler: Sampler) -> Iterator[int]:
         decoder, history = self._decoder, list(prompt)
-        while True:
+        while len(history) - len(prompt) != sampler.max_new_tokens:
             # Between two tokens, the caller may have used the cache for something else.
             if decoder.tokens != history[:-1]:
                 decoder.keep(_common_length(decoder.tokens, history[:-1]))

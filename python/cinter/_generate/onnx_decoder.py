@@ -13,8 +13,12 @@ from cinter._load import read
 _CACHE = re.compile(r"past_key_values(\.\d+\.(key|value))")
 
 
-def _file_in(folder: Path, decoder: dict[str, Any]) -> Path:
-    for name in decoder.get("filename", "model.onnx"), "onnx/model.onnx":
+def _settings_of(folder: Path) -> dict[str, Any]:
+    return dict(settings_in(folder / "genai_config.json").get("model", {}).get("decoder", {}))
+
+
+def file_in(folder: Path) -> Path:
+    for name in _settings_of(folder).get("filename", "model.onnx"), "onnx/model.onnx":
         if (folder / name).is_file():
             return folder / name
     if len(files := list(folder.glob("*.onnx"))) != 1:
@@ -32,9 +36,8 @@ def _fixed_sizes(inputs: list[TensorInfo], head_size: int | None) -> dict[str, i
 
 def step_of(folder: Path, **options: Any) -> Program:
     """The options are those of `read`."""
-    decoder = settings_in(folder / "genai_config.json").get("model", {}).get("decoder", {})
-    path = _file_in(folder, decoder)
-    sizes = _fixed_sizes(_core.declared_inputs(path), decoder.get("head_size"))
+    path = file_in(folder)
+    sizes = _fixed_sizes(_core.declared_inputs(path), _settings_of(folder).get("head_size"))
     options["dims"] = sizes | dict(options.get("dims") or {})
     program = read(path, **options)
 

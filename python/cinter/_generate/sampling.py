@@ -94,6 +94,8 @@ class Sampler:
         if not np.isfinite(logits.max()):
             raise Error("the model's logits are not finite: try a wider precision")
         scores = self._penalized(logits.astype(np.float64), history, new)
+        if scores.max() == -np.inf:
+            raise Error("the settings leave no token to choose")
         if not self.do_sample or self.temperature == 0:
             return int(scores.argmax())
         tokens = np.arange(len(scores))

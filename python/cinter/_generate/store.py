@@ -49,18 +49,22 @@ def _evict(entry: Path) -> None:
 
 @contextlib.contextmanager
 def entry_for(
-    model: Path, settings: object, write: Callable[[Path], None], *, cache: bool
+    folders: list[Path], settings: object, write: Callable[[Path], None], *, cache: bool
 ) -> Iterator[Path]:
-    """A folder that `write` has filled, now or for an earlier start with the same files."""
+    """A folder that `write` has filled, now or for an earlier start with the same files.
+
+    `folders` hold all that `write` reads, at any depth.
+    """
     store = _core.cache_folder("models") if cache else None
     if store is None:
         with tempfile.TemporaryDirectory() as scratch:
             write(Path(scratch))
             yield Path(scratch)
         return
-    package = Path(__file__).parent.parent
-    files = [*model.glob("*"), *model.glob("onnx/*"), *package.glob("_*/*.py")]
-    entry = store / f"{_digest(model, settings)}.{_digest(_core.build_id(), _stamps(files))}"
+    package, own = Path(__file__).parent.parent, store.parent.resolve()
+    files = [x for folder in folders for x in folder.rglob("*") if own not in x.parents]
+    files += package.glob("_*/*.py")
+    entry = store / f"{_digest(folders, settings)}.{_digest(_core.build_id(), _stamps(files))}"
     if not _is_whole(entry):
         shutil.rmtree(entry, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=store, ignore_cleanup_errors=True) as scratch:

@@ -248,3 +248,13 @@ def test_the_command_continues_a_prompt_and_chats(folder, generator):
         chat.send_signal(signal.SIGINT)
         assert chat.wait() == 130
         assert b"Traceback" not in chat.stderr.read()
+
+
+def test_settings_at_their_ends(ours, folder):
+    assert ours.generate("a", max_new_tokens=0) == ""
+    assert next(ours.stream("a", max_new_tokens=10**30)) == next(ours.stream("a"))
+    for temperature in 0, 1:
+        with pytest.raises(cinter.Error, match="leave no token"):
+            ours.generate("a", suppress_tokens=range(VOCABULARY), temperature=temperature)
+    with pytest.raises(cinter.Error, match="'outputs' is not for a generator"):
+        cinter.Generator(folder, outputs=["logits"])

@@ -87,3 +87,26 @@ def test_a_folder_with_no_decoder_is_refused(tmp_path):
     )
     with pytest.raises(cinter.Error, match="it has no cache"):
         cinter.Generator(tmp_path)
+
+
+@pytest.mark.parametrize("place", ["beside", "below", "apart"])
+def test_weights_that_change_are_read_again(place, tmp_path):
+    folder = tmp_path / "model"
+    data = tmp_path / "data" if place == "apart" else folder
+    location = "weights/w.bin" if place == "below" else "w.bin"
+    folder.mkdir()
+    (data / location).parent.mkdir(exist_ok=True)
+    model = onnx.load_from_string(
+        model_bytes(OPTIMUM, {name: CONSTANTS[name] for name in ("table", "head")})
+    )
+    head = next(x for x in model.graph.initializer if x.name == "head")
+    onnx.external_data_helper.set_external_data(head, location)
+    head.ClearField("raw_data")
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+
+    def logits_with(weights):
+        weights.tofile(data / location)
+        options = {"data_dir": data} if place == "apart" else {}
+        return cinter.Generator(folder, **options).logits([5, 6, 7])
+
+    np.testing.assert_array_equal(logits_with(CONSTANTS["head"]), -logits_with(-CONSTANTS["head"]))
