@@ -1,5 +1,6 @@
 """The node tests of the `onnx` package, and how each is run and judged."""
 
+import collections
 import re
 import warnings
 
@@ -30,12 +31,22 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # Some cases overflow or divide by zero on purpose.
     CASES = [case for case in collect_testcases(None) if in_scope(case)]
 
-# A case that is written out in simpler ops repeats another. On targets that are slow to compile,
-# it is left to `./dev test -m large`.
-CASES_FOR_SLOW_TARGETS = [
-    pytest.param(case, marks=pytest.mark.large if "_expanded" in case.name else ())
-    for case in CASES
-]
+
+def for_slow_targets(cases, most=3):
+    """CI takes a few cases of each op, and none that is written out in simpler ops.
+
+    The whole sweep is left to `./dev test -m large`.
+    """
+    seen = collections.Counter()
+    for case in cases:
+        ops = frozenset(node.op_type for node in case.model.graph.node)
+        is_written_out = "_expanded" in case.name
+        seen[ops] += not is_written_out
+        is_large = is_written_out or seen[ops] > most
+        yield pytest.param(case, marks=[pytest.mark.large] * is_large)
+
+
+CASES_FOR_SLOW_TARGETS = list(for_slow_targets(CASES))
 
 
 def as_array(value):
