@@ -35,19 +35,16 @@ Block spread(const Dim& extent, const Target& target, const Body& body,
 Block scan(const op::Scan& o, const Buffer& x, const Buffer& result,
            const std::vector<Symbol>& axes, const Target& target) {
   const DType wide = arithmetic_type(x->type.dtype);
-  const auto total = std::make_shared<const loop::Array>("total", Type{wide, {1}},
-                                                         loop::Array::Memory::kRegisters);
+  const Buffer total = registers("total", wide, 1);
   const Dim position = flatten(as_indices(axes), extents_of(axes));
-  Block step = {{loop::Store{total, 0, loop::cast(loop::load(x, {position}), wide), o.combiner}}};
-  step.push_back(
-      assign(result, position, loop::cast(loop::load(total, {0}), x->type.dtype)).front());
-
-  Block line = assign(total, 0, loop::constant(identity_of(o.combiner, wide).value()));
-  line.push_back(each(axes[1], std::move(step)).front());
+  const Block step = accumulate(total, 0, loop::cast(at(x, position), wide), o.combiner) +
+                     assign(result, position, loop::cast(at(total, 0), x->type.dtype));
+  const Block line =
+      assign(total, 0, loop::constant(identity_of(o.combiner, wide).value())) + each(axes[1], step);
   const Dim& inner = axes[2].extent();
   const Body one = [&](const Dim& number) {
     const Substitution place = {{axes[0], floor_div(number, inner)}, {axes[2], mod(number, inner)}};
-    return Block{{loop::Allocate{total, substitute(line, place)}}};
+    return allocating({total}, substitute(line, place));
   };
   return spread(axes[0].extent() * inner, target, one, LoopKind::kParallel);
 }
@@ -73,8 +70,7 @@ Block scatter(const op::Scatter& o, std::span<const Buffer> operands, const Buff
                      {loop::load(operands[2 + i], {axes[1]})});
     write = {{loop::Bind{at[i], index, std::move(write)}}};
   }
-  body.push_back(each(axes[1], std::move(write)).front());
-  return each(axes[0], std::move(body), LoopKind::kParallel);
+  return each(axes[0], std::move(body) + each(axes[1], std::move(write)), LoopKind::kParallel);
 }
 
 /// Sets each cell from `first` up to `last` to what `value` gives for its distance from `first`.

@@ -57,9 +57,10 @@ struct LoweredLayer {
 /// i16 and i8: dot(x, w)  =>  dot(quantize(x, s), quantize(w, t)) * s * t, with an s for each row,
 /// window of a 1-D convolution, or image, and a t for each column. No sum can overflow.
 /// i4: dot(x, w)  =>  dot(dequantize(quantize(x, s), s), dequantize(codes, t)), with an s and a t
-/// for each block of terms. What is no matmul of two matrices goes as for i8. f16 and bf16: w  =>
-/// cast(cast(w, f16), f32). A table is stored as f16, which has more digits, unless it is also a
-/// matmul's weights in bf16.
+/// for each block of terms. What is no matmul of two matrices goes as for i8.
+///
+/// f16 and bf16: w  =>  cast(cast(w, f16), f32). A table is stored as f16, which has more
+/// digits, unless it is also a matmul's weights in bf16.
 [[nodiscard]] Program lower_precision(const Program& program, const Precision& precision);
 
 }  // namespace cinter::passes
