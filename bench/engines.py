@@ -41,7 +41,7 @@ def prepare_cinter(export: Export, threads: int) -> Prepared:
     )
 
 
-def onnxruntime_session(model: Path, threads: int) -> Any:
+def onnxruntime_session(model: Path | bytes, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -162,7 +162,7 @@ OURS = ("cinter", "cinter_torch")  # The others are peers.
 _MODULES = ("kernels", "dense", "models")  # PyTorch has only these.
 _SUITES_OF = {
     "cinter_torch": ("models",),
-    "onnxruntime": (*_MODULES, "deployed"),
+    "onnxruntime": (*_MODULES, "deployed", "zoo"),
     "eager": _MODULES,
     "inductor": _MODULES,
     "xla": ("kernels",),

@@ -37,7 +37,7 @@ def weight_bytes(module: nn.Module) -> int:
     return sum(weight.nbytes for weight in weights)
 
 
-def write_onnx(workload: Workload, path: Path) -> None:
+def write_onnx(workload: Workload, path: Path, *, dynamo: bool = True) -> None:
     # The optimiser stays on, as it is for users: ONNX Runtime is much slower without it.
     torch.onnx.export(
         workload.module,
@@ -46,7 +46,7 @@ def write_onnx(workload: Workload, path: Path) -> None:
         input_names=list(workload.inputs),
         output_names=list(workload.outputs),
         opset_version=OPSET,
-        dynamo=True,
+        dynamo=dynamo,
         optimize=True,
         external_data=False,
         verbose=False,
@@ -65,7 +65,8 @@ def export_module(name: str) -> Export:
         {name: x.numpy() for name, x in workload.inputs.items()},
         {name: y.numpy() for name, y in zip(workload.outputs, outputs, strict=True)},
     )
-    write_onnx(workload, stored.model)
+    # Most published files are the older exporter's, and no suite has those.
+    write_onnx(workload, stored.model, dynamo=SUITE_OF[name] != "zoo")
 
     # Exporters have written wrong files, for which an engine would otherwise take the blame.
     answers = onnxruntime.InferenceSession(stored.model).run(stored.outputs, stored.feeds())

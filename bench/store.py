@@ -84,9 +84,11 @@ def current_key(name: str) -> str:
     suite = SUITE_OF[name]
     modules = ["bench.export", *([] if suite == "bf16" else [f"bench.workloads.{suite}"])]
     packages = ["torch", "onnxscript"]
-    packages += {"models": ["torchvision", "transformers"], "deployed": ["onnxruntime"]}.get(
-        suite, []
-    )
+    packages += {
+        "models": ["torchvision", "transformers"],
+        "deployed": ["onnxruntime"],
+        "zoo": ["diffusers", "timm", "torchvision", "transformers"],
+    }.get(suite, [])
     original = current_key(ORIGINAL_OF[name]) if name in ORIGINAL_OF else None
     parts = [*map(_digest_with_imports, modules), *map(version, packages), original]
     return hashlib.sha256(repr(parts).encode()).hexdigest()

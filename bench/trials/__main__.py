@@ -5,12 +5,14 @@ import argparse
 from bench.trials import (
     decoding,
     estimates,
+    lone_ops,
     paddle_inference,
     precision,
     shapes,
     startup,
     training,
     upkeep,
+    zoo,
 )
 
 TRIALS = {
@@ -25,6 +27,8 @@ TRIALS = {
     "decoding": decoding.tokens,
     "estimates": estimates.beside_measurements,
     "training": training.steps,
+    "zoo": zoo.beside_peers,
+    "ops": lone_ops.beside_onnxruntime,
     "paddle": paddle_inference.beside_paddle,
 }
 

@@ -46,6 +46,52 @@ SUITES = {
     "bf16": ("minilm_128_bf16", "bert_base_128_bf16", "vit_base_bf16", "resnet50_bf16"),
 }
 
+# For `./dev trials zoo`.
+ZOO = (
+    "efficientnet_b0",
+    "efficientnet_v2",
+    "mobilenet_v3",
+    "mobilenet_v4",
+    "ghostnet",
+    "shufflenet",
+    "squeezenet",
+    "densenet121",
+    "regnet",
+    "resnext",
+    "inception_v3",
+    "xception",
+    "repvgg",
+    "convnext",
+    "poolformer",
+    "mixer",
+    "deit",
+    "swin",
+    "mobilevit",
+    "levit",
+    "ssdlite",
+    "yolos",
+    "segformer",
+    "deeplab",
+    "lraspp",
+    "espcn",
+    "swin2sr",
+    "diffusion_unet",
+    "image_decoder",
+    "wav2vec2",
+    "spectrogram_transformer",
+    "vocoder",
+    "lstm",
+    "gru",
+    "distilbert",
+    "albert",
+    "deberta",
+    "mobilebert",
+    "modernbert",
+    "t5_encoder",
+    "dlrm",
+    "deepfm",
+)
+
 # The workload of `models` whose file each of these is made from.
 ORIGINAL_OF = {
     "bert_int8": "bert_base_128",
@@ -54,4 +100,4 @@ ORIGINAL_OF = {
     **{name: name.removesuffix("_bf16") for name in SUITES["bf16"]},
 }
 
-SUITE_OF = {name: suite for suite, names in SUITES.items() for name in names}
+SUITE_OF = {name: suite for suite, names in {**SUITES, "zoo": ZOO}.items() for name in names}
