@@ -90,6 +90,8 @@ struct Options {
   std::vector<LoopPass> loop_passes = {};
   /// Called with the program after each graph pass.
   std::function<void(std::string_view pass, const Program&)> dump = {};
+  /// The shapes that inputs will usually have. Kernels are planned for them, and still serve all.
+  std::map<std::string, std::vector<std::int64_t>> likely_shapes = {};
 };
 
 }  // namespace cinter

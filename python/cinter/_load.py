@@ -42,6 +42,7 @@ class _Options(TypedDict, total=False):
     check: bool | str | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
+    likely_shapes: Mapping[str, Sequence[int]] | None
     outputs: Sequence[str] | None
     keep: Sequence[str] | None
     keep_all: bool
@@ -67,6 +68,7 @@ _EXPECTED = {
     "check": "a bool, or a str of settings",
     "dims": "a dict of dimension names to ints",
     "shapes": "a dict of input names to sequences of ints",
+    "likely_shapes": "a dict of input names to sequences of ints",
     "outputs": "a list of one or more output names",
     "keep": "a list of value names",
     "keep_all": "a bool",
@@ -99,6 +101,7 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
             default, the environment variable CINTER_CHECK decides.
         dims: Fixes named dimensions at these values.
         shapes: Fixes inputs at these shapes.
+        likely_shapes: Plans the kernels for inputs of these shapes. They still serve any.
         outputs: Computes only these outputs or other named values, in this order.
         keep: Values to return as extra outputs.
         keep_all: Returns every value as an output.

@@ -114,6 +114,7 @@ void bind_loading(nb::module_& core) {
       .def_rw("check", &Options::check)
       .def_rw("dims", &Options::dims)
       .def_rw("shapes", &Options::shapes)
+      .def_rw("likely_shapes", &Options::likely_shapes)
       .def_rw("outputs", &Options::outputs)
       .def_rw("keep", &Options::keep)
       .def_rw("keep_all", &Options::keep_all)

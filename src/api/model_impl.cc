@@ -7,6 +7,7 @@
 #include "api/load.h"
 #include "base/error.h"
 #include "base/large_stack.h"
+#include "base/progress.h"
 #include "base/watch.h"
 #include "check/checker.h"
 #include "check/precision.h"
@@ -91,6 +92,7 @@ Model::Impl::Impl(Source source, Options options, Clock::time_point start)
     outputs = declared.outputs;
     return;
   }
+  const Progress progress;
   try {
     const Imported imported = source_.import(options_, nullptr);
     const Program& whole = imported.program;
@@ -324,6 +326,7 @@ std::shared_ptr<const Model::Impl::Specialization> Model::Impl::add_specializati
     const NamedTensors& feeds, const Assumptions& assumed) {
   constexpr std::size_t kMaxSpecializations = 16;
   const Clock::time_point start = Clock::now();
+  const Progress progress;
   Imported imported = source_.import(options_, &feeds, {}, assumed);
   if (assumed.probe && *assumed.probe >= imported.questions) return nullptr;
   // Inputs that the graph can't reconcile are refused before anything is compiled for them.

@@ -40,6 +40,7 @@ struct Atom {
   std::uint64_t newest = 0;  ///< The id of this symbol, or of the newest symbol inside.
   Dim a, b;                  ///< The operands of anything but a symbol.
   std::string name;
+  int64_t likely = 0;  ///< Of a size, where its usual value is known. No result relies on it.
   std::optional<Dim> extent;  ///< For a loop index, its exclusive upper bound.
 };
 

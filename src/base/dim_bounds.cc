@@ -184,12 +184,22 @@ Interval interval_of(const Dim& dim, const std::map<Symbol, Interval>& moving) {
   return sum;
 }
 
+Symbol with_likely_value(const Symbol& size, int64_t likely) {
+  auto atom = std::make_shared<Atom>(*Symbol(size.name(), size.range()).atom());
+  atom->likely = likely;
+  return Symbol(std::move(atom));
+}
+
 double value_if_sizes_are(const Dim& dim, double usual) {
   const auto value = [&](const auto& self, const Dim& part) -> double {
     const auto of_atom = [&](const AtomPtr& atom) {
       if (atom->kind == Atom::Kind::kSymbol) {
-        return std::clamp(usual * static_cast<double>(divisor_of(Symbol(atom), dim)),
-                          static_cast<double>(atom->range.lo),
+        const auto likely = static_cast<double>(atom->likely);
+        const double size = likely == 0 ? usual * static_cast<double>(divisor_of(Symbol(atom), dim))
+                            : usual > kMiddlingSize ? std::max(usual, 2 * likely)
+                            : usual < kMiddlingSize ? std::ceil(likely / 2)
+                                                    : likely;
+        return std::clamp(size, static_cast<double>(atom->range.lo),
                           static_cast<double>(std::max(atom->range.lo, atom->range.hi)));
       }
       const double a = self(self, atom->a);
@@ -213,10 +223,13 @@ int64_t estimate(const Dim& dim) {
   // downsampled 300 times, say) or shortened by a long window.
   constexpr int64_t kUsualQuotient = 16;
   if (dim.is_constant()) return dim.value();
-  for (const int64_t usual_size : {64, 512, 4096}) {
+  for (const int64_t usual_size : {kMiddlingSize, 8 * kMiddlingSize, 64 * kMiddlingSize}) {
     const int64_t value = evaluate(dim, [&](const Symbol& symbol) -> int64_t {
       if (symbol.is_index()) return 0;
-      const int64_t usual = std::max(usual_size, kUsualQuotient * divisor_of(symbol, dim));
+      // A schedule for a size that is likely small must still serve a larger one.
+      const int64_t likely = usual_size == kMiddlingSize ? symbol.atom()->likely : 0;
+      const int64_t usual =
+          std::max(likely > 0 ? likely : usual_size, kUsualQuotient * divisor_of(symbol, dim));
       return std::clamp(usual, symbol.range().lo, symbol.range().hi);
     });
     if (value > 0) return value;

@@ -61,6 +61,8 @@ void add_compile_flags(CLI::App& command, Request& request) {
   command.add_flag("--verbose", request.verbose,
                    "Summarise each weight, before and after --precision");
   command.add_flag("--no-fusion", request.no_fusion, "Make each op a kernel of its own");
+  add_repeated(command, "--likely-shape", "INPUT=1x8", request.likely_shapes,
+               "Plan for an input of this shape, and serve any");
   command.add_flag("--no-tuning", request.no_tuning, "Leave out what `cinter tune` has found");
   add_repeated(command, "--skip", "PASS,PASS", request.skip, "Leave out these graph passes")
       ->delimiter(',');

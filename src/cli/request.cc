@@ -90,6 +90,8 @@ Options options_of(const Request& request) {
       parse_settings("--dim", "a name and a size, as in batch=8", request.dims, parse_size);
   options.shapes = parse_settings("--shape", "an input and its sizes, as in ids=1x8",
                                   request.shapes, parse_shape);
+  options.likely_shapes = parse_settings("--likely-shape", "an input and its sizes, as in ids=1x8",
+                                         request.likely_shapes, parse_shape);
   options.outputs = request.outputs;
   return options;
 }

@@ -24,6 +24,7 @@ struct Request {
   std::vector<std::string> skip;
   std::vector<std::string> dims;    ///< NAME=N
   std::vector<std::string> shapes;  ///< INPUT=1x8
+  std::vector<std::string> likely_shapes;
   std::vector<std::string> outputs;
   std::vector<std::string> inputs;  ///< NAME=FILE.npy
   bool random_inputs = false;

@@ -6,10 +6,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "cinter/files.h"
 #include "cli/commands.h"
 #include "cli/output_files.h"
-#include "cli/progress.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "formats/mapped_file.h"

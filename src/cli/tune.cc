@@ -1,6 +1,6 @@
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "driver/backend.h"

@@ -160,10 +160,14 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
 
   if (pattern.lanes < 0) return pattern;
   pattern.interleaved = run_between(pattern.lanes);
+  const Symbol& along = pattern.runs[pattern.lanes].back();
   for (const Dim& position : touches.loads) {
-    if (pattern.interleaved < 0)
-      pattern.across = std::max(pattern.across, run_across(position, pattern.lanes));
-    if (pattern.lanes > 0 && pattern.lanes < spatial_runs &&
+    const int across = pattern.interleaved < 0 ? run_across(position, pattern.lanes) : -1;
+    pattern.across = std::max(pattern.across, across);
+    const std::optional<Dim> stride = lane_stride(position, along, lanes);
+    const bool is_dense = stride && provably_le(-1, *stride) && provably_le(*stride, 3);
+    pattern.gathers |= !is_dense && across < 0 && !loop::repeats_in(position, along, lanes);
+    if (is_dense && pattern.lanes > 0 && pattern.lanes < spatial_runs &&
         slides(position, pattern.runs[pattern.lanes - 1].back(), nest_of(stage).reduction.axes))
       pattern.sliding = pattern.lanes - 1;
   }

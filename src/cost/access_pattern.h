@@ -28,6 +28,7 @@ struct AccessPattern {
   int interleaved = -1;
   /// A run along which a window slides, so that neighbours read the same operands, or -1.
   int sliding = -1;
+  bool gathers = false;  ///< Some load takes an instruction for each lane.
 };
 
 /// `stage` has its binding, and no other part of its schedule yet.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cost/bands.h"
 #include "graph/text.h"
 
 namespace cinter::cost {
@@ -32,13 +33,25 @@ constexpr auto kCauses = std::to_array<Cause>({
 }  // namespace
 
 Forecast forecast(const Program& group, const Target& target) {
-  const KernelModel kernel(group, target);
+  const std::optional<BandPlan> bands = plan_bands(group, target);
+  std::optional<KernelModel> kernel;
+  if (!bands) kernel.emplace(group, target);
+  const auto at = [&](double usual) {
+    return kernel ? kernel->cycles(target.cores, usual)
+                  : cycles_in_bands(bands.value(), target, target.cores, usual);
+  };
   const bool is_open = !symbols_in(group).empty();
-  Forecast result{.cycles = {}, .stages = kernel.stages()};
+  Forecast result{{}, bands ? bands->links.size() : kernel.value().stages(), bands.has_value()};
   for (std::size_t i = 0; i < kUsualSizes.size(); ++i)
-    result.cycles[i] =
-        i == 0 || is_open ? kernel.cycles(target.cores, kUsualSizes[i]) : result.cycles[0];
+    result.cycles[i] = i == 0 || is_open ? at(kUsualSizes[i]) : result.cycles[0];
   return result;
+}
+
+double estimate_seconds(const Program& group, const Target& target, int threads) {
+  const std::optional<BandPlan> bands = plan_bands(group, target);
+  const Cycles cycles =
+      bands ? cycles_in_bands(*bands, target, threads) : KernelModel(group, target).cycles(threads);
+  return cycles.total() / Machine::kCyclesInASecond;
 }
 
 std::optional<std::string> why_too_large(const Program& group) {

@@ -17,9 +17,13 @@ inline constexpr std::array kUsualSizes = {1.0, 64.0, 1024.0};
 struct Forecast {
   std::array<Cycles, kUsualSizes.size()> cycles;
   std::size_t stages = 0;
+  bool runs_in_bands = false;
 };
 
 [[nodiscard]] Forecast forecast(const Program& group, const Target& target);
+
+/// For a body that has no open size.
+[[nodiscard]] double estimate_seconds(const Program& group, const Target& target, int threads);
 
 /// Why `group` would take too long to compile, if it would.
 [[nodiscard]] std::optional<std::string> why_too_large(const Program& group);

@@ -34,6 +34,8 @@ class Machine {
   /// Weights have left the caches by the time that a run needs them.
   [[nodiscard]] static double cycles_to_fetch(double bytes) { return bytes / kBytesFromMemory; }
 
+  [[nodiscard]] static double cycles_from_l2(double bytes) { return bytes / kBytesFromL2; }
+
   /// To write or read part of a value of `footprint` bytes that passes from kernel to kernel.
   [[nodiscard]] double cycles_between_kernels(double bytes, double footprint) const {
     return bytes / (stays_in_l3(footprint) ? kBytesFromL3 : kBytesFromMemory);

@@ -14,18 +14,23 @@ using namespace fusion;
 /// evenly.
 int64_t fewest_copying_tasks(const Target& target) { return int64_t{8} * target.cores; }
 
-bool is_narrow(const Matmul& matmul) {
-  return provably_le(2 * matmul.columns.extent(), matmul.kernel.width);
+/// Across a register tile.
+int64_t vectors_of(const Stage& stage, const Target& target) {
+  const Matmul& matmul = stage.matmul.value();
+  const int64_t columns = std::min(range_of(matmul.columns.extent()).hi, matmul.kernel.width);
+  return std::clamp<int64_t>(divide_up(columns, target.lanes(stage.tensor->type.dtype)), 1,
+                             target.vector_registers / 8);
 }
 
 /// As many rows as there are registers for, unless fewer leave a better tail.
-int64_t tile_rows(const Dim& rows, const Matmul& matmul, const Target& target) {
-  constexpr int64_t kTallest = 12;
+int64_t tile_rows(const Dim& rows, const Stage& stage, const Target& target) {
+  const Matmul& matmul = stage.matmul.value();
   if (matmul.kernel.loads_tiles()) return int64_t{2} * matmul.kernel.instruction->m;
-  int64_t vectors = target.vector_registers / 8;
-  // Each height of a tail is compiled, so only a known number of rows gets a tall, narrow tile.
-  if (rows.is_constant() && is_narrow(matmul)) vectors /= 2;
-  const int64_t most = std::min((target.vector_registers - vectors - 2) / vectors, kTallest);
+  const int64_t vectors =
+      matmul.kernel.takes_rows() ? target.vector_registers / 8 : vectors_of(stage, target);
+  // Each height of a tail is compiled, so an open number of rows gets a shorter tile.
+  const int64_t tallest = rows.is_constant() ? 12 : 8;
+  const int64_t most = std::min((target.vector_registers - vectors - 2) / vectors, tallest);
   if (!rows.is_constant() || matmul.kernel.takes_rows()) return most;
   // Eight accumulators hide an FMA's latency, so a tile with fewer takes as long as one with eight.
   const int64_t least = divide_up(8, vectors);
@@ -57,7 +62,8 @@ int64_t tile_panels(const Dim& rows, const Matmul& matmul, const Target& target)
 int64_t k_unroll_factor(const Stage& stage, const Target& target) {
   constexpr int64_t kWorthwhile = 1 << 18;
   const bool pays = target.has_fma && is_float(stage.tensor->type.dtype) &&
-                    !is_narrow(stage.matmul.value()) && estimate(evaluations(stage)) >= kWorthwhile;
+                    2 * vectors_of(stage, target) > target.vector_registers / 8 &&
+                    estimate(evaluations(stage)) >= kWorthwhile;
   return pays ? 64 / target.vector_registers : 1;
 }
 
@@ -77,7 +83,31 @@ int64_t size_copying_tasks(const Stage& stage, int64_t panel_bytes, const Target
   };
   while (config.panels_in_n_block < kMostPanelsInNBlock && suits(2 * config.panels_in_n_block))
     config.panels_in_n_block *= 2;
-  return block;
+  // With fewer panels than threads, several pack the same one, each for its share of the rows.
+  const int64_t sharers = divide_up(target.cores, std::max<int64_t>(panels, 1));
+  return stage.matmul->rows->extent().is_constant()
+             ? std::min(block, std::max(divide_up(rows, sharers), 2 * config.rows))
+             : block;
+}
+
+/// Takes those of the tuned `choices` that this kind of matmul has.
+void override_with(const Choices& choices, const Matmul& matmul, bool has_epilogue,
+                   MatmulConfig& config) {
+  const auto number = [](int64_t choice, int64_t& value) { value = choice > 0 ? choice : value; };
+  const auto flag = [](int64_t choice, bool& value) {
+    if (choice != Choices::kAsPlanned) value = choice == Choices::kOn;
+  };
+  if (matmul.is_prepacked) flag(choices.prefetch, config.prefetch);
+  if (!matmul.kernel.takes_rows()) number(choices.unroll, config.unroll);
+  if (!has_epilogue) return;
+  flag(choices.prefetch_rows, config.prefetch_rows);
+  if (matmul.rows) flag(choices.rows_first, config.rows_first);
+  if (!matmul.is_prepacked) return number(choices.block_panels, config.panels_in_n_block);
+  if (matmul.kernel.takes_rows()) return;
+  if (matmul.rows) flag(choices.k_blocks_outermost, config.k_blocks_outermost);
+  // Each of several panels takes a register tile's registers.
+  if (!matmul.rows || provably_le(matmul.rows->extent(), 4))
+    number(choices.tile_panels, config.panels);
 }
 
 /// `row_bytes` is what a row takes in scratch where a task takes whole rows, and else 0. `batches`
@@ -87,7 +117,7 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
   const Matmul& matmul = stage.matmul.value();
   const DType dtype = stage.tensor->type.dtype;
   const Dim rows = matmul.rows ? matmul.rows->extent() : 1;
-  MatmulConfig config{.rows = tile_rows(rows, matmul, target), .columns = matmul.kernel.width};
+  MatmulConfig config{.rows = tile_rows(rows, stage, target), .columns = matmul.kernel.width};
   if (choices.tile_rows > 0) config.rows = choices.tile_rows;
 
   // K is counted in iterations, each of which adds the terms of one instruction.
@@ -144,8 +174,8 @@ MatmulConfig configure_matmul(const Stage& stage, const Target& target, const Ch
                                             config.rows * line_bytes / config.panels_in_n_block <=
                                                 target.l1_bytes / 2);
   if (choices.block_rows > 0) block = choices.block_rows;
-  if (choices.prefetch != Choices::kAsPlanned && matmul.is_prepacked)
-    config.prefetch = choices.prefetch == Choices::kOn;
+  override_with(choices, matmul, /*has_epilogue=*/row_bytes == 0, config);
+  config.k_blocks_outermost &= is_static(depth);
   if (rows.is_constant() && rows != 0) block = evenly(rows.value(), block);
   config.block_rows = divide_up(block, config.rows) * config.rows;
   return config;

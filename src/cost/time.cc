@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/dim_bounds.h"
 #include "cost/access_pattern.h"
@@ -42,7 +43,8 @@ double ops_in(const Stage& stage) {
 
 class KernelModel::Estimator {
  public:
-  Estimator(const KernelModel& kernel, int threads, double usual)
+  Estimator(const KernelModel& kernel, int threads, double usual,
+            std::span<const std::size_t> cached)
       : dag_(kernel.dag_),
         shared_(kernel.shared_),
         plan_(kernel.plan_),
@@ -51,7 +53,9 @@ class KernelModel::Estimator {
         machine_(kernel.target_),
         threads_(threads),
         usual_(usual),
-        tile_(shared_.size(), 1) {}
+        tile_(shared_.size(), 1) {
+    for (const std::size_t argument : cached) cached_.insert(dag_.arguments[argument]);
+  }
 
   Cycles run() {
     if (plan_.configs.empty()) {
@@ -238,11 +242,19 @@ class KernelModel::Estimator {
     double footprint = 0;
     for (const auto& [buffer, use] : uses()) {
       const bool is_scratch = dag_.stage_of(buffer) != nullptr;
-      // Between matmuls the stages run a few rows at a time, and so stay in the first cache.
-      if (is_scratch && plan_.rows >= 0 && !use.meets_a_matmul) continue;
+      // Between matmuls the stages run a few rows at a time, and so stay cached. But a row may
+      // stand for a whole image, as that of a squeeze-and-excitation does.
+      const bool by_rows =
+          is_scratch && plan_.rows >= 0 &&
+          4 * use.held <= pass_[plan_.rows] * static_cast<double>(target_.l2_bytes);
+      if (by_rows && !use.meets_a_matmul) continue;
       if (use.stages > 1) footprint += use.held;
       if (is_scratch) {
-        again += plan_.rows >= 0 ? std::min(use.all, 2 * use.once) : use.all;
+        again += by_rows ? std::min(use.all, 2 * use.once) : use.all;
+        continue;
+      }
+      if (cached_.contains(buffer)) {
+        sum.spilling += Machine::cycles_from_l2(use.all);
         continue;
       }
       const double scattered = machine_.in_runs_of(run_bytes_, use.once);
@@ -293,6 +305,7 @@ class KernelModel::Estimator {
   Machine machine_;
   double threads_;
   double usual_;
+  std::set<loop::Buffer> cached_;
   double weights_from_cache_ = 0;  ///< Cycles of rereading that no thread waits for.
   double run_bytes_ = HUGE_VAL;    ///< That a tile reads or writes before it jumps.
   std::vector<double> tile_;       ///< A task's extent along each shared axis.
@@ -312,12 +325,8 @@ KernelModel::KernelModel(const Program& group, const Target& target)
   if (!matmuls.empty()) plan_ = plan_matmuls(matmuls, dag_, shared_, target, {});
 }
 
-Cycles KernelModel::cycles(int threads, double usual) const {
-  return Estimator(*this, threads, usual).run();
-}
-
-double estimate_seconds(const Program& group, const Target& target, int threads) {
-  return KernelModel(group, target).cycles(threads).total() / Machine::kCyclesInASecond;
+Cycles KernelModel::cycles(int threads, double usual, std::span<const std::size_t> cached) const {
+  return Estimator(*this, threads, usual, cached).run();
 }
 
 }  // namespace cinter::cost

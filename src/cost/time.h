@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/target.h"
@@ -36,8 +37,9 @@ class KernelModel {
   KernelModel& operator=(const KernelModel&) = delete;
 
   [[nodiscard]] std::size_t stages() const { return dag_.stages.size(); }
-  /// Where each open size is about `usual`.
-  [[nodiscard]] Cycles cycles(int threads, double usual = 1) const;
+  /// Where each open size is about `usual`, and the `cached` arguments lie in the second cache.
+  [[nodiscard]] Cycles cycles(int threads, double usual = 1,
+                              std::span<const std::size_t> cached = {}) const;
 
  private:
   class Estimator;
@@ -49,8 +51,5 @@ class KernelModel {
   /// For each stage, the buffers that it reads, each once.
   std::vector<std::vector<loop::Buffer>> sources_;
 };
-
-/// For a body that has no open size.
-[[nodiscard]] double estimate_seconds(const Program& group, const Target& target, int threads);
 
 }  // namespace cinter::cost

@@ -74,13 +74,14 @@ bool has_own_kernels(const Program& program) {
 }
 
 std::string settings_of(const Target& target, const Options& options) {
-  std::string text =
-      fmt::format("{}", std::tie(target.triple, target.cpu, target.features, target.l1_bytes,
-                                 target.l2_bytes, target.l3_bytes, target.cores, options.precision,
-                                 options.keep_f32, options.fuse, options.groups, options.skip));
+  std::string text = fmt::format(
+      "{}", std::tie(target.triple, target.cpu, target.features, target.l1_bytes, target.l2_bytes,
+                     target.l3_bytes, target.cores, options.precision, options.keep_f32,
+                     options.fuse, options.groups, options.skip, options.likely_shapes));
   for (const auto& [key, choices] : target.tuning) {
-    const auto& [a, b, c, d] = choices;
-    text += fmt::format("{}", std::tie(key, a, b, c, d));
+    text += key;
+    for (const ChoiceField& field : kChoiceFields)
+      text += fmt::format(" {}", choices.*field.member);
   }
   return text;
 }

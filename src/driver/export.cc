@@ -201,10 +201,11 @@ void export_library(const Source& source, const fs::path& library, const ExportO
     plan.code = {source_backend::print_gpu(lowered.functions(), DeviceInfo::Dialect::kCuda)};
   } else {
     const std::vector<std::string> objects = native::compile(lowered.functions(), target);
-    for (std::size_t i = 0; i < objects.size(); ++i) {
+    for (std::size_t i = 0; i < objects.size(); ++i)
       folder.write(command.emplace_back(fmt::format("{}.o", i)), objects[i]);
-      fields["declarations"] += fmt::format("Function {};\n", plan.kernels[i]);
-      fields["kernels"] += plan.kernels[i] + ',';
+    for (const std::string& kernel : plan.kernels) {
+      fields["declarations"] += fmt::format("Function {};\n", kernel);
+      fields["kernels"] += kernel + ',';
     }
   }
   folder.write("plan", plan::save(plan));

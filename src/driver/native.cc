@@ -1,10 +1,14 @@
 #include "driver/native.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "base/error.h"
 #include "base/watch.h"
 #include "runtime/jobs.h"
 
 #if CINTER_LLVM
+#include "base/progress.h"
 #include "codegen/llvm/compile.h"
 #include "codegen/llvm/digest.h"
 #include "codegen/llvm/jit.h"
@@ -25,9 +29,19 @@ std::string digest(std::span<const std::byte> bytes) { return llvm_backend::dige
 std::vector<std::string> compile(std::span<const loop::Function> kernels, const Target& target,
                                  int optimization) {
   llvm_backend::warm_up(target);
-  std::vector<std::string> objects(kernels.size());
-  run_jobs(kernels.size(), [&](std::size_t i) {
-    objects[i] = llvm_backend::compile(kernels[i], target, {.optimization = optimization});
+  // LLVM takes 3 ms over a module however small, so kernels share them. Each core still gets a few.
+  constexpr std::size_t kMostInAModule = 8;
+  const std::size_t few = std::min<std::size_t>(kernels.size(), std::size_t{3} * target.cores);
+  std::vector<std::vector<loop::Function>> modules(std::max(few, kernels.size() / kMostInAModule));
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    modules[i % modules.size()].push_back(kernels[i]);
+
+  std::vector<std::string> objects(modules.size());
+  std::atomic<double> done = 0;
+  const Watch watch([&] { Progress::report(done / static_cast<double>(modules.size())); });
+  run_jobs(modules.size(), [&](std::size_t i) {
+    objects[i] = llvm_backend::compile(modules[i], target, {.optimization = optimization});
+    done += 1;
   });
   return objects;
 }
@@ -47,7 +61,7 @@ void* Linker::find(const std::string& name) const { return jit_->find(name); }
 
 std::string listing(const loop::Function& kernel, const Target& target, bool assembly) {
   using llvm_backend::Output;
-  return llvm_backend::compile(kernel, target, {assembly ? Output::kAssembly : Output::kIR});
+  return llvm_backend::compile({&kernel, 1}, target, {assembly ? Output::kAssembly : Output::kIR});
 }
 
 #else

@@ -30,7 +30,7 @@ namespace cinter::native {
 /// A cryptographic hash of 32 bytes.
 [[nodiscard]] std::string digest(std::span<const std::byte> bytes);
 
-/// An object for each kernel. They are compiled in parallel.
+/// Objects that hold the kernels between them. They are compiled in parallel.
 [[nodiscard]] std::vector<std::string> compile(std::span<const loop::Function> kernels,
                                                const Target& target, int optimization = 1);
 

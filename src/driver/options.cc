@@ -41,6 +41,7 @@ std::vector<Setting> settings_of(const Options& o) {
       {"verbose", kCompile, o.verbose},
       {"tf32", kCompile, o.tf32},
       {"fuse", kCompile, !o.fuse},
+      {"likely_shapes", kCompile, !o.likely_shapes.empty()},
       {"tuning", kCompile, !o.tuning},
       {"groups", kCompile, !o.groups.empty()},
       {"skip", kCompile, !o.skip.empty()},

@@ -28,9 +28,12 @@
 #include "passes/layout.h"
 #include "passes/narrow_operands.h"
 #include "passes/packing.h"
+#include "passes/padding.h"
+#include "passes/reductions.h"
 #include "passes/requantize.h"
 #include "passes/slices.h"
 #include "passes/sorts.h"
+#include "passes/specialize.h"
 #include "passes/winograd.h"
 
 namespace cinter {
@@ -106,8 +109,10 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {"multiply-by-blocks", for_target<multiply_by_blocks>, fuses_weights_on_cpu},
     {"shorten-sorts", plain<shorten_sorts>},
     {"repeat-by-views", plain<repeat_by_views>},
-    {"split-long-reductions", plain<split_long_reductions>, on_gpu},
+    {"separate-reductions", for_target<separate_reductions>, on_cpu},
+    {"split-long-reductions", for_target<split_long_reductions>},
     {"call-library", plain<call_library>, has_library},
+    {"drop-taps-in-padding", plain<drop_taps_in_padding>},
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
     {"multiply-words", for_target<narrow_operands>},
@@ -117,6 +122,7 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     // Weights that two matmuls share are then packed once.
     {"merge-duplicates", plain<merge_duplicates>},
     // Last, when it is known what will be materialised.
+    {"pad-in-place", for_target<pad_in_place>, fuses_on_cpu},
     {"concat-in-place", for_target<concat_in_place>},
     {"split-wide-concats", plain<split_wide_concats>},
 });
@@ -214,6 +220,7 @@ Compilation lower_to_loops(Program program, const Target& target, const Options&
   check_pass_names(options);
   PassRunner run(options);
   const Context context{options, precision_of(options, &target), target};
+  program = with_likely_sizes(std::move(program), options.likely_shapes);
   Compilation c{target, optimize(std::move(program), context, run), {}, {}};
   c.groups = group(c.graph, context, run, c.refusals);
   const auto revise = [&](const fusion::KernelNames& names) {

@@ -1,6 +1,5 @@
 #include "driver/tuning_file.h"
 
-#include <array>
 #include <span>
 
 #include <nlohmann/json.hpp>
@@ -16,22 +15,9 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 
-struct Field {
-  const char* name;
-  int64_t Choices::* member;
-  int64_t most;
-};
-
-constexpr auto kFields = std::to_array<Field>({
-    {"tile_rows", &Choices::tile_rows, 16},
-    {"block_rows", &Choices::block_rows, 4096},
-    {"prefetch", &Choices::prefetch, Choices::kOn},
-    {"tile_size", &Choices::tile_size, 1 << 16},
-});
-
 Choices choices_in(const Json& entry) {
   Choices choices;
-  for (const auto& [name, member, most] : kFields) {
+  for (const auto& [name, member, most] : kChoiceFields) {
     choices.*member = entry.value(name, int64_t{0});
     if (choices.*member < 0 || choices.*member > most) fail("'{}' is not from 0 to {}", name, most);
   }
@@ -78,7 +64,7 @@ void save_tuning(const std::filesystem::path& path, int threads, const Tuning& t
   Json document = {{"version", kVersion}, {"threads", Json::object()}};
   for (const auto& [count, kernels] : all) {
     for (const auto& [key, choices] : kernels) {
-      for (const Field& field : kFields)
+      for (const ChoiceField& field : kChoiceFields)
         document["threads"][count][key][field.name] = choices.*field.member;
     }
   }

@@ -34,8 +34,14 @@ Microkernel choose_microkernel(const Program& program, const Node& gemm, const T
   };
   const auto best = std::ranges::find_if(target.instructions, suits);
   // Two vectors by six rows fill 16 registers, and four by six fill 32.
-  return {best == target.instructions.end() ? nullptr : *best,
-          int64_t{target.lanes(sum)} * (target.vector_registers / 8)};
+  Microkernel kernel{best == target.instructions.end() ? nullptr : *best,
+                     int64_t{target.lanes(sum)} * (target.vector_registers / 8)};
+  // A panel is no wider than its columns need, or it would be mostly zeros.
+  const Dim columns = floor_div(right.shape.back(), groups_of(gemm));
+  while (!kernel.takes_rows() && kernel.width > target.lanes(sum) &&
+         provably_le(2 * columns, kernel.width))
+    kernel.width /= 2;
+  return kernel;
 }
 
 const Node* transpose_to_ignore(const Program& program, const Node& node) {

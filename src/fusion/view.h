@@ -32,6 +32,12 @@ struct View {
     return inner;
   }
 
+  [[nodiscard]] View part(const std::vector<Cut>& along_several) const {
+    View inner = *this;
+    for (const Cut& cut : along_several) inner = inner.part(cut);
+    return inner;
+  }
+
   [[nodiscard]] Shape base_of(Shape shape) const {
     for (const Cut& cut : cuts) shape[cut.axis] = cut.extent;
     return shape;

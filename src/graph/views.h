@@ -24,6 +24,14 @@ namespace cinter {
 /// The element at `indices` of shape `from`, in shape `to`.
 [[nodiscard]] Indices reshape_indices(const Indices& indices, const Shape& from, const Shape& to);
 
+/// A list with an entry for each axis of a transpose's result, in the order of its operand's axes.
+template <class List>
+[[nodiscard]] List before_transpose(const std::vector<int>& permutation, const List& list) {
+  List result = list;
+  for (std::size_t axis = 0; axis < list.size(); ++axis) result[permutation[axis]] = list[axis];
+  return result;
+}
+
 /// The first value behind `value` that is no view.
 [[nodiscard]] ValueId behind_views(const Program& program, ValueId value);
 

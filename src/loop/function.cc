@@ -63,6 +63,8 @@ void replace_array(Block& block, const Buffer& old, const Buffer& array,
   };
   visit(block, [&](Stmt& stmt) {
     if (auto* bind = std::get_if<Bind>(&stmt.form)) bind->value = rewrite(bind->value, redirect);
+    if (auto* fetch = std::get_if<Prefetch>(&stmt.form); fetch && fetch->buffer == old)
+      *fetch = {array, index(fetch->index)};
     auto* store = std::get_if<Store>(&stmt.form);
     if (store == nullptr) return;
     store->value = rewrite(store->value, redirect);
@@ -96,10 +98,13 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add) {
 
 std::vector<Symbol> sizes_in(Block body) {
   std::set<Symbol> sizes;
-  visit_indices(std::move(body), [&](const Dim& dim) {
+  visit_indices(body, [&](const Dim& dim) {
     for (const Symbol& symbol : symbols_in(dim)) {
       if (!symbol.is_index()) sizes.insert(symbol);
     }
+  });
+  visit(body, [&](const Stmt& stmt) {
+    if (const auto* bind = stmt.as<Bind>()) sizes.erase(bind->symbol);
   });
   return {sizes.begin(), sizes.end()};
 }
@@ -189,6 +194,10 @@ Dim scratch_bytes(const Block& block) {
         [](const Barrier&) { return Dim(); }, [](const Invoke&) { return Dim(); },
         [](const If& s) { return max(scratch_bytes(s.then), scratch_bytes(s.otherwise)); },
         [](const Allocate& s) { return scratch_bytes(*s.buffer) + scratch_bytes(s.body); },
+        [](const Bind& s) {
+          const auto [least, most] = s.symbol.range();
+          return interval_of(scratch_bytes(s.body), {{s.symbol, {least, most}}}).hi;
+        },
         [](const auto& s) { return scratch_bytes(s.body); });
     most = max(most, bytes);
   }

@@ -27,7 +27,7 @@ void replace_array(Block& block, const Buffer& old, const Buffer& array,
 /// Calls `add` for each index, extent and size in `body`.
 void visit_indices(Block body, const std::function<void(const Dim&)>& add);
 
-/// The size symbols that `body` mentions, oldest first.
+/// The size symbols that `body` mentions and does not bind, oldest first.
 [[nodiscard]] std::vector<Symbol> sizes_in(Block body);
 
 /// The nested parallel loops at the top of `function`, outermost first.

@@ -89,7 +89,7 @@ Expr expand(ScalarOp op, std::vector<Expr> x) {
     return apply(op, std::move(x));
   }
   if (dtype == kF32) {
-    if (std::optional<Expr> polynomial = inline_math(op, x[0])) return *polynomial;
+    if (std::optional<Expr> polynomial = inline_math(op, x)) return *polynomial;
   }
   if (op == kSigmoid) {
     const Expr one = constant(dtype, 1);

@@ -7,6 +7,7 @@
 
 #include "loop/math.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 #include <span>
@@ -163,6 +164,35 @@ Expr log(const Expr& x) {
                 /*rarely=*/true);
 }
 
+/// exp(y log x), where that is a normal number. It is found in f64 and rounded once, so a power
+/// that f32 can hold, such as 3^2, is exact. log(m) is 2 atanh((m - 1) / (m + 1)), and both that
+/// and exp are Taylor series.
+Expr pow(const Expr& x, const Expr& y) {
+  const auto wide = [](double value) { return constant(kF64, value); };
+  const Expr n =
+      (bits_of(x) - bits_of(real(std::numbers::sqrt2 / 2))) & integer(-(1 << kFractionBits));
+  const Expr m = cast(from_bits(bits_of(x) - n), kF64);
+  const Expr s = (m - wide(1)) / (m + wide(1));
+  const Expr square = s * s;
+  Expr series = wide(2.0 / 13);
+  for (int odd = 11; odd > 0; odd -= 2) series = fma(series, square, wide(2.0 / odd));
+  const Expr exponent =
+      fma(cast(n, kF64), wide(ln2 / (1 << kFractionBits)), s * series) * cast(y, kF64);
+
+  const Expr magic = wide(0x1.8p52 + 1023);
+  const Expr whole = fma(exponent, wide(log2e), magic);
+  const Expr r = fma(whole - magic, wide(-ln2), exponent);
+  constexpr int kDegree = 9;
+  double coefficient = 1 / std::tgamma(kDegree + 1);
+  Expr rest = wide(coefficient);
+  for (int k = kDegree; k > 0; --k) rest = fma(rest, r, wide(coefficient *= k));
+  const Expr power = apply(kShiftLeft, {bitcast(whole, kI64), constant(kI64, 52)});
+  const Expr usual = cast(rest * bitcast(power, kF64), kF32);
+  const Expr is_usual =
+      (real(0x1p-126) < x) & (x < real(kInfinity)) & (abs(cast(exponent, kF32)) < real(87));
+  return choose(apply(kNot, {is_usual}), call_libm(kPow, {x, y}), usual, /*rarely=*/true);
+}
+
 // ---- Trigonometry ----
 
 Expr sine_near_zero(const Expr& r) { return r * polynomial(r * r, fitted::kSin); }
@@ -195,6 +225,15 @@ Expr tan(const Expr& x) {
   return flip_sign(select(odd, below, above) / select(odd, above, below), n.parity());
 }
 
+/// Beyond 1, atan(x) = pi/2 - atan(1 / x).
+Expr atan(const Expr& x) {
+  const Expr magnitude = abs(x);
+  const Expr t = apply(kMin, {magnitude, real(1)}) / at_least(magnitude, 1);
+  const Expr near = t * polynomial(t * t, fitted::kAtan);
+  const Expr angle = select(real(1) < magnitude, real(std::numbers::pi / 2) - near, near);
+  return flip_sign(angle, bits_of(x) & integer(INT32_MIN));
+}
+
 /// Three floats hold too few digits of pi to reduce a huge argument.
 Expr unless_huge(ScalarOp op, const Expr& x, const Expr& usual) {
   return choose(real(0x1p20) < abs(x), call_libm(op, {x}), usual, /*rarely=*/true);
@@ -202,7 +241,10 @@ Expr unless_huge(ScalarOp op, const Expr& x, const Expr& usual) {
 
 }  // namespace
 
-std::optional<Expr> inline_math(ScalarOp op, const Expr& x) {
+std::optional<Expr> inline_math(ScalarOp op, const std::vector<Expr>& operands) {
+  const Expr& x = operands.front();
+  if (op == kPow) return pow(x, operands.back());
+  if (op == kAtan) return atan(x);
   if (op == kExp) return exp(x);
   if (op == kLog) return log(x);
   if (op == kTanh) return tanh(x);

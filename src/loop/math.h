@@ -7,8 +7,8 @@
 
 namespace cinter::loop {
 
-/// `op` of an f32 as a polynomial that vectorises, or nothing if `op` has none.
-[[nodiscard]] std::optional<Expr> inline_math(ScalarOp op, const Expr& x);
+/// `op` of f32 operands as a polynomial that vectorises, or nothing if `op` has none.
+[[nodiscard]] std::optional<Expr> inline_math(ScalarOp op, const std::vector<Expr>& operands);
 
 /// `op` by its C function on doubles, rounded to the operands' dtype.
 [[nodiscard]] Expr call_libm(ScalarOp op, std::vector<Expr> operands);

@@ -84,4 +84,17 @@ inline constexpr std::array kTanBelow = {
     0.01598212F,
 };
 
+/// atan(t) / t in t^2, for |t| <= 1. Relative error 1.7e-08.
+inline constexpr std::array kAtan = {
+    1.0F,
+    -0.33333153F,
+    0.19993769F,
+    -0.14211024F,
+    0.10665893F,
+    -0.075519934F,
+    0.043209426F,
+    -0.01636652F,
+    0.0029203598F,
+};
+
 }  // namespace cinter::loop::fitted

@@ -25,6 +25,10 @@ struct GroupKernels {
   std::vector<Type> temporaries = {};
 };
 
+/// Whether it is a lone scan or scatter. Their elements depend on earlier ones, which no tensor
+/// expression can say, so they are written as loops.
+[[nodiscard]] bool is_sequential(const Program& group);
+
 /// `group` is the body of a fusion: ops that are not opaque, or else one scan or one scatter,
 /// which take no views.
 [[nodiscard]] GroupKernels lower_group(const Program& group, const Target& target, std::string name,

@@ -10,10 +10,13 @@
 #include "base/error.h"
 #include "base/watch.h"
 #include "cinter/builder.h"
+#include "fusion/border.h"
+#include "fusion/open_starts.h"
 #include "graph/text.h"
 #include "graph/views.h"
 #include "loop/gpu_mapping.h"
-#include "lower/sequential.h"
+#include "lower/append.h"
+#include "lower/border.h"
 #include "lower/tuning_key.h"
 
 namespace cinter::lower {
@@ -120,15 +123,19 @@ KernelTable::Launches KernelTable::launch(const Program& group, bool prepares,
     if (std::ranges::all_of(passes_[i].nodes, is_here)) passes.push_back(i);
   }
 
-  std::vector<Symbol> symbols = symbols_in(group);
-  Shape values(symbols.begin(), symbols.end());
+  const std::optional<fusion::OpenStarts> open = as_a_repeat(group);
+  const Program& body = open ? open->group : group;
+  std::vector<Symbol> symbols = symbols_in(body);
+  Shape values;
+  for (const Symbol& symbol : symbols)
+    values.push_back(open ? substitute(symbol, open->starts) : symbol);
   const std::string text =
-      to_string(group, {.anonymous = true}) + generalize(views, symbols, values);
+      to_string(body, {.anonymous = true}) + generalize(views, symbols, values);
   const auto [entry, added] =
       groups_.try_emplace(fmt::format("{}{}", text, fmt::join(passes, " ")), symbols);
   LoweredGroup& lowered = entry->second;
   if (added) {
-    auto [kernels, temporaries] = lower_group(group, target_, kernel_name(group, kernels_.size()),
+    auto [kernels, temporaries] = lower_group(body, target_, kernel_name(group, kernels_.size()),
                                               tuned_choices(group, target_.tuning), views);
     for (Kernel& kernel : kernels) {
       kernel.key = tuning_key(group);
@@ -153,6 +160,17 @@ KernelTable::Launches KernelTable::launch(const Program& group, bool prepares,
   for (const Type& type : lowered.temporaries)
     result.temporaries.push_back({type.dtype, {substitute(type.size(), renamed)}});
   return result;
+}
+
+std::optional<fusion::OpenStarts> KernelTable::as_a_repeat(const Program& group) {
+  // A GPU's vector accesses must be seen to be aligned.
+  std::optional<fusion::OpenStarts> open =
+      target_.gpu ? std::nullopt : fusion::with_open_starts(group);
+  if (!open) return std::nullopt;
+  Shape starts;
+  for (const auto& [symbol, start] : open->starts) starts.push_back(start);
+  const auto first = starts_.emplace(to_string(open->group, {.anonymous = true}), starts).first;
+  return first->second == starts ? std::nullopt : std::move(open);
 }
 
 plan::Launch KernelTable::launch_copy(const Type& type, const fusion::View& from,
@@ -190,13 +208,31 @@ plan::Launch KernelTable::launch_append(const op::Append& o, const Type& past, c
   const int number = appends_.at(past.dtype);
   const std::span<const Dim> shape = past.shape;
   const Dim step = product(shape.subspan(o.axis + 1));
-  const Shape sizes = {product(shape.first(o.axis)),
-                       step,
-                       held * step,
-                       shape[o.axis] * step,
-                       more.shape[o.axis] * step,
-                       o.length * step,
-                       capacity * step};
+  return launch_with(number, {product(shape.first(o.axis)), step, held * step, shape[o.axis] * step,
+                              more.shape[o.axis] * step, o.length * step, capacity * step});
+}
+
+std::vector<plan::Launch> KernelTable::launch_border(const Program& group) {
+  const auto [pad, fill] = fusion::as_border(group).value();
+  const auto [entry, added] = borders_.try_emplace({fill.dtype(), fill.bits()});
+  if (added)
+    entry->second = add(lower_border(fill, target_, fmt::format("k{}_border", kernels_.size())));
+  launched_[&group] = entry->second;
+  const std::span<const Dim> shape = group.type(group.outputs[0].value).shape;
+  std::vector<plan::Launch> launches;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim& low = pad->low[axis];
+    const Dim& high = pad->high[axis];
+    if (low == 0 && high == 0) continue;
+    const Dim step = product(shape.subspan(axis + 1));
+    const Shape sizes = {product(shape.first(axis)), low * step, (shape[axis] - low - high) * step,
+                         high * step};
+    launches.emplace_back(launch_with(entry->second, sizes)).sources = sources_of(group);
+  }
+  return launches;
+}
+
+plan::Launch KernelTable::launch_with(int number, const Shape& sizes) const {
   Substitution own;
   for (const Symbol& size : kernels_[number].function.sizes) own.emplace(size, sizes[own.size()]);
   return launch(number, own);

@@ -1,6 +1,7 @@
 #include "lower/loops.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -50,17 +51,48 @@ Block in_vectors(int64_t width, int64_t extent, const Body& body) {
   });
 }
 
+Block across(const Dim& extent, DType dtype, const Target& target, const Body& body) {
+  if (extent == 0) return {};
+  if (target.gpu) {
+    constexpr int kThreads = 128;
+    return loop_of(LoopKind::kSerial, "round", ceil_div(extent, kThreads), [&](const Dim& round) {
+      const Body one = [&](const Dim& thread) { return body(round * kThreads + thread); };
+      return loop_of(LoopKind::kThread, "thread", min(extent - round * kThreads, kThreads), one,
+                     kThreads);
+    });
+  }
+  if (extent == 1) return body(0);
+  const auto longest = static_cast<std::uint64_t>(std::max<int64_t>(range_of(extent).hi, 2));
+  const auto lanes =
+      static_cast<int64_t>(std::bit_ceil(std::min<std::uint64_t>(target.lanes(dtype), longest)));
+  const auto vector = [&](const Dim& number, const Dim& active) {
+    return vectorized(lanes, active, [&](const Dim& lane) { return body(number * lanes + lane); });
+  };
+  const Dim full = floor_div(extent, lanes);
+  const Dim left = min(extent - full * lanes, lanes);
+  return (full == 0 ? Block()
+                    : serial("vector", full, [&](const Dim& i) { return vector(i, lanes); })) +
+         (left == 0 ? Block() : vector(full, left));
+}
+
+Block in_strips(const Dim& extent, const Dim& strip,
+                const std::function<Block(const Dim&, const Dim&)>& body) {
+  if (provably_le(extent, strip)) return body(0, extent);
+  return parallel("strip", max(ceil_div(extent, strip), 1),
+                  [&](const Dim& i) { return body(i * strip, min(extent - i * strip, strip)); });
+}
+
 Block copies(int64_t count, const std::function<Block(int64_t)>& body) {
   Block all;
   for (int64_t i = 0; i < count; ++i) all = std::move(all) + body(i);
   return all;
 }
 
-Block when(const Expr& condition, Block body) {
+Block when(const Expr& condition, Block body, Block otherwise) {
   const Symbol holds = Symbol::index("holds", 2);
   return {{loop::Bind{holds,
                       loop::cast(condition, DType::kI64),
-                      {{loop::If{Dim(holds) - 1, std::move(body), {}}}}}}};
+                      {{loop::If{Dim(holds) - 1, std::move(body), std::move(otherwise)}}}}}};
 }
 
 Buffer registers(std::string name, DType dtype, int64_t size) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/target.h"
 #include "loop/function.h"
 
 /// For writing loops by hand, as the kernels are that no tensor expression can say.
@@ -24,10 +25,19 @@ using Body = std::function<loop::Block(const Dim& index)>;
 [[nodiscard]] loop::Block vectorized(int64_t width, const Dim& extent, const Body& body);
 /// As many vectors as cover `extent`, with no loop around them.
 [[nodiscard]] loop::Block in_vectors(int64_t width, int64_t extent, const Body& body);
+/// `body` for each index below `extent`, in any order: by vectors of `dtype` on a CPU, and by the
+/// threads of a block on a GPU.
+[[nodiscard]] loop::Block across(const Dim& extent, DType dtype, const Target& target,
+                                 const Body& body);
+/// A task for each strip of `extent`, and one even if that is 0.
+[[nodiscard]] loop::Block in_strips(
+    const Dim& extent, const Dim& strip,
+    const std::function<loop::Block(const Dim& first, const Dim& count)>& body);
 /// A copy of `body` for each index, which is then a constant.
 [[nodiscard]] loop::Block copies(int64_t count, const std::function<loop::Block(int64_t)>& body);
 /// Runs `body` if `condition` holds, a bool that no lane decides.
-[[nodiscard]] loop::Block when(const loop::Expr& condition, loop::Block body);
+[[nodiscard]] loop::Block when(const loop::Expr& condition, loop::Block body,
+                               loop::Block otherwise = {});
 
 [[nodiscard]] loop::Buffer registers(std::string name, DType dtype, int64_t size);
 /// A store in a vector loop may write the inactive lanes too.

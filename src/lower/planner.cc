@@ -30,11 +30,21 @@ struct Place {
 
 /// Those of one program's values.
 struct Places {
-  explicit Places(const Program& program)
-      : program(program), parts(place_parts(program)), of(program.values.size()) {}
+  Places(const Program& program, std::size_t carried)
+      : program(program),
+        parts(place_parts(program)),
+        overwrites(find_overwrites(program, carried, parts)),
+        of(program.values.size()) {}
+
+  [[nodiscard]] bool is_in_place(const Part& part) const {
+    const auto placed = parts.find(part.whole->operands[part.operand]);
+    return placed != parts.end() && placed->second.whole == part.whole &&
+           placed->second.operand == part.operand;
+  }
 
   const Program& program;
   std::map<ValueId, Part> parts;
+  std::set<const Node*> overwrites;
   std::vector<Place> of;
   std::map<ValueId, BufferId> copies;  ///< Contiguous ones, of values that are views.
 };
@@ -199,8 +209,13 @@ class Planner {
   }
 
   /// Appends the instructions of `program`, and gives the buffers of its outputs.
-  Buffers plan(const Program& program, std::span<const BufferId> arguments, Block& block) {
-    Places places(program);
+  Buffers plan(const Program& program, std::span<const BufferId> arguments, Block& block,
+               std::size_t carried = 0) {
+    Places places(program, carried);
+    // A loop pass may be meant for a padding's own kernel.
+    std::erase_if(places.parts, [&](const auto& entry) {
+      return kernels_.has_loop_passes() && takes_views(*entry.second.whole);
+    });
     for (std::size_t i = 0; i < arguments.size(); ++i)
       places.of[program.inputs[i].value] = {arguments[i]};
     std::vector<Guard> pending = program.guards;
@@ -213,9 +228,12 @@ class Planner {
     };
     place_guards();
     for (const Node& node : program.nodes) {
+      const std::vector<Part> parts = parts_of(program, node);
       if (node.as<op::ConcatInPlace>()) {
-        join(places, node, block);
-      } else if (takes_views(node)) {
+        join(places, parts, block);
+      } else if (!parts.empty() && places.is_in_place(parts.front())) {
+        fill_border(places, node, block);
+      } else if (node.as<op::Fusion>()) {
         launch_group(places, node, block);
       } else {
         plan_contiguous(places, node, block);
@@ -241,8 +259,8 @@ class Planner {
     const auto part = places.parts.find(value);
     if (part == places.parts.end())
       return places.of[value] = {temporary(places.program.type(value), block)};
-    const Place whole = destination(places, part->second.concat->results[0], block);
-    return places.of[value] = {whole.buffer, whole.view.part(part->second.cut)};
+    const Place whole = destination(places, part->second.whole->results[0], block);
+    return places.of[value] = {whole.buffer, whole.view.part(part->second.cuts)};
   }
 
   /// The last `results` of `places` are written.
@@ -268,22 +286,29 @@ class Planner {
     return places.copies.at(value);
   }
 
-  void join(Places& places, const Node& concat, Block& block) {
-    const Place whole = destination(places, concat.results[0], block);
-    for (const Part& part : parts_of(places.program, concat)) {
-      const ValueId value = concat.operands[part.operand];
-      const auto placed = places.parts.find(value);
-      if (placed != places.parts.end() && placed->second.concat == &concat &&
-          placed->second.operand == part.operand)
-        continue;
-      copy(places.program.type(value), places.of[value], {whole.buffer, whole.view.part(part.cut)},
+  void join(Places& places, const std::vector<Part>& parts, Block& block) {
+    for (const Part& part : parts) {
+      const Place whole = destination(places, part.whole->results[0], block);
+      const ValueId value = part.whole->operands[part.operand];
+      if (places.is_in_place(part)) continue;
+      copy(places.program.type(value), places.of[value], {whole.buffer, whole.view.part(part.cuts)},
            block);
     }
   }
 
+  void fill_border(Places& places, const Node& node, Block& block) {
+    const std::array whole = {places.of[node.results[0]]};
+    std::vector<plan::Launch> launches = kernels_.launch_border(*node.as<op::Fusion>()->body);
+    for (plan::Launch& launch : launches) add_launch(std::move(launch), whole, 1, block);
+    number(std::span(block).last(launches.size()));
+  }
+
   void launch_group(Places& places, const Node& node, Block& block) {
     std::vector<Place> arguments;
-    for (const ValueId operand : node.operands) arguments.push_back(places.of[operand]);
+    for (const ValueId x : node.operands)
+      arguments.push_back(takes_views(node) ? places.of[x] : Place{contiguous(places, x, block)});
+    const bool is_in_place = places.overwrites.contains(&node);
+    if (is_in_place) begun_.insert((places.of[node.results[0]] = arguments.front()).buffer);
     for (const ValueId result : node.results)
       arguments.push_back(destination(places, result, block));
     fusion::Views views;
@@ -293,7 +318,14 @@ class Planner {
     const int results = static_cast<int>(node.results.size());
     for (const Type& type : temporaries)
       arguments.insert(arguments.end() - results, {temporary(type, block)});
-    for (plan::Launch& launch : launches) add_launch(std::move(launch), arguments, results, block);
+    // The first of a scatter's kernels copies its data.
+    if (is_in_place) launches.erase(launches.begin());
+    const auto cache = caches_.find(&node);
+    for (plan::Launch& launch : launches) {
+      if (cache != caches_.end())
+        launch.cache = static_cast<int>(std::distance(caches_.begin(), cache));
+      add_launch(std::move(launch), arguments, results, block);
+    }
     number(std::span(block).last(launches.size()));
   }
 
@@ -359,17 +391,7 @@ class Planner {
     for (const ValueId result : node.results)
       results.push_back(temporary(program.type(result), block));
     match(
-        node.op,
-        [&](const op::Fusion& o) {
-          plan::Launch launch = kernels_.launch(*o.body, prepares_).launches.front();
-          launch.buffers = operands;
-          launch.buffers.insert(launch.buffers.end(), results.begin(), results.end());
-          launch.results = static_cast<int>(results.size());
-          if (const auto cache = caches_.find(&node); cache != caches_.end())
-            launch.cache = static_cast<int>(std::distance(caches_.begin(), cache));
-          block.push_back({std::move(launch)});
-        },
-        [&](const op::Sort& o) { call(o.descending ? "sort_descending" : "sort"); },
+        node.op, [&](const op::Sort& o) { call(o.descending ? "sort_descending" : "sort"); },
         [&](const op::CustomCall& o) {
           const std::shared_ptr<const CustomOp> custom = find_op(o.name);
           if (custom && custom->kernel) {
@@ -421,9 +443,10 @@ class Planner {
     }
   }
 
-  Values region(const Program& body, std::span<const BufferId> arguments, Block& block) {
+  Values region(const Program& body, std::span<const BufferId> arguments, Block& block,
+                std::size_t carried = 0) {
     const std::set<Symbol> outside = bound_;
-    Values results{plan(body, arguments, block), {}};
+    Values results{plan(body, arguments, block, carried), {}};
     for (const Port& output : body.ports(body.outputs)) results.types.push_back(output.type);
     bound_ = outside;
     return results;
@@ -473,7 +496,7 @@ class Planner {
     }
     // The condition goes last, so that each result keeps its number.
     targets.push_back(loop.condition);
-    Values next = region(*o.body, arguments, loop.body);
+    Values next = region(*o.body, arguments, loop.body, carried);
     std::ranges::rotate(next.buffers, next.buffers.begin() + 1);
     std::ranges::rotate(next.types, next.types.begin() + 1);
     hand_over(std::move(next), targets, o.varying, loop.body);

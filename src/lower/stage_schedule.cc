@@ -56,6 +56,7 @@ class StageScheduler {
   [[nodiscard]] int64_t widest() const {
     constexpr int64_t kHeavy = 128;
     const int64_t lanes = natural_lanes(stage_, target_);
+    if (pattern_.gathers) return lanes;
     if (loop::cost_of(nest_of(stage_).body) > kHeavy) return lanes * target_.vector_registers / 16;
     const bool is_plain =
         run_extent().is_constant() && pattern_.across < 0 && !nest_of(stage_).reduction.tuple;

@@ -34,15 +34,28 @@ Shape sizes_of(const Windows& windows) {
   return sizes;
 }
 
-/// The window of the ordinary convolution that gives every phase of a transposed one.
+/// The window of the ordinary convolution that gives every phase of a transposed one. It leaves
+/// out the places whose phases would all be cropped.
 op::Window window_of_phases(const op::Window& window) {
   op::Window phases{.size = window.size, .dilation = window.dilation, .low = 0, .high = 0};
   if (window.stride > 1) {
     phases.size = ceil_div(span_of(window), window.stride).value();
     phases.dilation = 1;
   }
-  phases.low = phases.high = span_of(phases) - 1;
+  const Dim full = span_of(phases) - 1;
+  const auto padding = [&](const Dim& cropped) {
+    return cropped.is_constant() ? full - min(floor_div(max(cropped, 0), window.stride), full)
+                                 : full;
+  };
+  phases.low = padding(window.low);
+  phases.high = padding(window.high + span_of(phases) * window.stride - span_of(window));
   return phases;
+}
+
+/// How many of the transposed convolution's first results `window_of_phases` leaves out.
+Dim skipped_by_phases(const op::Window& window) {
+  const op::Window phases = window_of_phases(window);
+  return (span_of(phases) - 1 - phases.low) * window.stride;
 }
 
 /// Its weights, as [taps..., channels / groups, groups * phases... * outputs / groups].
@@ -129,8 +142,9 @@ Value without_false_nans(Value y, Value x, Value weights, const Windows& windows
     weights = flip(weights, 3 + axis);
     order.push_back(3 + axis);
     const Dim length = op::Window{.input_dilation = window.stride}.places(x.shape()[1 + axis]);
-    dilated.push_back({window.size, 1, window.dilation, span_of(window) - 1,
-                       y.shape()[1 + axis] - length, window.stride});
+    const Dim skipped = skipped_by_phases(window);
+    dilated.push_back({window.size, 1, window.dilation, span_of(window) - 1 - skipped,
+                       y.shape()[1 + axis] + skipped - length, window.stride});
   }
   order.insert(order.end(), {1, 0, 2});
   shape = sizes_of(windows);
@@ -166,8 +180,9 @@ Value conv_transpose(Value x, Value weights, Value bias, const Windows& windows,
     const Dim length = transposed_length(window, x.shape()[1 + axis]);
     builder.require({0, Guard::Relation::kAtMost, length, "the padding exceeds the result", ""});
     std::vector<Padding> added(y.rank());
-    added[axis] = {max(-window.low, 0), max(window.low + length - y.shape()[axis], 0)};
-    y = slice(pad(y, added, scalar_like(y, 0)), axis, max(window.low, 0), length);
+    const Dim low = window.low - skipped_by_phases(window);
+    added[axis] = {max(-low, 0), max(low + length - y.shape()[axis], 0)};
+    y = slice(pad(y, added, scalar_like(y, 0)), axis, max(low, 0), length);
   }
   if (bias) y = y + reshape(widen(bias), {y.shape().back()});
   return move_axis(implicit_cast(y, x.dtype()), -1, 1);

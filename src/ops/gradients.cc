@@ -1,5 +1,6 @@
 #include "ops/gradients.h"
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "ops/convolution.h"
 #include "ops/windows.h"
@@ -10,6 +11,35 @@ namespace {
 Value swap_first_axes(Value x) { return move_axis(x, 0, 1); }
 
 Value transposed(Value matrices) { return move_axis(matrices, -1, -2); }
+
+/// The weights' gradient as a matmul of all the windows of `x`, which are copied out. Unlike a
+/// window, its sum may have an open length.
+Value by_patches(Value gradient, Value x, const Windows& windows, int64_t groups) {
+  Builder& builder = x.builder();
+  std::vector<Padding> paddings(2);
+  for (const op::Window& window : windows) paddings.push_back({window.low, window.high});
+  Value patches = pad(x, paddings, scalar_like(x, 0));
+  Shape result = {gradient.shape()[1], floor_div(x.shape()[1], groups)};
+  // From [batch, channels, tap, place, tap, place, ...] to [channels, taps..., batch, places...].
+  std::vector<int> order = {1};
+  std::vector<int> terms = {0};
+  Dim rows = result[1];
+  for (const op::Window& window : windows) {
+    const int axis = 2 * static_cast<int>(terms.size());
+    const Value starts = arange(builder, gradient.shape()[1 + terms.size()]) * window.stride;
+    const Value taps = unsqueeze(arange(builder, window.size) * window.dilation, {1});
+    patches = take(patches, taps + starts, axis);
+    order.push_back(axis);
+    terms.push_back(axis + 1);
+    rows *= result.emplace_back(window.size);
+  }
+  order.insert(order.end(), terms.begin(), terms.end());
+  const Dim depth = x.shape()[0] * product(space_of(gradient));
+  const Value filters =
+      reshape(swap_first_axes(gradient), {groups, floor_div(result[0], groups), depth});
+  const Value left = reshape(transpose(patches, order), {groups, rows, depth});
+  return reshape(transposed(matmul(left, transposed(filters))), result);
+}
 
 }  // namespace
 
@@ -29,19 +59,24 @@ Value conv_input_gradient(Value gradient, Value weights, const Shape& space, con
 Value conv_weights_gradient(Value gradient, Value x, const Windows& windows, int64_t groups) {
   expect_image(x, windows);
   expect_image(gradient, windows);
-  const Dim& batch = x.shape()[0];
+  if (!is_static(space_of(gradient))) return by_patches(gradient, x, windows, groups);
+  Windows exchanged;
+  for (const op::Window& window : windows) {
+    const int axis = 2 + static_cast<int>(exchanged.size());
+    const int64_t places = gradient.shape()[axis].value();
+    // What no window reached would give taps that the weights don't have.
+    const Dim reached = max((places - 1) * window.stride + span_of(window) - window.low, 0);
+    if (provably_le(reached + 1, x.shape()[axis])) x = slice(x, axis, 0, reached);
+    exchanged.push_back(
+        {places, window.dilation, window.stride, window.low, max(reached - x.shape()[axis], 0)});
+  }
+  const Dim batch = x.shape()[0];
   const Dim channels = floor_div(x.shape()[1], groups);
   Shape grouped = image_shape(groups, channels, space_of(x));
   grouped.insert(grouped.begin(), batch);
   const Value images = reshape(swap_first_axes(move_axis(reshape(x, grouped), 0, 2)),
                                image_shape(channels, groups * batch, space_of(x)));
 
-  Windows exchanged;
-  for (const op::Window& window : windows) {
-    const Dim& places = gradient.shape()[2 + exchanged.size()];
-    exchanged.push_back({static_size(places, "the size of a convolution's result"), window.dilation,
-                         window.stride, window.low, window.high});
-  }
   Value y = conv(images, swap_first_axes(gradient), {}, exchanged, groups);
   for (int axis = 2; axis < y.rank(); ++axis) y = slice(y, axis, 0, windows[axis - 2].size);
   return swap_first_axes(y);

@@ -45,6 +45,18 @@ Value crop(Value x, const std::vector<Padding>& paddings) {
   return x;
 }
 
+/// The `count` elements before the start of the last axis, which is longer than that.
+Value beyond_the_start(Value x, const Dim& count, Border border) {
+  Shape shape = x.shape();
+  const Dim length = std::exchange(shape.back(), count);
+  switch (border) {
+    case Border::kEdge: return broadcast_to(slice(x, -1, 0, 1), shape);
+    case Border::kWrap: return slice(x, -1, length - count, count);
+    case Border::kReflect: return flip(slice(x, -1, 1, count), -1);
+  }
+  internal_error("unknown border");
+}
+
 /// Maps `place`, which may lie outside an axis of `length`, to the index whose value it repeats.
 Value fold_inside(Value place, const Dim& length, Border border) {
   Builder& builder = place.builder();
@@ -295,7 +307,14 @@ Value pad(Value x, const std::vector<Padding>& paddings, Border border) {
     const Dim low = max(paddings[axis].low, 0);
     const Dim high = max(paddings[axis].high, 0);
     if (low == 0 && high == 0) continue;
-    const Dim& length = x.shape()[axis];
+    const Dim length = x.shape()[axis];
+    // Along the last axis a gather would read each element alone.
+    if (axis + 1 == x.rank() && provably_le(max(low, high) + 1, length)) {
+      x = concat({beyond_the_start(x, low, border), x,
+                  flip(beyond_the_start(flip(x, -1), high, border), -1)},
+                 -1);
+      continue;
+    }
     const Value place = arange(builder, low + length + high) - size_value(builder, low);
     x = builder.emit(op::Gather{axis}, {x, fold_inside(place, length, border)});
   }

@@ -1,13 +1,16 @@
 // The DFT in ordinary primitives. A static length of up to 256 is one matmul by the DFT matrix. A
 // longer one is factored by Cooley-Tukey: 1,024 becomes two rounds of length 32, with twiddle
-// factors between them. A longer prime length, or a symbolic one, uses Bluestein's algorithm.
+// factors between them. A longer prime length, or a symbolic one, uses Bluestein's algorithm,
+// unless a run finds many short rows.
 
 #include "ops/signal.h"
 
 #include <cmath>
 #include <numbers>
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
+#include "ops/control.h"
 
 namespace cinter::ops {
 namespace {
@@ -106,8 +109,28 @@ Value by_chirp(Value x, const Dim& bins) {
   return times(slice(convolved, 1, 0, bins), chirp(arange(builder, bins)));
 }
 
+/// The DFT matrix is made in each run, which pays where many short rows share it: from about one
+/// row for each 16 elements of their length.
+Value of_open_length(Value x, const Dim& bins) {
+  constexpr int64_t kLongest = 1024;
+  constexpr int64_t kElementsForARow = 16;
+  const Dim n = x.shape()[1];
+  const Dim longest = min(x.shape()[0] * kElementsForARow, kLongest);
+  if (provably_le(longest, kElementsForARow)) return by_chirp(x, bins);
+  const auto short_rows = [&](Body& body) {
+    // A branch takes its memory whether or not it runs, so its matrix must stay small.
+    const Value rows = slice(body.capture(x), 1, 0, min(n, kLongest));
+    return Values{with_length(directly(rows, min(bins, kLongest)), bins)};
+  };
+  const auto long_rows = [&](Body& body) { return Values{by_chirp(body.capture(x), bins)}; };
+  Builder& builder = x.builder();
+  return choose(less_equal(size_value(builder, n), size_value(builder, longest)), short_rows,
+                long_rows)
+      .front();
+}
+
 Value transform(Value x, const Dim& bins) {
-  if (!x.shape()[1].is_constant()) return by_chirp(x, bins);
+  if (!x.shape()[1].is_constant()) return of_open_length(x, bins);
   const int64_t n = x.shape()[1].value();
   if (n <= kDirect) return directly(x, bins);
   auto factor = static_cast<int64_t>(std::sqrt(n));

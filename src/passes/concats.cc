@@ -6,6 +6,8 @@
 #include "base/dim_bounds.h"
 #include "base/dim_simplify.h"
 #include "cost/fusion.h"
+#include "fusion/border.h"
+#include "fusion/group_body.h"
 #include "fusion/materialization.h"
 #include "graph/rewriter.h"
 #include "graph/views.h"
@@ -31,6 +33,21 @@ std::vector<bool> find_epilogues(const Program& program) {
   return epilogues;
 }
 
+double cycles_to_copy(const Type& type, const cost::Machine& machine) {
+  const double bytes = value_if_sizes_are(type.bytes(), cost::kUsualSizes[1]);
+  return machine.cycles_to_write(bytes, bytes) + machine.cycles_between_kernels(bytes, bytes);
+}
+
+/// Whether many parts have open lengths, as a detector's boxes do for each class. One formula would
+/// search among them for each element, and take long to compile, where the copies share a kernel.
+bool is_ragged(const Program& program, const Node& concat) {
+  constexpr int kFewParts = 8;
+  const auto is_open = [&](ValueId part) {
+    return !program.type(part).shape[concat.as<op::Concat>()->axis].is_constant();
+  };
+  return std::ranges::count_if(concat.operands, is_open) > kFewParts;
+}
+
 /// The concats to do in place. One that would be inlined into another goes as that does.
 std::set<const Node*> choose_concats(const Program& program, const Target& target) {
   const cost::Machine machine(target);
@@ -39,7 +56,9 @@ std::set<const Node*> choose_concats(const Program& program, const Target& targe
   std::vector<bool> can_be_placed = find_epilogues(program);
   std::set<const Node*> chosen;
   for (const Node& node : program.nodes) {
-    if (!node.as<op::Concat>() || !materialized[node.results[0]]) continue;
+    if (!node.as<op::Concat>()) continue;
+    if (is_ragged(program, node)) chosen.insert(&node);
+    if (!materialized[node.results[0]]) continue;
     std::vector<const Node*> concats = {&node};
     std::vector<ValueId> parts;
     for (std::size_t i = 0; i < concats.size(); ++i) {
@@ -54,10 +73,8 @@ std::set<const Node*> choose_concats(const Program& program, const Target& targe
     // Small parts might have been fused with each other, which counts as one launch more.
     double gain = -cost::Machine::kCyclesToLaunch;
     for (const ValueId part : parts) {
-      const double bytes = value_if_sizes_are(program.type(part).bytes(), cost::kUsualSizes[1]);
-      const double copying =
-          machine.cycles_to_write(bytes, bytes) + machine.cycles_between_kernels(bytes, bytes);
-      gain += can_be_placed[part] ? copying : -cost::Machine::kCyclesToLaunch;
+      gain += can_be_placed[part] ? cycles_to_copy(program.type(part), machine)
+                                  : -cost::Machine::kCyclesToLaunch;
     }
     if (gain <= 0) continue;
     chosen.insert(concats.begin(), concats.end());
@@ -68,6 +85,33 @@ std::set<const Node*> choose_concats(const Program& program, const Target& targe
 }
 
 }  // namespace
+
+Program pad_in_place(const Program& program, const Target& target) {
+  const cost::Machine machine(target);
+  const std::vector<bool> epilogues = find_epilogues(program);
+  const auto can_be_placed = [&](const auto& self, ValueId x) -> bool {
+    const Node* node = program.producer(x);
+    if (!node || !node->as<op::Concat>()) return node && epilogues[x] && !node->as<op::Reshape>();
+    return std::ranges::all_of(node->operands, [&](ValueId part) { return self(self, part); });
+  };
+  std::set<ValueId> convolved;
+  for (const Node& node : program.nodes) {
+    if (node.as<op::Convolution>()) convolved.insert(node.operands[0]);
+  }
+  return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {
+    if (!node.as<op::Pad>() || !convolved.contains(node.results[0]) ||
+        !can_be_placed(can_be_placed, node.operands[0]) ||
+        cycles_to_copy(program.type(node.operands[0]), machine) < cost::Machine::kCyclesToLaunch)
+      return {};
+    const int position = program.values[node.results[0]].node;
+    const int fill = program.values[node.operands[1]].node;
+    if (fill < 0) return {};
+    fusion::GroupBody body = fusion::extract_body(program, {fill, position}, node.results);
+    if (!fusion::as_border(body.program)) return {};
+    fusion::emit_fusion(std::move(body), node.source, rewriter);
+    return rewriter[node.results[0]];
+  });
+}
 
 Program concat_in_place(const Program& program, const Target& target) {
   const std::set<const Node*> chosen = choose_concats(program, target);

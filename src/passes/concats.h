@@ -5,6 +5,10 @@
 
 namespace cinter::passes {
 
+/// conv(pad(x))  =>  conv(fusion(x, {pad})), where the kernel that makes `x` can write it straight
+/// into the padded buffer. Only the border is then filled, and nothing is copied.
+[[nodiscard]] Program pad_in_place(const Program& program, const Target& target);
+
 /// concat(f(matmul), g(conv), ...)  =>  concat_in_place(f(matmul), g(conv), ...)
 ///
 /// Each part's kernel then writes it straight into the result. It applies where the concat would be

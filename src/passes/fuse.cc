@@ -12,6 +12,7 @@
 #include "cost/fusion.h"
 #include "fusion/group_body.h"
 #include "fusion/materialization.h"
+#include "fusion/open_starts.h"
 #include "graph/rewriter.h"
 #include "graph/text.h"
 #include "passes/groups.h"
@@ -180,11 +181,14 @@ class Fuser {
     Group both = groups_[from];
     both.roots.insert(groups_[into].roots.begin(), groups_[into].roots.end());
     both.nodes.insert(groups_[into].nodes.begin(), groups_[into].nodes.end());
+    both.forecast.reset();
     const std::vector<ValueId> outputs = likely_outputs(both);
     const Program body = fusion::extract_body(program_, both.nodes, outputs).program;
     if (auto reason = cost::why_too_large(body)) return refuse(*std::move(reason));
     const cost::Forecast& hoped = forecast_of(body);
     const bool is_unfinished = outputs != outputs_of(both);
+    if (is_unfinished && hoped.runs_in_bands && !forecast_of(both).runs_in_bands)
+      return refuse("an image between its layers is read elsewhere");
     if (auto reason = cost::why_not_fuse(forecast_of(groups_[from]), forecast_of(groups_[into]),
                                          hoped, is_unfinished))
       return refuse(*std::move(reason));
@@ -196,7 +200,9 @@ class Fuser {
 
   /// A model repeats its layers, and each is weighed once.
   const cost::Forecast& forecast_of(const Program& body) {
-    const auto [entry, is_new] = forecasts_.try_emplace(to_string(body, {.anonymous = true}));
+    const std::optional<fusion::OpenStarts> open = fusion::with_open_starts(body);
+    const auto [entry, is_new] =
+        forecasts_.try_emplace(to_string(open ? open->group : body, {.anonymous = true}));
     if (is_new) entry->second = cost::forecast(body, *target_);
     return entry->second;
   }

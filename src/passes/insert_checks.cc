@@ -11,7 +11,7 @@
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 #include "passes/fuse.h"
-#include "passes/gpu.h"
+#include "passes/reductions.h"
 #include "passes/sensitivity.h"
 
 namespace cinter::passes {
@@ -181,7 +181,8 @@ class Inserter {
     }
     builder.output("", verdict);
     const Program program = std::move(builder).build();
-    return fuse(remove_dead_code(target_.gpu ? split_long_reductions(program) : program), target_);
+    return fuse(remove_dead_code(target_.gpu ? split_long_reductions(program, target_) : program),
+                target_);
   }
 
   const Target& target_;

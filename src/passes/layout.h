@@ -5,17 +5,13 @@
 namespace cinter::passes {
 
 /// f(transpose(conv))  =>  transpose(f(conv)), for elementwise ops, pools, reductions, slices,
-/// pads, gathers and concats. The transpose then meets the one in front of the next convolution,
-/// and `simplify` cancels the two, so a network stays channels-last from its first layer to its
-/// last.
+/// pads, gathers, concats and reshapes. The transpose then meets the one in front of the next
+/// convolution, and `simplify` cancels the two, so a network stays channels-last from its first
+/// layer to its last.
 [[nodiscard]] Program keep_channels_last(const Program& program);
 
 /// gather(x, [0, 0, 1, 1, ...])  =>  each place repeated by views, as enlarging an image does. No
 /// index is then read or checked.
 [[nodiscard]] Program repeat_by_views(const Program& program);
-
-/// conv(x, padding)  =>  conv(pad(x)), for convolutions that run on register tiles, and for wide
-/// windows along rows. The innermost loop then tests nothing. Costs a copy of the input.
-[[nodiscard]] Program pad_before_convolutions(const Program& program);
 
 }  // namespace cinter::passes

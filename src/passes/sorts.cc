@@ -1,5 +1,6 @@
 #include "passes/sorts.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -31,6 +32,16 @@ std::map<const Node*, std::optional<Dim>> find_counts(const Program& program) {
   return counts;
 }
 
+/// The one row that `x` repeats, as the positions beside a top-k's keys do, or else `x`.
+Value one_row_if_alike(Value x) {
+  if (!x.from<op::Broadcast>()) return x;
+  const Value row = x.operand(0);
+  const Dim& length = x.shape().back();
+  const bool is_a_row =
+      row.rank() > 0 && row.shape().back() == length && row.type().size() == length;
+  return is_a_row ? ops::reshape(row, {length}) : x;
+}
+
 }  // namespace
 
 Program shorten_sorts(const Program& program) {
@@ -46,6 +57,7 @@ Program shorten_sorts(const Program& program) {
       op::CustomCall call{std::string(sort->as<op::Sort>()->descending ? kGreatest : kLeast), {}};
       std::vector<Value> operands = rewriter.operands_of(*sort);
       for (const Value x : operands) call.results.emplace_back(x.type()).shape.back() = *count;
+      std::transform(operands.begin() + 1, operands.end(), operands.begin() + 1, one_row_if_alike);
       const Value flag = ops::scalar(builder, Scalar::from_int(DType::kBool, 0));
       operands.insert(operands.begin(), ops::broadcast_to(flag, {*count, 0}));
       shortened[sort] = builder.emit_all(call, operands);

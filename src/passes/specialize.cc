@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/tensor.h"
 
@@ -121,6 +122,42 @@ Program assume_no_broadcasting(const Program& program) {
     classes.join(std::move(symbols));
   }
   return with_sizes(program, classes.representatives());
+}
+
+Program with_likely_sizes(Program program,
+                          const std::map<std::string, std::vector<int64_t>>& shapes) {
+  Substitution values;
+  const auto expect = [&](const Dim& dim, int64_t size) {
+    if (const std::optional<Symbol> symbol = as_symbol(dim); symbol && size > 0)
+      values.emplace(*symbol, with_likely_value(*symbol, size));
+  };
+  const std::vector<Port> inputs = program.ports(program.inputs);
+  for (const auto& [name, shape] : shapes) {
+    const auto input = std::ranges::find(inputs, name, &Port::name);
+    if (input == inputs.end()) fail("there is no input '{}' to give a likely shape", name);
+    const auto fits = [](const Dim& dim, int64_t size) { return may_be(dim, size); };
+    if (!std::ranges::equal(input->type.shape, shape, fits)) {
+      fail("input '{}' is {}, so it can't be {}", name, to_string(input->type),
+           describe(input->type.dtype, shape));
+    }
+    with_context(fmt::format("the likely shape of '{}'", name),
+                 [&] { return checked_bytes(input->type.dtype, shape); });
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      expect(input->type.shape[axis], shape[axis]);
+  }
+  constexpr int64_t kSideOfAnImage = 384;
+  const bool convolves = std::ranges::any_of(program.nodes, [](const Node& node) {
+    return node.as<op::Convolution>() && node.as<op::Convolution>()->windows.size() == 2;
+  });
+  for (const Port& input : inputs) {
+    if (input.type.rank() < 2) continue;
+    const std::span<const Dim> sides = std::span(input.type.shape).subspan(1);
+    // One large image or one long text must still give all the threads work.
+    if (!std::ranges::all_of(sides, &Dim::is_constant)) expect(input.type.shape[0], 1);
+    if (!convolves || input.type.rank() != 4) continue;
+    for (const Dim& side : sides) expect(side, kSideOfAnImage);
+  }
+  return with_sizes(std::move(program), values);
 }
 
 Program specialize(const Program& program, const std::map<std::string, int64_t>& dims,

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "cost/time.h"
+#include "cost/fusion.h"
 #include "passes/specialize.h"
 
 namespace cinter::report {

@@ -46,7 +46,8 @@ void Executable::link_host_calls(const plan::Block& block, const Judges& judges)
         [&](const plan::HostCall& call) {
           if (call.name == kLibraryGemm && linkage_.device) return;
           const HostFunction judge = judges ? judges(call) : nullptr;
-          linkage_.host_functions.emplace(&call, judge ? judge : host_function(call));
+          linkage_.host_functions.emplace(&call,
+                                          judge ? judge : host_function(call, linkage_.threads));
         },
         [&](const plan::If& choice) {
           link_host_calls(choice.then, judges);

@@ -12,6 +12,7 @@
 #include "host/registry.h"
 #include "host/sorting.h"
 #include "host/suppression.h"
+#include "runtime/jobs.h"
 
 namespace cinter {
 namespace {
@@ -57,7 +58,7 @@ void nonzero(std::span<const Tensor> operands, std::span<const Tensor> results) 
 
 }  // namespace
 
-HostFunction host_function(const plan::HostCall& call) {
+HostFunction host_function(const plan::HostCall& call, int threads) {
   const std::string& name = call.name;
   if (name == kAssertTrue) {
     return [&call](std::span<const Tensor> operands, std::span<const Tensor> /*results*/) {
@@ -66,8 +67,13 @@ HostFunction host_function(const plan::HostCall& call) {
   }
   if (name == "nonzero") return nonzero;
   if (name == kSuppress) return suppress;
-  if (name == "sort") return std::bind_front(sort_rows, false);
-  if (name == "sort_descending") return std::bind_front(sort_rows, true);
+  const auto on_threads = [&](auto* sort, bool descending) -> HostFunction {
+    return [=, team = team_of(threads)](auto operands, auto results) {
+      sort(descending, operands, results, team);
+    };
+  };
+  if (name == "sort" || name == "sort_descending") return on_threads(sort_rows, name != "sort");
+  if (name == kLeast || name == kGreatest) return on_threads(sort_first_places, name == kGreatest);
   return expect_op(name)->host;
 }
 

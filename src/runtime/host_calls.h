@@ -5,8 +5,8 @@
 
 namespace cinter {
 
-/// A built-in op, whose work is sequential by nature, or a registered one. Any other name is an
+/// A built-in op, which may use `threads`, or a registered one. Any other name is an
 /// error.
-[[nodiscard]] HostFunction host_function(const plan::HostCall& call);
+[[nodiscard]] HostFunction host_function(const plan::HostCall& call, int threads);
 
 }  // namespace cinter

@@ -16,6 +16,13 @@
 #include "runtime/thread_pool.h"
 
 namespace cinter {
+namespace {
+
+void stop_if(bool is_stopped) {
+  if (is_stopped) throw Error("the job was stopped", Error::Kind::kResources);
+}
+
+}  // namespace
 
 void supervise(int threads, std::atomic<bool>& stop, const std::function<void()>& work) {
   std::mutex mutex;
@@ -52,9 +59,7 @@ void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job
   std::atomic<std::size_t> next = 0;
   std::atomic<bool> stop = false;
   const auto take_jobs = [&] {
-    const Watch watch([&stop] {
-      if (stop) throw Error("the job was stopped", Error::Kind::kResources);
-    });
+    const Watch watch([&stop] { stop_if(stop); });
     std::size_t i = next++;
     if (i >= count) return;
     try {
@@ -77,6 +82,25 @@ void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+}
+
+Team team_of(int threads) {
+  const auto share = [threads](int64_t tasks, const Team::Task& run) {
+    std::atomic<bool> stop = false;
+    std::exception_ptr error;
+    parallel_for(threads, tasks, 1, [&](int64_t begin, int64_t end, int thread) {
+      try {
+        const Watch watch([&stop] { stop_if(stop); });
+        if (end - begin < tasks) checkpoint();
+        Pacer pacer;
+        for (int64_t task = begin; task < end; ++task) run(task, thread, pacer);
+      } catch (...) {
+        if (!stop.exchange(true)) error = std::current_exception();
+      }
+    });
+    if (error) std::rethrow_exception(error);
+  };
+  return {threads, share};
 }
 
 }  // namespace cinter

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <functional>
 
+#include "host/team.h"
+
 namespace cinter {
 
 /// Calls `work` on each of up to `threads` new threads, while this thread keeps calling
@@ -14,5 +16,9 @@ void supervise(int threads, std::atomic<bool>& stop, const std::function<void()>
 /// For a few long jobs of unequal size, on all the CPUs and on large stacks. It rethrows the first
 /// job's error. What stops this thread also stops each job, at its next checkpoint.
 void run_jobs(std::size_t count, const std::function<void(std::size_t job)>& job);
+
+/// A team of up to `threads` of the pool's threads. A task's error stops the other tasks at their
+/// next checkpoints.
+[[nodiscard]] Team team_of(int threads);
 
 }  // namespace cinter

@@ -61,6 +61,7 @@ Workspace::Workspace(const plan::Procedure& procedure, const Linkage& linkage)
       linkage_(linkage),
       staged_(linkage.device ? procedure.inputs.size() : 0),
       addresses_(procedure.buffers.size()),
+      bytes_(procedure.buffers.size()),
       heap_(procedure.buffers.size()),
       executor_(linkage.device ? make_device_executor(linkage) : make_host_executor(linkage)) {
   std::map<int, std::vector<const Type*>> types_in_slots;
@@ -105,6 +106,7 @@ void Workspace::start(std::span<const Tensor> inputs, std::span<Tensor> outputs,
 bool Workspace::advance(std::size_t count, Stream* stream) {
   const StandardFloatMode mode;
   const plan::Block& body = procedure_.body;
+  checkpoint();
   executor_->begin(stream);
   if (linkage_.device) acquire_ports();
   if (next_ == 0) admit_inputs();
@@ -237,21 +239,17 @@ void Workspace::grow(Memory& place, int64_t bytes, int64_t kept_bytes) {
   const int64_t capacity = std::max(bytes, place.capacity + place.capacity / 2);
   const Memory old = std::exchange(place, {});
   auto* const from = static_cast<std::byte*>(old.block.get());
-  const auto move = [&](std::byte* to, int64_t start, int64_t count) {
-    executor_->copy(tensor_at(to + start, DType::kU8, {count}),
-                    tensor_at(from + start, DType::kU8, {count}));
-  };
   if (linkage_.device) {
     outgrown_.push_back(old);
     expect_room(bytes);
-    return move(place.resize(capacity, linkage_.device.get()), 0, kept_bytes);
+    return copy(place.resize(capacity, linkage_.device.get()), from, kept_bytes);
   }
   // The old pages go as the new ones are touched, so the contents are never resident twice.
   constexpr int64_t kPiece = 2 << 20;
   std::byte* const to = place.resize(capacity, nullptr);
   for (int64_t start = 0; start < old.capacity; start += kPiece) {
     checkpoint();
-    if (start < kept_bytes) move(to, start, std::min(kPiece, kept_bytes - start));
+    if (start < kept_bytes) copy(to + start, from + start, std::min(kPiece, kept_bytes - start));
     release_pages(from + start, std::min(kPiece, old.capacity - start));
   }
 }
@@ -300,7 +298,31 @@ Tensor Workspace::tensor_at(std::byte* address, DType dtype, std::vector<int64_t
   return {dtype, std::move(shape), {std::shared_ptr<void>(), address}, linkage_.device};
 }
 
+void Workspace::pace(int64_t work) {
+  // A checkpoint reads the clock, which takes longer than a small kernel does.
+  constexpr int64_t kLeastWork = 256;
+  pacer_.advance(linkage_.device ? Pacer::kSteps : std::max(work, kLeastWork));
+}
+
+int64_t Workspace::bytes_of(plan::BufferId buffer) {
+  if (bytes_[buffer].epoch != epoch_)
+    bytes_[buffer] = {tensor_of(buffer, procedure_.buffers[buffer].type).bytes(), epoch_};
+  return bytes_[buffer].value;
+}
+
+void Workspace::copy(std::byte* to, std::byte* from, int64_t bytes) {
+  // A loop's state is often so small that making tensors of it would take longer than its kernels.
+  constexpr int64_t kSmall = 4096;
+  if (!linkage_.device && bytes <= kSmall) {
+    std::copy_n(from, bytes, to);
+  } else {
+    pace(bytes);
+    executor_->copy(tensor_at(to, DType::kU8, {bytes}), tensor_at(from, DType::kU8, {bytes}));
+  }
+}
+
 Scalar Workspace::read(plan::BufferId buffer, DType dtype) const {
+  if (!linkage_.device) return Scalar::load(dtype, addresses_[buffer]);
   int64_t bits = 0;
   executor_->copy(Tensor::view(dtype, {}, &bits), tensor_of(buffer, {dtype, {}}));
   return Scalar::load(dtype, &bits);
@@ -319,7 +341,6 @@ void Workspace::execute(const plan::Block& block) {
 }
 
 void Workspace::execute(const plan::Instruction& instruction) {
-  if (is_step(instruction)) checkpoint();
   std::visit([this](const auto& form) { execute(form); }, instruction.form);
 }
 
@@ -347,7 +368,10 @@ void Workspace::resolve(const plan::Launch& launch, LaunchState& state) {
 }
 
 void Workspace::scatter_in_place(const plan::Launch& launch, const plan::Cache& cache) {
-  // Its buffers are the cache, the updates, the indices and the result.
+  // A scatter has two launches. The one that begins its result only copies the cache, and is
+  // skipped.
+  if (launch.continued.empty()) return;
+  // The buffers are the cache, the updates, the indices and the result.
   std::vector<const std::byte*> indices;
   for (std::size_t i = 2; i + 1 < launch.buffers.size(); ++i)
     indices.push_back(addresses_[launch.buffers[i]]);
@@ -373,10 +397,12 @@ void Workspace::execute(const plan::Launch& launch) {
     }
   }
   if (resolved.tasks > 0) ++usage_.launches;
+  pace(resolved.work);
   executor_->launch(launch, resolved);
 }
 
 void Workspace::execute(const plan::HostCall& call) {
+  checkpoint();
   std::vector<Tensor> operands;
   std::vector<Tensor> results;
   for (const auto& [buffer, type] : call.operands)
@@ -386,9 +412,8 @@ void Workspace::execute(const plan::HostCall& call) {
   executor_->call(call, operands, results);
 }
 
-void Workspace::execute(const plan::Copy& copy) {
-  const Type& type = procedure_.buffers[copy.to].type;
-  executor_->copy(tensor_of(copy.to, type), tensor_of(copy.from, type));
+void Workspace::execute(const plan::Copy& move) {
+  copy(addresses_[move.to], addresses_[move.from], bytes_of(move.to));
 }
 
 void Workspace::execute(const plan::Allocate& allocation) {
@@ -436,16 +461,14 @@ void Workspace::execute(const plan::If& choice) {
 void Workspace::execute(const plan::While& loop) {
   int64_t iterations = 0;
   for (; is_true(loop.condition); ++iterations) {
-    checkpoint();
+    pace(0);
     // Reading the condition has made the device finish all its work.
     outgrown_.clear();
     execute(loop.body);
     for (const plan::Stack& stack : loop.stacks) {
-      const Tensor row = tensor_of(stack.row, procedure_.buffers[stack.row].type);
-      reserve(stack.rows, (iterations + 1) * row.bytes(), iterations * row.bytes());
-      executor_->copy(
-          tensor_at(addresses_[stack.rows] + iterations * row.bytes(), row.dtype(), row.shape()),
-          row);
+      const int64_t row = bytes_of(stack.row);
+      reserve(stack.rows, (iterations + 1) * row, iterations * row);
+      copy(addresses_[stack.rows] + iterations * row, addresses_[stack.row], row);
     }
   }
   for (const plan::Stack& stack : loop.stacks) set(stack.iterations, iterations);

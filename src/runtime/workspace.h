@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/watch.h"
 #include "runtime/executor.h"
 #include "runtime/journal.h"
 #include "runtime/plan.h"
@@ -100,6 +101,10 @@ class Workspace {
   void poison(plan::BufferId buffer);
   [[nodiscard]] Tensor tensor_of(plan::BufferId buffer, const Type& type) const;
   [[nodiscard]] Tensor tensor_at(std::byte* address, DType dtype, std::vector<int64_t> shape) const;
+  /// Passes a checkpoint ahead of so many vector instructions, unless little has been done since.
+  void pace(int64_t work);
+  [[nodiscard]] int64_t bytes_of(plan::BufferId buffer);
+  void copy(std::byte* to, std::byte* from, int64_t bytes);
   [[nodiscard]] Scalar read(plan::BufferId buffer, DType dtype) const;
   [[nodiscard]] bool is_true(plan::BufferId buffer) const {
     return read(buffer, DType::kBool).bits() != 0;
@@ -109,7 +114,7 @@ class Workspace {
   void execute(const plan::Instruction& instruction);
   void execute(const plan::Launch& launch);
   void execute(const plan::HostCall& call);
-  void execute(const plan::Copy& copy);
+  void execute(const plan::Copy& move);
   void execute(const plan::Allocate& allocation);
   void execute(const Guard& guard);
   void execute(const plan::BindSize& bind);
@@ -139,6 +144,7 @@ class Workspace {
   std::vector<Memory> outgrown_;  ///< Replaced buffers, which queued device work may still use.
   std::vector<Memory> staged_;    ///< For each input, a staging copy on the device.
   std::vector<std::byte*> addresses_;
+  std::vector<Memo> bytes_;
   std::vector<Tensor> heap_;
   std::unique_ptr<Executor> executor_;
 
@@ -146,6 +152,7 @@ class Workspace {
   std::span<Tensor> outputs_;
   Resumed resumed_;
   std::size_t next_ = 0;  ///< A position in the procedure's body.
+  Pacer pacer_;
   Usage usage_;
   int64_t port_bytes_ = 0;  ///< The outputs and the copies of inputs that this run has allocated.
 };

@@ -19,33 +19,53 @@ struct Candidate {
   int64_t value;
 };
 
-/// The largest changes come first. The last four restore the defaults, undoing an earlier search.
-constexpr auto kCandidates = std::to_array<Candidate>({
+/// The largest changes come first.
+constexpr auto kChanges = std::to_array<Candidate>({
     {&Choices::block_rows, 96},
     {&Choices::tile_size, 4096},
     {&Choices::prefetch, Choices::kOff},
     {&Choices::prefetch, Choices::kOn},
+    {&Choices::block_rows, 6},
+    {&Choices::prefetch_rows, Choices::kOff},
+    {&Choices::prefetch_rows, Choices::kOn},
+    {&Choices::k_blocks_outermost, Choices::kOn},
+    {&Choices::k_blocks_outermost, Choices::kOff},
     {&Choices::block_rows, 24},
+    {&Choices::band_rows, 4},
+    {&Choices::band_rows, 8},
+    {&Choices::band_rows, 16},
     {&Choices::tile_rows, 5},
     {&Choices::block_rows, 256},
+    {&Choices::unroll, 1},
+    {&Choices::unroll, 4},
+    {&Choices::rows_first, Choices::kOn},
+    {&Choices::rows_first, Choices::kOff},
     {&Choices::tile_size, 16384},
     {&Choices::tile_rows, 4},
     {&Choices::block_rows, 48},
+    {&Choices::block_panels, 1},
+    {&Choices::block_panels, 4},
+    {&Choices::tile_panels, 1},
+    {&Choices::tile_panels, 2},
     {&Choices::tile_size, 1024},
     {&Choices::tile_rows, 6},
     {&Choices::block_rows, 1024},
     {&Choices::tile_size, 128},
-    {&Choices::block_rows, 12},
-    {&Choices::block_rows, 0},
-    {&Choices::tile_rows, 0},
-    {&Choices::prefetch, Choices::kAsPlanned},
-    {&Choices::tile_size, 0},
 });
 
-/// A shared machine's speed drifts, so two variants are timed in alternating rounds, and a winner
-/// must lead in every round.
-constexpr int kRounds = 4;
-constexpr std::chrono::milliseconds kRoundTime(25);
+/// The changes, and then each default, which undoes an earlier search.
+std::vector<Candidate> all_candidates() {
+  std::vector<Candidate> candidates(kChanges.begin(), kChanges.end());
+  for (const ChoiceField& field : kChoiceFields) candidates.push_back({field.member, 0});
+  return candidates;
+}
+
+/// A shared machine's speed drifts within a second, so two variants are timed in short, alternating
+/// rounds, and compared by a sign test. By chance, one wins 16 of 21 rounds once in 75 tries.
+constexpr int kRounds = 8;
+constexpr int kFinalRounds = 21;
+constexpr int kMostFinalLosses = 5;
+constexpr std::chrono::milliseconds kRoundTime(4);
 constexpr double kClearLead = 0.98;
 
 /// One compilation of the model, with one set of choices.
@@ -95,28 +115,31 @@ std::set<std::string> changed_kernels(const lower::Lowered& a, const lower::Lowe
 
 std::set<std::string> faster_kernels(const Variant& incumbent, const Variant& challenger,
                                      std::set<std::string> keys) {
+  std::map<std::string, int> losses;
   for (int round = 0; round < kRounds && !keys.empty(); ++round) {
     std::map<std::string, double> before = incumbent.time_one_round();
     std::map<std::string, double> after = challenger.time_one_round();
-    std::erase_if(keys, [&](const std::string& k) { return after[k] >= kClearLead * before[k]; });
+    std::erase_if(keys, [&](const std::string& key) {
+      return after[key] >= kClearLead * before[key] && ++losses[key] > 1;
+    });
   }
   return keys;
 }
 
-/// Fills in the times, and returns whether `tuned` is faster in all rounds but at most one.
+/// Fills in the times, and returns whether `tuned` is clearly faster.
 bool race(const Variant& plain, const Variant& tuned, Result& result) {
   std::vector<double> before;
   std::vector<double> after;
   int losses = 0;
-  for (int round = 0; round <= 2 * kRounds; ++round) {
+  for (int round = 0; round < kFinalRounds; ++round) {
     before.push_back(plain.total_seconds());
     losses += after.emplace_back(tuned.total_seconds()) >= before.back();
   }
   std::ranges::sort(before);
   std::ranges::sort(after);
-  result.seconds_before = before[kRounds];
-  result.seconds_after = after[kRounds];
-  return losses <= 1 && result.seconds_after < result.seconds_before;
+  result.seconds_before = before[kFinalRounds / 2];
+  result.seconds_after = after[kFinalRounds / 2];
+  return losses <= kMostFinalLosses && result.seconds_after < result.seconds_before;
 }
 
 }  // namespace
@@ -139,16 +162,17 @@ Result search(const Program& program, const Options& options, Target cpu,
     if (!key.empty()) result.keys.insert(key);
     result.seconds_after = result.seconds_before += seconds;
   }
-  // A candidate compiles at most twice, and the final race takes as long as two comparisons.
+  // A candidate compiles at most twice, and the final race must follow its comparison.
   const Seconds round = Clock::now() - warm;
-  const Seconds needed = 2 * compiling + (6 * kRounds + 2) * round;
+  const Seconds needed = 2 * compiling + 2 * (kRounds + kFinalRounds) * round;
 
   std::shared_ptr<const Variant> best = plain;
-  for (const Candidate& candidate : kCandidates) {
+  const std::vector<Candidate> candidates = all_candidates();
+  for (const Candidate& candidate : candidates) {
     const Seconds spent = Clock::now() - start;
     if (spent + needed > budget) break;
     progress(std::max(spent / budget,
-                      static_cast<double>(&candidate - kCandidates.data()) / kCandidates.size()));
+                      static_cast<double>(&candidate - candidates.data()) / candidates.size()));
     Target trial = cpu;
     for (const lower::Kernel& kernel : best->compilation().lowered.kernels)
       trial.tuning[kernel.key].*candidate.choice = candidate.value;

@@ -36,6 +36,7 @@ inline const auto kFunctions = std::to_array<Function>({
     {ScalarOp::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 0, 1},
     {ScalarOp::kSin, [](double x) { return std::sin(x); }, -1, 1},
     {ScalarOp::kCos, [](double x) { return std::cos(x); }, 1, 1},
+    {ScalarOp::kAtan, [](double x) { return std::atan(x); }, -1, kInfinity},
     {ScalarOp::kTan, [](double x) { return std::tan(x); }, -1, kInfinity},
 });
 
@@ -51,7 +52,7 @@ class Kernel {
     te::Stage& stage = schedule[result];
     if (lanes > 1) stage.vectorize(stage.split(result->axes[0], lanes).inner);
     const loop::Function function = te::lower(schedule, "kernel", {input, result});
-    jit_.add(llvm_backend::compile(function, llvm_backend::host_target()));
+    jit_.add(llvm_backend::compile({&function, 1}, llvm_backend::host_target()));
     code_ = reinterpret_cast<KernelFunction>(jit_.find("kernel"));
   }
 

@@ -69,7 +69,8 @@ TEST_P(Math, ZerosAndInfinitiesGiveExactResults) {
   const std::vector<float> inputs = {0.0F, -0.0F, Limits::infinity(), -Limits::infinity()};
   const std::vector<float> results = Kernel(GetParam().op)(inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    EXPECT_EQ(ulps(results[i], GetParam().exact(inputs[i])), 0) << "at " << inputs[i];
+    const auto nearest = static_cast<float>(GetParam().exact(inputs[i]));
+    EXPECT_EQ(ulps(results[i], nearest), 0) << "at " << inputs[i];
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include <fmt/format.h>
@@ -12,7 +13,9 @@
 #include "passes/layout.h"
 #include "passes/narrow_operands.h"
 #include "passes/packing.h"
+#include "passes/padding.h"
 #include "passes/precision.h"
+#include "passes/reductions.h"
 #include "passes/requantize.h"
 #include "passes/sorts.h"
 #include "passes/weights.h"
@@ -54,6 +57,55 @@ TEST(ComputeInF32, WidensArithmeticAndLeavesWhatOnlyMoves) {
   const std::string product = "%p = dot(%x, %x)  %h = cast(%p, f16";
   EXPECT_EQ(promoted(product + ", implicit=true)  %y = exp(%h)"), "cast cast dot exp cast");
   EXPECT_EQ(promoted(product + ")  %y = exp(%h)"), "cast cast dot cast cast exp cast");
+}
+
+TEST(SplitLongReductions, FiresOnlyWhereTheResultsLeaveACoreIdle) {
+  const auto split = [](const std::string& shape, const std::string& axes) {
+    return ops_of(split_long_reductions(
+        parse(fmt::format("input %x: f32[{}]  %y = reduce(%x, add, [{}])  output %y", shape, axes)),
+        Target()));
+  };
+  EXPECT_EQ(split("300, 1000", "0, 1"), "reshape reshape reduce materialize reduce reshape");
+  EXPECT_THAT(split("100003", "0"), testing::HasSubstr("pad"));
+  EXPECT_EQ(split("300, 1000", "1"), "reduce");
+  EXPECT_EQ(split("3000, 1000", "0"), "reduce");
+  EXPECT_EQ(split("30, 100", "0, 1"), "reduce");
+}
+
+TEST(SeparateReductions, TakesWideWindowsAndShortGroupsAnAxisAtATime) {
+  const auto separated = [](const std::string& op) {
+    return ops_of(separate_reductions(
+        parse("input %x: f32[40, 40, 8, 4]  %y = " + op + "  output %y"), Target()));
+  };
+  EXPECT_EQ(separated("reduce_window(%x, max, [{size=5}, {size=5}, {}, {}])"),
+            "reduce_window reduce_window");
+  EXPECT_EQ(separated("reduce_window(%x, max, [{size=3}, {size=3}, {}, {}])"), "reduce_window");
+  EXPECT_EQ(separated("reduce(%x, add, [0, 1, 3])"), "reduce reduce");
+  EXPECT_EQ(separated("reduce(%x, add, [0, 2, 3])"), "reduce");
+}
+
+TEST(DropTapsInPadding, KeepsEachTapThatSomeWindowReadsTheImageWith) {
+  const auto taps = [](int length) {
+    const Program program = drop_taps_in_padding(parse(fmt::format(
+        "input %x: f32[1, {}, 8]  input %w: f32[3, 8, 8]\n"
+        "%y = convolution(%x, %w, [{{size=3, dilation=12, low=12, high=12}}])  output %y",
+        length)));
+    const auto convolves = [](const Node& node) { return node.as<op::Convolution>(); };
+    return convolves(*std::ranges::find_if(program.nodes, convolves))->windows[0].size;
+  };
+  EXPECT_EQ(taps(12), 1);
+  EXPECT_EQ(taps(13), 3);
+}
+
+TEST(KeepChannelsLast, GoesThroughAReshapeThatMergesChannelsWithPixels) {
+  const Program program = keep_channels_last(parse(R"(
+    input %x: f32[1, 6, 5, 8]  input %w: f32[1, 1, 8, 8]
+    %y = convolution(%x, %w, [{}, {}])
+    %planes = transpose(%y, [0, 3, 1, 2])
+    %groups = reshape(%planes, [1, 2, 120])
+    %sums = reduce(%groups, add, [2])
+    output %sums)"));
+  EXPECT_EQ(ops_of(simplify(program)), "convolution reshape reduce");
 }
 
 TEST(ShortenSorts, FiresOnlyWhereAllReadersWantTheStartOfEachRow) {

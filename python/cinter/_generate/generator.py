@@ -22,7 +22,7 @@ from cinter._generate.text import Prompt, Tokenizer, save_tokenizer
 from cinter._load import _convert, _Options
 
 # The options that a snapshot has spent, and those of them that only an ONNX file takes.
-_OF_A_FILE = "dims", "shapes", "data_dir"
+_OF_A_FILE = "dims", "shapes", "likely_shapes", "data_dir"
 _SPENT = "precision", "keep_f32", *_OF_A_FILE
 _CONTEXT_NAMES = (
     "context_length",

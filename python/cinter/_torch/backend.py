@@ -24,7 +24,7 @@ from cinter._torch.precision import expect_layers, is_whole_model, refuse_traini
 from cinter._torch.translate import describe, example_of
 
 # These choose a model's inputs and outputs, which here are PyTorch's to choose.
-_NOT_FOR_PARTS = ("dims", "shapes", "outputs", "keep", "keep_all", "data_dir")
+_NOT_FOR_PARTS = ("dims", "shapes", "likely_shapes", "outputs", "keep", "keep_all", "data_dir")
 
 
 def backend(

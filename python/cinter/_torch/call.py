@@ -16,7 +16,7 @@ from cinter._core import Builder, Error, Value, _Guest, ops
 from cinter._load import _Options, compile
 from cinter._torch import idle_memory
 from cinter._torch.failures import are_sound, cause_of, is_limit_or_fault
-from cinter._torch.layouts import order_of
+from cinter._torch.layouts import likely_shape, order_of
 from cinter._torch.part import Part
 from cinter._torch.precision import find_layers, keeping_by_weights, lowers_precision, options_for
 from cinter._torch.sizes import LARGEST_SIZE, Sizes
@@ -75,6 +75,7 @@ class _Compilation:
         builder, values = translator.builder, translator.values
         # The watch vouches for the weights' memory in each run, but a callback may keep a program.
         in_place = not options.get("passes") and not options.get("dump")
+        likely_shapes = {}
         for place, node in enumerate(part.inputs):
             if place in frozen:
                 values[node] = translator.constant(node.name, arguments[place], in_place=in_place)
@@ -83,6 +84,8 @@ class _Compilation:
             order = order_of(example) if isinstance(example, Tensor) else None
             values[node] = translator.input(node.name, example, order)
             self._feeds.append(_feed(place, example))
+            if isinstance(example, Tensor) and order and (shape := likely_shape(example, order)):
+                likely_shapes[node.name] = shape
         for place, symbol in enumerate(part.symbols, len(part.inputs)):
             builder.input(f"size {symbol}", "u8", [0, translator.sizes(symbol)])
             self._feeds.append(_feed_of_symbol(place))
@@ -95,7 +98,7 @@ class _Compilation:
         # A new graph often takes the place of an old one, whose arena and outputs would lie idle.
         idle_memory.release_all()
         options = keeping_by_weights(options, {part.inputs[i].name: arguments[i] for i in frozen})
-        self._model = compile(program, **options_for(program, options))
+        self._model = compile(program, likely_shapes=likely_shapes, **options_for(program, options))
         self._guest = _Guest(self._model, orders, *_OPENMP)
         idle_memory.models.add(self._model)
 

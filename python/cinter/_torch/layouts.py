@@ -25,6 +25,13 @@ def order_of(tensor: torch.Tensor) -> Order:
     return sorted(axes, key=lambda axis: (-strides[axis], sizes[axis] == 1))
 
 
+def likely_shape(tensor: torch.Tensor, order: Order) -> list[int] | None:
+    """Its sizes in the call that was traced, in that order, if some are symbolic and all known."""
+    sizes = [size if isinstance(size, int) else size.node.hint for size in tensor.shape]
+    is_open = not all(isinstance(size, int) for size in tensor.shape)
+    return [int(sizes[axis]) for axis in order] if is_open and None not in sizes else None
+
+
 def is_dense(tensor: torch.Tensor) -> bool:
     """Whether its elements have neither gaps nor repeats."""
     step: int | torch.SymInt = 1

@@ -43,6 +43,20 @@ std::optional<Dim> Access::stride(const Dim& index) const {
   return stride_in(index, varying.front());
 }
 
+Value* Access::non_negative(const Dim& index) {
+  // The lanes are compared in 32 bits, with a bound that is clamped to lie just beyond them.
+  constexpr int64_t kLongestStep = 1 << 16;
+  const Dim step = stride(index).value_or(0);
+  if (step == 0 || !step.is_constant() || std::abs(step.value()) > kLongestStep)
+    return b_.CreateIsNotNeg(indices_.value(index));
+  std::vector<std::uint32_t> offsets(lanes_.width);
+  for (int lane = 0; lane < lanes_.width; ++lane) offsets[lane] = lane * step.value();
+  const int64_t reach = lanes_.width * std::abs(step.value());
+  Value* bound = indices_.value(min(max(-at_lane(index, 0), -reach), reach));
+  return b_.CreateICmpSGE(llvm::ConstantDataVector::get(b_.getContext(), offsets),
+                          spread(b_, b_.CreateTrunc(bound, b_.getInt32Ty()), lanes_.width));
+}
+
 bool Access::obeys_any_mask(const loop::Array& buffer, const Dim& index) const {
   const std::optional<Dim> step = stride(index);
   return has_masked_loads_ && !is_in_registers(buffer) && size_of(buffer.type.dtype) >= 4 &&

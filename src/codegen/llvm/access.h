@@ -36,6 +36,9 @@ class Access {
   /// The difference in `index` between neighbouring lanes, if it is the same for all.
   [[nodiscard]] std::optional<Dim> stride(const Dim& index) const;
 
+  /// Whether `index >= 0`, in each lane.
+  Value* non_negative(const Dim& index);
+
   /// Whether the load is a cheap masked one, which touches no memory even if no lane is active.
   [[nodiscard]] bool obeys_any_mask(const loop::Array& buffer, const Dim& index) const;
 

@@ -30,6 +30,20 @@
 namespace cinter::llvm_backend {
 namespace {
 
+/// LLVM's pipeline, without loop strength reduction where `Indices` has made the addresses. Each is
+/// then one addition to a hoisted pointer, which an addressing mode takes in. That pass took half
+/// of LLVM's time, and changed the speed of the benchmarks by under 1%.
+class Pipeline : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (reduces_strength || pass->getPassName() != "Loop Strength Reduction")
+      PassManager::add(owned.release());
+  }
+
+  bool reduces_strength = true;
+};
+
 /// All of LLVM's objects that one compilation owns.
 struct State {
   llvm::LLVMContext context;
@@ -37,7 +51,7 @@ struct State {
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream{bytes};
-  llvm::legacy::PassManager passes;
+  Pipeline passes;
 };
 
 std::string with_state(const std::function<std::string(State&)>& body) {
@@ -158,12 +172,15 @@ void warm_up(const Target& target) {
   });
 }
 
-std::string compile(const loop::Function& function, const Target& target, Settings settings) {
+std::string compile(std::span<const loop::Function> functions, const Target& target,
+                    Settings settings) {
   warm_up(target);
   return with_state([&](State& state) {
     state.context.setDiscardValueNames(settings.output != Output::kIR);
-    state.module = std::make_unique<llvm::Module>(function.name, state.context);
-    emit_kernel(loop::legalize(function, &target), target, *state.module);
+    state.module = std::make_unique<llvm::Module>(functions.front().name, state.context);
+    state.passes.reduces_strength = settings.optimization > 1;
+    for (const loop::Function& function : functions)
+      emit_kernel(loop::legalize(function, &target), target, *state.module);
     try {
       return translate(state, *state.module, target, settings);
     } catch (const Error& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "base/target.h"
@@ -27,9 +28,10 @@ struct Settings {
 /// this first, but threads that start later can't take the memory that it needs.
 void warm_up(const Target& target);
 
-/// Compiles `function` to a `KernelFunction` of the same name. The object is relocatable, and needs
-/// only the C library and the external symbols that it names. Many threads may compile at once.
-[[nodiscard]] std::string compile(const loop::Function& function, const Target& target,
+/// Compiles each of `functions` to a `KernelFunction` of the same name. The object is relocatable,
+/// and needs only the C library and the external symbols that it names. Many threads may compile at
+/// once.
+[[nodiscard]] std::string compile(std::span<const loop::Function> functions, const Target& target,
                                   Settings settings = {});
 
 /// The same for a module of LLVM's own, which it changes, and for the text of one.

@@ -8,7 +8,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include "base/dim_bounds.h"
@@ -17,6 +16,7 @@
 #include "base/overloaded.h"
 #include "base/watch.h"
 #include "codegen/llvm/access.h"
+#include "codegen/llvm/control_flow.h"
 #include "codegen/llvm/float_control.h"
 #include "codegen/llvm/mma.h"
 #include "loop/mma.h"
@@ -26,17 +26,13 @@ namespace cinter::llvm_backend {
 namespace {
 
 using enum ScalarOp;
-using llvm::BasicBlock;
 using loop::Expr;
 using loop::LoopKind;
 
-/// Emits one side of a branch, and gives its value if it has one.
-using Side = std::function<Value*()>;
-
-class Emitter {
+class Emitter : ControlFlow {
  public:
   Emitter(const Target& target, llvm::Module& module)
-      : target_(target), module_(module), b_(module.getContext()) {}
+      : ControlFlow(target, module.getContext()), module_(module) {}
 
   void emit(const loop::Function& function) {
     auto* type = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy()}, false);
@@ -86,118 +82,6 @@ class Emitter {
   }
 
  private:
-  // ---- Control flow ----
-
-  BasicBlock* new_block(const std::string& name) {
-    return BasicBlock::Create(b_.getContext(), name, kernel_);
-  }
-
-  /// Where the stack is allocated.
-  Builder entry() { return {&kernel_->getEntryBlock(), kernel_->getEntryBlock().begin()}; }
-
-  Value* field(std::size_t offset) {
-    return b_.CreatePtrAdd(kernel_->getArg(0), b_.getInt64(offset));
-  }
-
-  /// Runs `side` in `block`, which `branch` leads to. What it computes is forgotten afterwards.
-  Value* scoped(llvm::Instruction* branch, BasicBlock* block, const Side& side) {
-    const auto known = values_;
-    b_.SetInsertPoint(block);
-    indices_.enter(branch);
-    Value* result = side();
-    indices_.leave();
-    values_ = known;
-    return result;
-  }
-
-  Value* with_symbol(const Symbol& symbol, Value* value, const Side& side) {
-    BasicBlock* block = new_block(symbol.name());
-    return scoped(b_.CreateBr(block), block, [&] {
-      indices_.bind(symbol, value);
-      return side();
-    });
-  }
-
-  /// A loop. If it `polls`, it does so between iterations, so a single one pays nothing.
-  void count(Value* begin, Value* end, const std::string& name,
-             const std::function<void(Value*)>& body, bool polls = false) {
-    BasicBlock* ahead = new_block(name + ".ahead");
-    BasicBlock* top = new_block(name);
-    BasicBlock* done = new_block(name + ".done");
-    scoped(b_.CreateCondBr(b_.CreateICmpSLT(begin, end), ahead, done), top, [&] {
-      Builder(ahead).CreateBr(top);
-      llvm::PHINode* index = b_.CreatePHI(b_.getInt64Ty(), 2, name);
-      body(index);
-      Value* next = b_.CreateNSWAdd(index, b_.getInt64(1));
-      index->addIncoming(begin, ahead);
-      BasicBlock* again = polls ? new_block(name + ".poll") : top;
-      index->addIncoming(next, polls ? again : b_.GetInsertBlock());
-      b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, again);
-      if (polls) poll(again, top);
-      return nullptr;
-    });
-    b_.SetInsertPoint(done);
-  }
-
-  /// Fills `block`, which returns from the kernel if that has been told to stop.
-  void poll(BasicBlock* block, BasicBlock* otherwise) {
-    b_.SetInsertPoint(block);
-    Value* flag = b_.CreateLoad(b_.getPtrTy(), field(offsetof(KernelCall, stop)));
-    Value* is_set = b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), flag, /*isVolatile=*/true));
-    b_.CreateCondBr(is_set, exit_, otherwise,
-                    llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
-  }
-
-  /// Branches on a scalar. If `then` gives a value and `otherwise` none, zero stands in.
-  Value* branch(Value* condition, const Side& then, const Side& otherwise, bool rarely = false) {
-    std::array<BasicBlock*, 2> blocks = {new_block("then"), new_block("else")};
-    llvm::MDNode* odds =
-        rarely ? llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights() : nullptr;
-    llvm::Instruction* fork = b_.CreateCondBr(condition, blocks[0], blocks[1], odds);
-    std::array<Value*, 2> results{};
-    for (int i = 0; i < 2; ++i) {
-      results[i] = scoped(fork, blocks[i], i == 0 ? then : otherwise);
-      blocks[i] = b_.GetInsertBlock();
-    }
-    if (results[0] && !results[1]) results[1] = llvm::Constant::getNullValue(results[0]->getType());
-    const int lanes = results[0] ? std::max(lanes_of(results[0]), lanes_of(results[1])) : 0;
-    BasicBlock* join = new_block("join");
-    for (int i = 0; i < 2; ++i) {
-      b_.SetInsertPoint(blocks[i]);
-      if (lanes > 0) results[i] = spread(b_, results[i], lanes);
-      b_.CreateBr(join);
-    }
-    b_.SetInsertPoint(join);
-    if (lanes == 0) return nullptr;
-    llvm::PHINode* result = b_.CreatePHI(results[0]->getType(), 2);
-    for (int i = 0; i < 2; ++i) result->addIncoming(results[i], blocks[i]);
-    return result;
-  }
-
-  /// Runs `side` for the active lanes where `condition` holds, unless there are none.
-  Value* where(Value* condition, const Side& side, bool rarely = false) {
-    const Side nothing = [] { return nullptr; };
-    if (lanes_of(condition) == 1) return branch(condition, side, nothing, rarely);
-    return masked(condition,
-                  [&] { return branch(b_.CreateOrReduce(lanes_.mask), side, nothing, rarely); });
-  }
-
-  /// Whether any lane holds. Registers are joined first, since LLVM would narrow each to bytes.
-  Value* any(Value* condition) {
-    const int lanes = target_.lanes(DType::kI32);
-    if (lanes_of(condition) <= lanes) return b_.CreateOrReduce(condition);
-    Value* bits = b_.CreateSExt(condition, value_type(b_, DType::kI32, lanes_of(condition)));
-    return b_.CreateOrReduce(b_.CreateIsNeg(reduce_lanes(b_, kOr, DType::kI32, bits, lanes)));
-  }
-
-  Value* masked(Value* condition, const Side& side) {
-    Value* outer = lanes_.mask;
-    lanes_.mask = outer ? b_.CreateAnd(outer, condition) : condition;
-    Value* result = side();
-    lanes_.mask = outer;
-    return result;
-  }
-
   [[nodiscard]] Dim here(const Dim& index) const { return substitute(index, unrolled_); }
 
   Value* non_negative(const Dim& written) {
@@ -209,7 +93,7 @@ class Emitter {
     }
     if (provably_le(0, index)) return b_.getTrue();
     if (provably_le(index, -1)) return b_.getFalse();
-    return b_.CreateIsNotNeg(indices_.value(index));
+    return access_.non_negative(index);
   }
 
   // ---- Statements ----
@@ -307,6 +191,18 @@ class Emitter {
 
   void vectorize(const loop::For& s, const Side& body) {
     const Dim extent = here(s.index.extent());
+    const int lanes = target_.lanes(DType::kF32);
+    if (s.width == 4 * lanes && extent.is_constant() && extent.value() > 2 * lanes + 1 &&
+        extent.value() <= 3 * lanes) {
+      // LLVM's vectors fill a power of two of registers, and it would compute the fourth.
+      for (const auto [first, width] : {std::pair(0, 2 * lanes), {2 * lanes, lanes}}) {
+        const Symbol lane = Symbol::index(s.index.name(), min(extent - first, width));
+        unrolled_[s.index] = lane + first;
+        with_lanes({lane, s.kind, width, {}}, lane.extent(), body);
+      }
+      unrolled_.erase(s.index);
+      return;
+    }
     if (provably_le(1, extent)) return with_lanes(s, extent, body);
     where(non_negative(extent - 1), [&] {
       with_lanes(s, extent, body);
@@ -355,7 +251,13 @@ class Emitter {
       if (control_ && s.buffer->memory != loop::Array::Memory::kRegisters) control_->pin(stack);
       access_.place(*s.buffer, stack);
     }
+    const bool is_tile = s.buffer->memory == loop::Array::Memory::kRegisters;
+    tiles_ += is_tile ? 1 : 0;
     emit(s.body);
+    tiles_ -= is_tile ? 1 : 0;
+    const int64_t register_file = int64_t{target_.vector_registers} * target_.vector_bytes;
+    if (is_tile && tiles_ == 0 && 2 * s.buffer->type.bytes().value() > register_file)
+      clobber_vector_registers(b_, target_);
     scratch_used_ = start;
   }
 
@@ -456,17 +358,26 @@ class Emitter {
         },
         [&](const loop::Choose& e) { return choose(expr, e.rarely); },
         [&](const loop::CheckedIndex& e) { return check(value(x[0]), e); },
-        [&](const loop::Let& e) {
-          Value* index = value(x[0]);
-          ++depth_;
-          Value* body = with_symbol(e.symbol, index, [&] { return value(x[1]); });
-          --depth_;
-          return body;
-        },
+        [&](const loop::Let& e) { return let(e.symbol, x[0], x[1]); },
         [&](const loop::Sum& e) { return sum(x[0], e.index); },
         [](const loop::Tuple&) -> Value* { fail("a function can't hold a tuple"); },
         [](const loop::Field&) -> Value* { fail("a function can't hold a tuple"); });
     return values_[expr.identity()] = result;
+  }
+
+  /// A symbol that only names an index is hoisted with it, and so are the addresses that use it.
+  Value* let(const Symbol& symbol, const Expr& index, const Expr& body) {
+    const auto* formula = index.as<loop::IndexValue>();
+    Value* number = formula ? nullptr : value(index);
+    const auto known = values_;
+    ++depth_;
+    if (formula) unrolled_[symbol] = indices_.name(here(formula->index), symbol);
+    Value* result =
+        formula ? value(body) : with_symbol(symbol, number, [&] { return value(body); });
+    unrolled_.erase(symbol);
+    --depth_;
+    values_ = known;
+    return result;
   }
 
   Value* sum(const Expr& term, const Symbol& over) {
@@ -611,24 +522,19 @@ class Emitter {
     std::unordered_map<const loop::Load*, std::vector<Value*>> blocks;
   };
 
-  const Target& target_;
   llvm::Module& module_;
-  Builder b_;
-  Indices indices_{b_};
-  Lanes lanes_;
   Access access_{b_, indices_, lanes_, /*has_masked_loads=*/target_.vector_bytes > 16};
   MmaEmitter mma_{b_, target_, indices_, access_, control_for_mma()};
-  llvm::Function* kernel_ = nullptr;
-  BasicBlock* exit_ = nullptr;
   Value* scratch_ = nullptr;
   Dim scratch_used_;
   std::set<loop::Buffer> written_;
+  /// What stands for the index of each unrolled loop, and for each symbol that names an index.
   Substitution unrolled_;
   Rows rows_;
   std::optional<FloatControl> control_;  ///< Only where the kernel flushes subnormals.
   bool is_flushing_ = false;
+  int tiles_ = 0;  ///< How many arrays in registers are alive.
   int depth_ = 0;  ///< How many choices and lets enclose the present expression.
-  std::unordered_map<const void*, Value*> values_;  ///< Of the present statement's nodes.
 };
 
 }  // namespace

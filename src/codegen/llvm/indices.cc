@@ -40,6 +40,15 @@ Value* Indices::value(const Dim& index) {
   return hoist(level, scopes_[level].values[index], [&] { return compute(index, level); });
 }
 
+Symbol Indices::name(const Dim& index, const Symbol& like) {
+  const int level = level_of(index);
+  Value* number = value(index);
+  const Symbol fresh = Symbol::index(like.name(), like.extent());
+  const Symbol& symbol = scopes_[level].names.try_emplace({number, like}, fresh).first->second;
+  symbols_[symbol.atom()->newest] = {number, level};
+  return symbol;
+}
+
 Value* Indices::address(Value* base, const Dim& bytes) {
   if (bytes == 0) return base;
   // A constant is added last, where it folds into the instruction that uses the address.

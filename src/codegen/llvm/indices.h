@@ -23,6 +23,10 @@ class Indices {
   /// Binds `symbol` to an i64, or a vector of them, for the rest of the current scope.
   void bind(const Symbol& symbol, Value* value);
 
+  /// A symbol that stands for `index`, as `like` would, but in the outermost scope that can have
+  /// it.
+  Symbol name(const Dim& index, const Symbol& like);
+
   Value* value(const Dim& index);
   /// `base` plus `bytes`. `base` must dominate every scope.
   Value* address(Value* base, const Dim& bytes);
@@ -34,6 +38,7 @@ class Indices {
   struct Scope {
     llvm::Instruction* branch = nullptr;  ///< Hoisted code goes before it.
     std::map<Dim, Value*, DimOrder> values;
+    std::map<std::pair<Value*, Symbol>, Symbol> names;
     std::map<Value*, std::map<Dim, Value*, DimOrder>> addresses;
   };
   struct Bound {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 #include "base/dim_bounds.h"
@@ -310,6 +311,15 @@ Value* MmaEmitter::stack_slot(llvm::Constant* initial) {
   Value* slot = entry.CreateAlloca(initial->getType());
   entry.CreateStore(initial, slot);
   return slot;
+}
+
+void clobber_vector_registers(Builder& builder, const Target& target) {
+  std::vector<std::string> clobbers;
+  for (int i = 0; i < target.vector_registers; ++i)
+    clobbers.push_back(fmt::format("~{{{}{}}}", target.is_arm() ? "v" : "xmm", i));
+  builder.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false), "",
+                                          fmt::format("{},~{{memory}}", fmt::join(clobbers, ",")),
+                                          /*hasSideEffects=*/true));
 }
 
 }  // namespace cinter::llvm_backend

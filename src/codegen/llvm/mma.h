@@ -68,4 +68,8 @@ class MmaEmitter {
   Value* tile_config_ = nullptr;
 };
 
+/// Emits nothing, but no value stays in a vector register across it. It follows a register tile.
+/// LLVM would otherwise hoist an epilogue's constants out of all loops, and might spill the sums.
+void clobber_vector_registers(Builder& builder, const Target& target);
+
 }  // namespace cinter::llvm_backend

@@ -182,4 +182,4 @@ def test_a_scattered_cache_is_written_in_place_and_survives_a_failure(target):
         session.run({"new": normal(1, 2, 3, 8), "start": np.array([1]), "at": np.int64(10**6)})
     np.testing.assert_array_equal(session.state["past"], expected)
     model.run({"past": given, "new": normal(1, 2, 3, 8), "start": np.array([1]), "at": np.int64(0)})
-    assert model.stats.kernels - launches == (target == "cpu")  # The one that copies the cache.
+    assert model.stats.kernels - launches == 2 * (target == "cpu")  # A copy, and then the updates.

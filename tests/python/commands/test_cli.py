@@ -1,6 +1,10 @@
 """The `cinter` command."""
 
 import json
+import os
+import pty
+import subprocess
+import sys
 from pathlib import Path
 
 import cinter
@@ -211,3 +215,22 @@ def test_a_result_goes_down_a_pipe_and_never_over_the_model():
     assert "traceEvents" in output_of("bench", model, "--trace", "/proc/self/fd/1")
     assert "is the model" in error_of("explain", model, "--html", f"./{model}")
     assert "asked for twice" in error_of("run", model, "--random-inputs", "--outputs", "y,y")
+
+
+def test_a_slow_compilation_shows_progress_on_a_terminal_alone():
+    program = """
+import time, cinter
+def slow(program):
+    time.sleep(1.1)
+    return program
+text = "input %x: f32[4]  %y = neg(%x)  output %y"
+cinter.compile(cinter.parse(text), passes=[cinter.GraphPass("slow", slow)])
+"""
+    screen, terminal = pty.openpty()
+    subprocess.run([sys.executable, "-c", program], stderr=terminal, check=True)
+    os.close(terminal)
+    shown = os.read(screen, 1 << 16)
+    os.close(screen)
+    assert b"cinter: compiling" in shown
+    assert shown.endswith(b"\r\x1b[K")
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).stderr == b""

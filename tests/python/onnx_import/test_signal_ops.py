@@ -4,6 +4,7 @@ import cinter
 import numpy as np
 import pytest
 from example_runs import Runs, formula
+from onnx_text import model_bytes
 from single_nodes import normal, reference
 
 
@@ -67,3 +68,12 @@ def test_mel_weight_matrix():
 def test_refusals(op, shape, constants, message):
     with pytest.raises(cinter.Error, match=message):
         Runs(op, [[normal(*shape)]], constants).results()
+
+
+def test_one_dft_of_open_length_serves_many_short_rows_and_a_few_long_ones():
+    model = cinter.load(model_bytes("(float[b,n,1] x) => (y) { y = DFT <onesided = 1> (x) }", {}))
+    for shape in (70, 1024), (70, 1025), (40, 1), (1, 700), (0, 9):
+        x = np.random.default_rng(0).standard_normal((*shape, 1), np.float32)
+        y = model.run({"x": x})["y"]
+        np.testing.assert_allclose(y[..., 0] + 1j * y[..., 1], np.fft.rfft(x[..., 0]), atol=3e-4)
+    assert model.stats.compilations == 1

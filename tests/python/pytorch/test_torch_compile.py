@@ -297,3 +297,14 @@ def test_many_threads_call_one_function():
     expected = [ours(x) for x in inputs]
     with ThreadPoolExecutor(3) as pool:
         assert_close(list(pool.map(ours, inputs * 5)), expected * 5, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("settings", [{"stride": 2, "padding": 1}, {"dilation": 2, "groups": 2}])
+def test_the_gradient_of_a_convolutions_weights_takes_open_sizes(settings):
+    layer = nn.Conv2d(4, 6, (3, 2), **settings)
+    ours = compiled(lambda x: layer(x).square().sum(), dynamic=True)
+    for shape in (3, 4, 11, 14), (5, 4, 16, 9):
+        x = torch.randn(shape)
+        (actual,) = torch.autograd.grad(ours(x), layer.weight)
+        (expected,) = torch.autograd.grad(layer(x).square().sum(), layer.weight)
+        assert_close(actual, expected, rtol=1e-4, atol=1e-3)
