@@ -17,12 +17,24 @@ from typing import Any
 
 from bench.gpu import checks
 from bench.gpu.heats import HEATS
-from bench.gpu.jobs import Job, Setup, as_they_end
+from bench.gpu.jobs import Job, Keep, Setup, as_they_end
 from bench.gpu.race import race
 from bench.store import ROOT
 
-# With the device's, these come to less than eight minutes.
-SECONDS = {"programs": 50, "operators": 100, "sanitizer": 60, "race": 240}
+# The most telling first. With the device's, those up to "models" come to less than ten minutes.
+SECONDS = {
+    "schedules": 70,
+    "experimental": 25,
+    "programs": 50,
+    "operators": 90,
+    "kernels": 130,
+    "models": 200,
+    "kernels_f16": 130,
+    "models_f16": 200,
+    "dense": 70,
+    "dense_f16": 70,
+    "sanitizer": 90,
+}
 DEVICE_SECONDS = 20
 
 OUTPUT = ROOT / "build/gpu-check"
@@ -34,7 +46,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev gpu-check",
         description=__doc__,
-        epilog=f"Parts: {', '.join(SECONDS)}. The race's heats: {', '.join(HEATS)}.",
+        epilog=f"Parts: {', '.join(SECONDS)}, or race for all that are timed. "
+        f"Their heats: {', '.join(HEATS)}.",
     )
     add = parser.add_argument
     add("names", nargs="*", default=list(SECONDS), metavar="PART|HEAT", help="default: all")
@@ -46,13 +59,18 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
 
     for name in options.names:
-        if name not in SECONDS and name not in HEATS:
+        if name not in {*SECONDS, *HEATS, "race"}:
             parser.error(f"'{name}' is no part or heat; --help lists them")
-    if "race" in options.names:
-        options.names += ["rmsnorm_768"] if options.rehearse else HEATS  # The mock is slow.
-    options.heats = [name for name in HEATS if name in options.names]
-    options.parts = [name for name in SECONDS if name in options.names and name != "race"]
-    options.parts += ["race"] if options.heats else []
+    # The mock is slow.
+    usual = ["rmsnorm_768", "rmsnorm_768_f16"] if options.rehearse else HEATS
+    options.heats = [
+        name
+        for name, heat in HEATS.items()
+        if name in options.names or (name in usual and {heat.race, "race"} & {*options.names})
+    ]
+    wanted = {*options.names} - {heat.race for heat in HEATS.values()}
+    wanted |= {HEATS[name].race for name in options.heats}
+    options.parts = [name for name in SECONDS if name in wanted]
     extension = options.bundle / "python/cinter" / f"_core{sysconfig.get_config_var('EXT_SUFFIX')}"
     if not extension.exists():
         version = sysconfig.get_python_version()
@@ -64,7 +82,7 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def device(setup: Setup, deadline: float) -> dict[str, Any]:
+def device(setup: Setup, deadline: float, _: Keep) -> dict[str, Any]:
     """Which GPU Cinter opens, and what it is tested beside."""
     script = "import cinter; print(cinter.open_device('cuda').name)"
     with Job(setup, "device", [sys.executable, "-c", script]) as job:
@@ -82,34 +100,43 @@ def run(options: argparse.Namespace) -> int:
         folder.mkdir(parents=True, exist_ok=True)
     mock = options.rehearse and options.rehearse.resolve()
     setup = Setup(options.bundle.resolve(), options.logs.resolve(), mock)
-    parts: dict[str, Callable[[Setup, float], dict[str, Any]]] = {
+    parts: dict[str, Callable[[Setup, float, Keep], dict[str, Any]]] = {
         "device": device,
+        "schedules": checks.schedules,
+        "experimental": checks.experimental,
         "programs": checks.programs,
         "operators": checks.operators,
         "sanitizer": checks.sanitizer,
-        "race": functools.partial(race, names=options.heats),
     }
     notice = [REHEARSAL] if setup.mock else []
     done: dict[str, dict[str, Any]] = {}
+
+    def keep(name: str, start: float, found: dict[str, Any]) -> None:
+        done[name] = found | {"seconds": round(monotonic() - start, 1)}
+        report = {"rehearsal": bool(setup.mock), "asked_for": options.parts, "parts": done}
+        draft = options.json.with_suffix(".new")
+        draft.write_text(json.dumps(report, indent=2) + "\n")
+        draft.replace(options.json)
+
     for name in ["device", *options.parts]:
         print(f"\n== {name}", *notice, sep="    ")
         start = monotonic()
+        heats = [heat for heat in options.heats if HEATS[heat].race == name]
+        job = parts.get(name) or functools.partial(race, names=heats)
+        own = functools.partial(keep, name, start)
         try:
             limit = options.patience * SECONDS.get(name, DEVICE_SECONDS)
-            done[name] = parts[name](setup, start + limit)
+            own(job(setup, start + limit, own) | {"finished": True})
         except (OSError, metadata.PackageNotFoundError) as error:
             print(f"FAILED {error}")
-            done[name] = {"faults": [f"could not run: {error}"]}
-        done[name]["seconds"] = round(monotonic() - start, 1)
-        report = {"rehearsal": bool(setup.mock), "asked_for": options.parts, "parts": done}
-        options.json.write_text(json.dumps(report, indent=2) + "\n")
+            own({"faults": [f"could not run: {error}"]})
         if done["device"]["faults"]:
             break
 
     print()
     for name, part in done.items():
         failed = ", ".join(dict.fromkeys(fault.split(":")[0] for fault in part["faults"]))
-        print(f"{name:<10}{part['seconds']:6.0f} s   {f'FAILED: {failed}' if failed else 'ok'}")
+        print(f"{name:<14}{part['seconds']:6.0f} s   {f'FAILED: {failed}' if failed else 'ok'}")
     print(f"The report is {options.json}", *notice, sep="\n")
     return 1 if any(part["faults"] for part in done.values()) else 0
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from bench.gpu.jobs import Job, Setup, as_they_end
+from bench.gpu.jobs import Job, Keep, Setup, as_they_end
 
 Commands = Mapping[str, Sequence[object]]
 
@@ -42,7 +42,7 @@ def _verdict(output: str, all_clear: str = "") -> tuple[int, str | None]:
     return passed, None if passed else "no case passed"
 
 
-def _run(setup: Setup, commands: Commands, deadline: float) -> dict[str, Any]:
+def _run(setup: Setup, commands: Commands, deadline: float, keep: Keep) -> dict[str, Any]:
     passed, faults = {}, []
     with ExitStack() as stack:
         jobs = [stack.enter_context(Job(setup, *named)) for named in commands.items()]
@@ -52,34 +52,45 @@ def _run(setup: Setup, commands: Commands, deadline: float) -> dict[str, Any]:
             if fault := job.fault or doubt:
                 faults.append(job.explain(fault))
                 print(f"FAILED {faults[-1]}")
+            keep({"passed": passed, "faults": faults})
     print(f"{sum(passed.values())} cases passed, in {len(jobs)} jobs")
     return {"passed": passed, "faults": faults}
 
 
-def programs(setup: Setup, deadline: float) -> dict[str, Any]:
+def programs(setup: Setup, deadline: float, keep: Keep) -> dict[str, Any]:
     """Random programs against the interpreter, however they are fused."""
     commands: dict[str, list[object]] = {}
     for fusion in FUSIONS:
         commands |= _sweeps(setup, fusion, jobs=5, each=20)
-    return _run(setup, commands, deadline)
+    return _run(setup, commands, deadline, keep)
 
 
-def operators(setup: Setup, deadline: float) -> dict[str, Any]:
-    """ONNX's node tests, the field cases, each GPU schedule, and PyTorch's tensors and streams."""
-    commands: dict[str, list[object]] = {}
-    for name, jobs in {"nodes": 11, "field": 2, "schedules": 2, "dlpack": 1}.items():
+def schedules(setup: Setup, deadline: float, keep: Keep) -> dict[str, Any]:
+    """Each schedule and library call, and PyTorch's tensors, streams and graphs."""
+    commands = _tests(setup, "schedules", 9, "-k", "not experimental")
+    for name, jobs in {"dlpack": 1, "torch": 4, "generator": 2}.items():
         commands |= _tests(setup, name, jobs)
-    return _run(setup, commands, deadline)
+    return _run(setup, commands, deadline, keep)
 
 
-def sanitizer(setup: Setup, deadline: float) -> dict[str, Any]:
+def experimental(setup: Setup, deadline: float, keep: Keep) -> dict[str, Any]:
+    """Tensor cores and the libraries' ReLU, which stay off until this has passed on hardware."""
+    return _run(setup, _tests(setup, "schedules", 12, "-k", "experimental"), deadline, keep)
+
+
+def operators(setup: Setup, deadline: float, keep: Keep) -> dict[str, Any]:
+    """ONNX's node tests, and the field cases."""
+    return _run(setup, _tests(setup, "nodes", 14) | _tests(setup, "field", 2), deadline, keep)
+
+
+def sanitizer(setup: Setup, deadline: float, keep: Keep) -> dict[str, Any]:
     """Each GPU schedule and some random programs, under memcheck and racecheck."""
-    # A large product would take racecheck minutes, and mostly in NVIDIA's own kernels.
-    sample = _tests(setup, "schedules", 5, "-k", "not large_product")
+    # A large matmul would take racecheck minutes, and mostly in NVIDIA's own kernels.
+    sample = _tests(setup, "schedules", 5, "-k", "not large_")
     sample |= _sweeps(setup, "automatic", jobs=3, each=5)
     if setup.mock:
         print("The sanitizer needs a GPU, so the rehearsal runs the sample without it.")
-        return _run(setup, {f"bare-{name}": line for name, line in sample.items()}, deadline)
+        return _run(setup, {f"bare-{name}": line for name, line in sample.items()}, deadline, keep)
     if not shutil.which("compute-sanitizer"):
         raise FileNotFoundError("compute-sanitizer, of the CUDA toolkit, is not on the PATH")
     flags = ["--error-exitcode", "1", "--report-api-errors", "explicit"]
@@ -88,4 +99,4 @@ def sanitizer(setup: Setup, deadline: float) -> dict[str, Any]:
         for tool in ALL_CLEAR
         for name, line in sample.items()
     }
-    return _run(setup, commands, deadline)
+    return _run(setup, commands, deadline, keep)

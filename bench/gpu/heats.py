@@ -1,9 +1,11 @@
 """The benchmark's workloads, at sizes that fill a large GPU."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from bench.workloads import SUITE_OF
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,12 @@ class Heat:
     workload: str
     sizes: dict[str, int | Sequence[int]] = field(default_factory=dict)
     streams_memory: bool = False  # It moves 250 MB or more, and has little to compute.
+    is_f16: bool = False
+
+    @property
+    def race(self) -> str:
+        """The heats of one race compile together, and share a mean."""
+        return SUITE_OF[self.workload] + "_f16" * self.is_f16
 
     def tiny_sizes(self) -> dict[str, object]:
         return {name: np.minimum(size, 2).tolist() for name, size in self.sizes.items()}
@@ -46,5 +54,15 @@ HEATS = dict(
         _scaled("conv3x3", batch=32),
         _scaled("minilm_128", batch=32),
         _scaled("resnet18", batch=32),
+        _scaled("minilm_16"),
+        _scaled("bert_base_128"),
+        _scaled("distilgpt2_64"),
+        _scaled("whisper_tiny_encoder"),
+        _scaled("conformer_418"),
+        _scaled("vit_base"),
+        _scaled("resnet50"),
+        _scaled("mobilenet_v2"),
     ]
 )
+# An optimiser's state is never in f16, where its epsilon would be 0.
+HEATS |= {f"{name}_f16": replace(x, is_f16=True) for name, x in HEATS.items() if name != "adam"}

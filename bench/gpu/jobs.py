@@ -5,13 +5,16 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic, sleep
+from typing import Any
 
 from bench.store import ROOT
+
+Keep = Callable[[dict[str, Any]], None]  # Saves what a part has found so far.
 
 POLL_SECONDS = 0.05
 EXCERPT_LINES = 8
@@ -27,17 +30,13 @@ class Setup:
     mock: Path | None  # The folder of the mock's libraries, in a rehearsal.
 
     def environment(self) -> dict[str, str]:
-        # PyTorch's packages bring NVRTC and cuBLASLt, but not to where the loader looks.
-        packaged = [
-            library.parent
-            for folder in sys.path
-            for name in ("nvrtc", "cublasLt")
-            for library in Path(folder).glob(f"nvidia/*/lib/lib{name}.so.*")
-        ]
+        # The tester of random programs has no Python to tell it where NVIDIA's wheels are.
+        packaged = [x for folder in sys.path for x in Path(folder).glob("nvidia/*/lib")]
         libraries = [self.mock, os.environ.get("LD_LIBRARY_PATH"), *packaged]
         return os.environ | {
             "LD_LIBRARY_PATH": _search_path(libraries),
             "PYTHONPATH": _search_path([self.bundle / "python", ROOT]),
+            "HF_HUB_OFFLINE": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONFAULTHANDLER": "1",
             "COLUMNS": "200",  # pytest cuts its summary to this.

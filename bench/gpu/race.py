@@ -11,14 +11,14 @@ from typing import Any
 
 from bench.gpu import standings
 from bench.gpu.heats import HEATS
-from bench.gpu.jobs import POLL_SECONDS, Job, Setup, as_they_end
+from bench.gpu.jobs import POLL_SECONDS, Job, Keep, Setup, as_they_end
 
 # Of the race's time. A heat that takes more leaves the rest to the others.
 COMPILING_SHARE = 0.65
 TURN_SHARE = 0.12
 
 
-def race(setup: Setup, deadline: float, names: Sequence[str]) -> dict[str, Any]:
+def race(setup: Setup, deadline: float, keep: Keep, names: Sequence[str]) -> dict[str, Any]:
     start = monotonic()
     seconds = deadline - start
     results: dict[str, standings.Result] = {}
@@ -54,7 +54,8 @@ def race(setup: Setup, deadline: float, names: Sequence[str]) -> dict[str, Any]:
             for fault in found:
                 print(f"FAILED {fault}")
             faults += found
+            keep({"heats": results, "faults": faults})
 
-    summary = standings.summarize(results)
-    print(standings.describe(summary))
+    summary = standings.summarize(results, HEATS[names[0]].race)
+    print(standings.describe(summary, HEATS[names[0]].race))
     return {"heats": results, **summary, "faults": faults}

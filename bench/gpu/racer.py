@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 from torch._inductor import config  # noqa: E402
 
-from bench.answers import mismatch  # noqa: E402
+from bench.answers import mismatch, rms_error  # noqa: E402
 from bench.export import weight_bytes, write_onnx  # noqa: E402
 from bench.gpu.heats import HEATS  # noqa: E402
 from bench.race import Entry  # noqa: E402
@@ -39,6 +39,8 @@ from bench.workloads.definition import Workload, build  # noqa: E402
 DEVICE, COMPILER, BALLAST_BYTES, ROUNDS, CALLS = (
     ("cpu", "aot_eager", 2**16, 1, 1) if IS_REHEARSAL else ("cuda", "inductor", 2**30, 3, 7)
 )
+
+F16_RMS = 0.05  # Of a network with seeded weights, whose layers magnify each rounding.
 
 Call = Callable[[], Tensor | Sequence[Tensor]]
 
@@ -63,7 +65,8 @@ def median_seconds(call: Callable[[], object], ballast: Tensor) -> float:
 
 
 class Racer:
-    def __init__(self, workload: Workload, folder: Path) -> None:
+    def __init__(self, workload: Workload, folder: Path, dtype: torch.dtype) -> None:
+        self.dtype = dtype
         self.folder = folder
         self.names = workload.outputs
         self.module = workload.module.to(DEVICE)
@@ -74,12 +77,15 @@ class Racer:
 
         wide = [x.double() if x.is_floating_point() else x for x in self.feeds.values()]
         exact = as_tuple(copy.deepcopy(self.module).double()(*wide))
-        self.expected = self._on_host([y.float() for y in exact])
+        self.expected = self._on_host(exact)
 
     def enter_cinter(self, stream: int) -> None:
         with self._attempt("cinter") as entry:
             model = cinter.load(self.folder / "model.onnx", target="cuda")
-            out = {name: torch.empty(y.shape, device=DEVICE) for name, y in self.expected.items()}
+            out = {
+                name: torch.empty(y.shape, dtype=self.dtype, device=DEVICE)
+                for name, y in self.expected.items()
+            }
             targets = {name: y if y.is_cuda else y.numpy() for name, y in out.items()}
 
             def call() -> list[Tensor]:
@@ -125,9 +131,10 @@ class Racer:
             for engine, call in self.calls.items():
                 if self.entries[engine].status == "ok":
                     self.entries[engine].turns.append(median_seconds(call, ballast))
-        tensors: list[Tensor | Array] = [*self.feeds.values(), *self.expected.values()]
+        moved = sum(x.nbytes for x in self.feeds.values())
+        moved += sum(y.size for y in self.expected.values()) * self.dtype.itemsize
         return {
-            "bytes_moved": weight_bytes(self.module) + sum(x.nbytes for x in tensors),
+            "bytes_moved": weight_bytes(self.module) + moved,
             "copy_bytes_per_second": 2 * BALLAST_BYTES / statistics.median(copies),
             "engines": {
                 engine: {"median_seconds": entry.seconds, **asdict(entry)}
@@ -136,11 +143,18 @@ class Racer:
         }
 
     def _on_host(self, result: Tensor | Sequence[Tensor]) -> dict[str, Array]:
-        return {name: y.cpu().numpy() for name, y in zip(self.names, as_tuple(result), strict=True)}
+        return {
+            name: y.float().cpu().numpy()
+            for name, y in zip(self.names, as_tuple(result), strict=True)
+        }
 
     def _admit(self, engine: str, call: Call) -> None:
         self.calls[engine] = call
-        if wrong := mismatch(self._on_host(call()), self.expected):
+        actual, is_f16 = self._on_host(call()), self.dtype == torch.float16
+        wrong = mismatch(actual, self.expected, is_coarse=is_f16)
+        if is_f16 and not wrong and (error := rms_error(actual, self.expected)) > F16_RMS:
+            wrong = f"its rms error is {error:.3g}"
+        if wrong:
             self.entries[engine].status, self.entries[engine].reason = "wrong", wrong
 
     @contextmanager
@@ -167,13 +181,18 @@ class Racer:
 def main(name: str, folder: Path) -> None:
     heat = HEATS[name]
     workload = build(heat.workload, **(heat.tiny_sizes() if IS_REHEARSAL else heat.sizes))
+    dtype = torch.float16 if heat.is_f16 else torch.float32
+    inputs = {
+        name: x.to(dtype) if x.is_floating_point() else x for name, x in workload.inputs.items()
+    }
+    workload = replace(workload, module=workload.module.to(dtype), inputs=inputs)
     write_onnx(workload, folder / "model.onnx")
 
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     stream = cuda.Stream()  # type: ignore[no-untyped-call]
     with cuda.stream(stream), torch.no_grad():
-        racer = Racer(workload, folder)
+        racer = Racer(workload, folder, dtype)
         racer.enter_cinter(stream.cuda_stream)
         racer.enter_peers()
         (folder / "result.json").write_text(json.dumps(racer.race()))

@@ -9,6 +9,7 @@ from bench.gpu.heats import HEATS
 Result = Mapping[str, Any]  # As a racer writes it.
 
 ENGINES = ("cinter", "eager", "inductor")
+TARGETS = {"kernels": 1.3, "models": 1.0}  # Over Inductor, in f32 and in f16.
 
 
 def speedup(result: Result, peer: str) -> float | None:
@@ -52,7 +53,7 @@ def faults(name: str, result: Result) -> list[str]:
     ]
 
 
-def summarize(results: Mapping[str, Result]) -> dict[str, Any]:
+def summarize(results: Mapping[str, Result], race: str) -> dict[str, Any]:
     """A figure is None unless each of its heats has a time: leaving one out would flatter."""
 
     def over(
@@ -63,7 +64,8 @@ def summarize(results: Mapping[str, Result]) -> dict[str, Any]:
         values = [value for name in heats if name in results and (value := figure(results[name]))]
         return combine(values) if heats and len(values) == len(heats) else None
 
-    streaming = [name for name, heat in HEATS.items() if heat.streams_memory]
+    heats = [name for name, heat in HEATS.items() if heat.race == race]
+    streaming = [name for name in heats if HEATS[name].streams_memory]
     mean = statistics.geometric_mean
     return {
         "copy_bytes_per_second": over(
@@ -71,13 +73,14 @@ def summarize(results: Mapping[str, Result]) -> dict[str, Any]:
         ),
         "mean_share_of_copy": over(streaming, mean, share_of_copy),
         "least_share_of_copy": over(streaming, min, share_of_copy),
-        "mean_over_eager": over(list(HEATS), mean, lambda result: speedup(result, "eager")),
-        "mean_over_inductor": over(list(HEATS), mean, lambda result: speedup(result, "inductor")),
-        "rmsnorm_over_eager": over(["rmsnorm_768"], min, lambda result: speedup(result, "eager")),
+        "mean_over_eager": over(heats, mean, lambda result: speedup(result, "eager")),
+        "mean_over_inductor": over(heats, mean, lambda result: speedup(result, "inductor")),
     }
 
 
-def describe(summary: Mapping[str, float | None]) -> str:
+def describe(summary: Mapping[str, float | None], race: str) -> str:
+    goal = TARGETS.get(race.removesuffix("_f16"))
+
     def line(title: str, key: str, form: str, target: float | None = None) -> str:
         value = summary[key]
         text = f"{title:<56}{_figure(value, form):>9}"
@@ -89,9 +92,8 @@ def describe(summary: Mapping[str, float | None]) -> str:
     lines = [
         line("Copy bandwidth, bytes read and written in a second", "copy_bytes_per_second", ".3g"),
         line("Memory-bound heats' share of it: geometric mean", "mean_share_of_copy", ".0%"),
-        line("Memory-bound heats' share of it: least", "least_share_of_copy", ".0%", 0.85),
+        line("Memory-bound heats' share of it: least", "least_share_of_copy", ".0%"),
         line("Speed over eager: geometric mean", "mean_over_eager", ".2f"),
-        line("Speed over torch.compile: geometric mean", "mean_over_inductor", ".2f", 1),
-        line("Speed over eager: RMSNorm on [1,2048,768]", "rmsnorm_over_eager", ".2f", 4),
+        line("Speed over torch.compile: geometric mean", "mean_over_inductor", ".2f", goal),
     ]
     return "\n".join(["", *lines])

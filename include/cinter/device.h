@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -22,6 +23,11 @@ struct DeviceInfo {
   int processors = 1;                    ///< Each runs a few blocks at once.
   std::int64_t shared_bytes = 32 << 10;  ///< The shared memory that one block may have.
   bool has_library = false;              ///< Its streams implement `multiply`, a library GEMM.
+  bool has_epilogues = false;            ///< That also takes a `GemmCall`'s optional fields.
+  bool has_convolutions = false;         ///< Its streams implement `convolve`.
+  bool has_doubles = true;
+  /// NVIDIA's compute capability, such as 80. Unless it is 0, the source has PTX and shuffles.
+  int capability = 0;
 };
 
 /// A point in a stream's work.
@@ -56,9 +62,18 @@ struct KernelLaunch {
   std::span<const std::int64_t> sizes;
 };
 
-/// `c = a b` for dense row-major matrices, [m, k] times [k, n], where no size is 0. `c` is f32.
+/// What a library does to its sums before it stores them.
+struct Epilogue {
+  const void* bias = nullptr;  ///< One for each column, in the result's dtype.
+  bool relu = false;
+  DType result = DType::kF32;  ///< Or the operands' 16-bit dtype, or i32 for operands of i8.
+
+  bool operator==(const Epilogue&) const = default;
+};
+
+/// `c = a b` for dense row-major matrices, [m, k] times [k, n], where no size is 0.
 struct GemmCall {
-  DType dtype = DType::kF32;  ///< Of `a` and `b`: f32, f16 or bf16.
+  DType dtype = DType::kF32;  ///< Of `a` and `b`: f32, f16 or bf16. With `has_epilogues`, also i8.
   std::int64_t m = 0, n = 0, k = 0;
   const void* a = nullptr;
   const void* b = nullptr;
@@ -68,7 +83,33 @@ struct GemmCall {
   void* workspace = nullptr;
   std::int64_t workspace_bytes = 0;
 
+  // These keep their defaults, unless `DeviceInfo::has_epilogues` is set.
+  std::int64_t batch = 1;        ///< Each of `a`, `b` and `c` is so many matrices.
+  bool is_b_transposed = false;  ///< It lies as [n, k].
+  Epilogue epilogue = {};
+
   bool operator==(const GemmCall&) const = default;
+};
+
+/// A convolution of dense tensors with their channels last, where no size is 0.
+struct ConvolutionCall {
+  using Sizes = std::array<std::int64_t, 4>;
+  using Pair = std::array<std::int64_t, 2>;
+
+  DType dtype = DType::kF32;  ///< Of all its tensors: f32 or f16.
+  Sizes input = {};           ///< [images, height, width, channels]
+  Sizes filter = {};          ///< [filters, height, width, channels]
+  Sizes output = {};
+  Pair strides = {};
+  Pair padding = {};  ///< On both sides.
+  const void* x = nullptr;
+  const void* weights = nullptr;
+  void* y = nullptr;
+  Epilogue epilogue = {};  ///< It has a ReLU only with a bias.
+  bool tf32 = false;
+  void* workspace = nullptr;  ///< Of the size that `Device::workspace_bytes` gave.
+
+  bool operator==(const ConvolutionCall&) const = default;
 };
 
 enum class CopyDirection : std::uint8_t { kToDevice, kToHost, kOnDevice };
@@ -82,12 +123,24 @@ class Stream {
   virtual void copy(void* to, const void* from, std::int64_t bytes, CopyDirection direction) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
   /// Only needed where `DeviceInfo::has_library` is set.
-  virtual void multiply(const GemmCall& product);
+  virtual void multiply(const GemmCall& call);
+  /// Only needed where `DeviceInfo::has_convolutions` is set.
+  virtual void convolve(const ConvolutionCall& call);
+  /// A copy on the host of a few kilobytes at most, which is complete once the stream has got here.
+  /// Unless this is overridden, it waits for that.
+  [[nodiscard]] virtual std::shared_ptr<const void> read_later(const void* from,
+                                                               std::int64_t bytes);
 
   [[nodiscard]] virtual std::unique_ptr<Event> record() = 0;
   /// Later work waits for an event of the same device. The host does not.
   virtual void wait(const Event& event) = 0;
   virtual void synchronize() = 0;
+
+  /// Whether its owner is recording its work to replay later, as under `torch.cuda.graph`.
+  [[nodiscard]] virtual bool is_capturing() { return false; }
+  /// Tells that another library is given the block around `address`, for this stream and maybe for
+  /// others. Its work there may outlast the block.
+  virtual void expose(const void* /*address*/) {}
 
   /// Adds some work to a stream, without touching host memory.
   using Work = std::function<void(Stream&)>;
@@ -111,6 +164,8 @@ class Device {
   [[nodiscard]] virtual std::unique_ptr<Stream> adopt_stream(void* native);
   /// Waits for all streams, other libraries' too. Only needed where they are lent memory.
   virtual void synchronize();
+  /// Only needed where `DeviceInfo::has_convolutions` is set.
+  [[nodiscard]] virtual std::int64_t workspace_bytes(const ConvolutionCall& /*call*/) { return 0; }
   /// Compiles source text of the device's dialect.
   [[nodiscard]] virtual std::unique_ptr<DeviceModule> load(std::string_view source) = 0;
 };

@@ -99,11 +99,18 @@ struct Field {
   int index;
 };
 
+/// (value), as another thread of a GPU has it: the one whose number differs in the bits of
+/// `distance`. All of a `team` of neighbouring threads evaluate it together.
+struct Shuffle {
+  int distance;
+  int team;
+};
+
 /// The value of one element. Expressions are immutable, and a shared node is computed once.
 class Expr {
  public:
   using Form = std::variant<Constant, IndexValue, NonNegative, Apply, Cast, Bitcast, Load, Call,
-                            Variable, Choose, CheckedIndex, Let, Sum, Tuple, Field>;
+                            Variable, Choose, CheckedIndex, Let, Sum, Tuple, Field, Shuffle>;
 
   Expr() = default;
   Expr(DType dtype, Form form, std::vector<Expr> operands = {});
@@ -190,7 +197,8 @@ struct Stmt;
 using Block = std::vector<Stmt>;
 
 /// `buffer[index] = value`, or with a combiner, `buffer[index] = combiner(value, buffer[index])`.
-/// In a vector loop whose lanes share the index, a combiner takes in every lane.
+/// Where the iterations of a vector loop or an innermost thread loop share the index, a combiner
+/// takes in all of them.
 struct Store {
   Buffer buffer;
   Dim index;

@@ -6,6 +6,8 @@
 
 #include "base/hazards.h"
 #include "base/tensor.h"
+#include "devices/library.h"
+#include "devices/open.h"
 
 namespace cinter::python {
 namespace {
@@ -29,16 +31,22 @@ bool is_on_cuda(nb::handle array) {
          array.attr("__dlpack_device__")()[0].equal(nb::int_(kCuda));
 }
 
-/// The producer makes the `consumer` stream wait for the elements.
+/// The producer makes the `consumer` stream wait for the elements. That is a stream of the array's
+/// own device, and PyTorch refuses unless that device is the current one.
 nb::object capsule_of(nb::handle array, std::uintptr_t consumer) {
   const nb::object get = array.attr("__dlpack__");
-  try {
-    return get("stream"_a = consumer, "max_version"_a = nb::make_tuple(1, 0));
-  } catch (const nb::python_error& error) {
-    // By the DLPack standard, a TypeError means an older producer without `max_version`.
-    if (!error.matches(PyExc_TypeError)) throw;
-    return get("stream"_a = consumer);
-  }
+  const int number = nb::cast<int>(array.attr("__dlpack_device__")()[1]);
+  nb::object capsule;
+  devices::as_current(*open_numbered(fmt::format("cuda:{}", number)), [&] {
+    try {
+      capsule = get("stream"_a = consumer, "max_version"_a = nb::make_tuple(1, 0));
+    } catch (const nb::python_error& error) {
+      // By the DLPack standard, a TypeError means an older producer without `max_version`.
+      if (!error.matches(PyExc_TypeError)) throw;
+      capsule = get("stream"_a = consumer);
+    }
+  });
+  return capsule;
 }
 
 template <class... Constraints>
@@ -84,10 +92,11 @@ nb::object export_cuda(const DeviceArray& array, std::optional<std::intptr_t> st
     std::shared_ptr<void> borrower;
   };
   const auto lend = [&] {
-    if (stream != -1) {
-      Hazards::of(device)->await(*device->adopt_stream(std::bit_cast<void*>(stream.value_or(1))),
-                                 {bytes_of(tensor), Hazards::Access::kRead});
-    }
+    const std::intptr_t handle = stream == -1 ? 1 : stream.value_or(1);
+    const std::unique_ptr<Stream> consumer = device->adopt_stream(std::bit_cast<void*>(handle));
+    if (stream != -1)
+      Hazards::of(device)->await(*consumer, {bytes_of(tensor), Hazards::Access::kRead});
+    consumer->expose(tensor.data());
     return new Loan{tensor, Hazards::lend(device, bytes_of(tensor))};
   };
   const nb::capsule owner(without_gil(lend),
@@ -218,12 +227,19 @@ nb::object to_python(const Tensor& tensor) {
 }
 
 void bind_devices(nb::module_& core) {
+  const nb::module_ os = nb::module_::import_("os");
+  // Relative entries would let the working folder supply a driver's library.
+  for (const nb::handle folder : nb::module_::import_("sys").attr("path")) {
+    const nb::bytes path(os.attr("fsencode")(folder));
+    if (*path.c_str() == '/') devices::Library::search_packages_in(path.c_str());
+  }
   nb::class_<StreamObject>(core, "Stream", "Work that a device does in order.")
       .def("synchronize", [](StreamObject& s) {
         const Claim claim(s.in_use, "stream");
         without_gil([&] {
           s.stream->synchronize();
           Hazards::of(s.device)->retire();
+          Outcome::deliver_unread();
         });
       });
   nb::class_<DeviceObject>(core, "Device", "An accelerator.")

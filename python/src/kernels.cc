@@ -44,7 +44,7 @@ std::string_view op_of(const Expr& x) {
   // In the order of `Expr::Form`.
   constexpr auto kNames = std::to_array<std::string_view>(
       {"constant", "index", "non_negative", "", "cast", "bitcast", "load", "call", "variable",
-       "choose", "checked_index", "let", "sum", "tuple", "field"});
+       "choose", "checked_index", "let", "sum", "tuple", "field", "shuffle"});
   static_assert(kNames.size() == std::variant_size_v<Expr::Form>);
   const auto* apply = x.as<loop::Apply>();
   return apply ? info(apply->op).name : kNames[x.form().index()];

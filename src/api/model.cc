@@ -104,6 +104,7 @@ std::string explain_imported(Program program, std::string_view stage, const Opti
   if (options.target == "reference") return make_runner(program, options)->explain(stage);
   std::optional<Target> target = options.device ? std::nullopt : typical_gpu(options.target);
   if (!target) target = Backend::chosen_by(options).target;
+  if (target->gpu) target->gpu->tf32 = options.tf32;
   // The graph's text must stand for the whole model, and not just for its usual sizes.
   if (stage == "graph") return to_string(optimize(std::move(program), options));
   return explain(lower_to_loops(passes::assume_no_broadcasting(program), *target, options), stage);

@@ -51,17 +51,32 @@ void Hazards::await(Stream& stream, const Use& use) {
   std::erase_if(pending_, [&](const Pending& work) {
     return work.owners.empty() && contains(use.bytes, work.use.bytes);
   });
-  if (std::ranges::none_of(loans_,
-                           [&](const auto& x) { return overlap(use.bytes, x.second.bytes); }))
-    return;
+  std::erase_if(doubts_, [&](const Doubt& doubt) { return contains(use.bytes, doubt.bytes); });
+  const auto is_lent = [&](const auto& x) { return overlap(use.bytes, x.second.bytes); };
+  // Work that is captured runs later, where its owner puts it.
+  if (std::ranges::none_of(loans_, is_lent) || stream.is_capturing()) return;
   // Before the wait, since a borrower that leaves during it may have added more work.
   std::erase_if(loans_, [](const auto& x) { return x.second.borrower.expired(); });
   device_->synchronize();
 }
 
-void Hazards::record(std::span<const Use> uses, const std::shared_ptr<Event>& end) {
+void Hazards::record(std::span<const Use> uses, const std::shared_ptr<Event>& end,
+                     const std::shared_ptr<Outcome>& outcome) {
   const std::lock_guard lock(mutex_);
-  for (const Use& use : uses) pending_.push_back({use, end});
+  for (const Use& use : uses) {
+    pending_.push_back({use, end});
+    if (outcome && use.access == Access::kWrite) doubts_.push_back({use.bytes, outcome});
+  }
+}
+
+std::vector<std::shared_ptr<Outcome>> Hazards::outcomes_of(Bytes bytes) {
+  std::vector<std::shared_ptr<Outcome>> outcomes;
+  const std::lock_guard lock(mutex_);
+  for (const Doubt& doubt : doubts_) {
+    if (overlap(bytes, doubt.bytes) && !doubt.outcome->is_spent())
+      outcomes.push_back(doubt.outcome);
+  }
+  return outcomes;
 }
 
 std::shared_ptr<void> Hazards::lend(const std::shared_ptr<Device>& device, Bytes bytes) {
@@ -88,6 +103,9 @@ void Hazards::retire() {
   const std::lock_guard lock(mutex_);
   for (; !pending_.empty() && pending_.front().end->is_reached(); pending_.pop_front())
     done.push_back(std::move(pending_.front()));
+  const auto open = std::ranges::find_if(doubts_, [](Doubt& x) { return !x.outcome->is_in(); });
+  const auto is_spent = [](const Doubt& doubt) { return doubt.outcome->is_spent(); };
+  doubts_.erase(std::remove_if(doubts_.begin(), open, is_spent), open);
 }
 
 }  // namespace cinter

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/outcome.h"
 #include "cinter/device.h"
 
 namespace cinter {
@@ -48,8 +49,11 @@ class Hazards {
   /// Has `stream` wait for whatever `use` must follow. After a write, the caller must `record` it
   /// or wait for the stream, since the write now stands for all earlier work on those bytes.
   void await(Stream& stream, const Use& use);
-  /// Records that the work up to `end` makes these `uses`.
-  void record(std::span<const Use> uses, const std::shared_ptr<Event>& end);
+  /// Records that the work up to `end` makes these `uses`. Its `outcome` goes with what it writes.
+  void record(std::span<const Use> uses, const std::shared_ptr<Event>& end,
+              const std::shared_ptr<Outcome>& outcome = nullptr);
+  /// Those of the runs that wrote `bytes`, unless they are known to have gone well.
+  [[nodiscard]] std::vector<std::shared_ptr<Outcome>> outcomes_of(std::span<const std::byte> bytes);
 
   /// Lends `bytes` to another library while the result lives. That may read them on any stream,
   /// even after it gives them back, so the host waits for the whole device before they are written.
@@ -66,6 +70,10 @@ class Hazards {
     std::shared_ptr<Event> end;
     std::vector<std::shared_ptr<void>> owners = {};
   };
+  struct Doubt {
+    std::span<const std::byte> bytes;
+    std::shared_ptr<Outcome> outcome;
+  };
   struct Loan {
     std::span<const std::byte> bytes;
     std::weak_ptr<void> borrower;
@@ -74,6 +82,7 @@ class Hazards {
   std::shared_ptr<Device> device_;
   std::mutex mutex_;
   std::deque<Pending> pending_;  ///< In the order in which they came, and are retired.
+  std::deque<Doubt> doubts_;     ///< Likewise.
   std::map<const std::byte*, Loan> loans_;
 };
 

@@ -34,6 +34,8 @@ struct MmaInstruction {
   [[nodiscard]] constexpr bool runs_a_tile() const { return m > 1 || short_steps > 0; }
   /// Whether its operands are tiles, whose rows it loads itself at a fixed stride, as AMX does.
   [[nodiscard]] constexpr bool loads_tiles() const { return k > k_pack; }
+  /// Whether the 32 threads of a GPU's warp run it together.
+  [[nodiscard]] constexpr bool is_warp_wide() const { return name.starts_with("mma.sync"); }
 };
 
 /// Of those with one accumulator, the fastest comes first.
@@ -58,7 +60,22 @@ inline constexpr auto kMmaInstructions = [] {
   });
 }();
 
-/// An unknown name is an error that lists the known ones.
+/// NVIDIA's tensor cores, by their names in PTX. `k_pack` terms fill a register, and
+/// loop/tensor_cores.h tells which thread holds which. The row of f32 rounds its operands to TF32.
+inline constexpr auto kTensorCores = [] {
+  using enum DType;
+  const auto row = [](std::string_view name, int k, DType operands, DType sum) {
+    return MmaInstruction{name, 16, 8, k, k / 8, operands, operands, sum, 0.5, {"sm_80"}};
+  };
+  return std::array{
+      row("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", 16, kF16, kF32),
+      row("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", 16, kBF16, kF32),
+      row("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32", 8, kF32, kF32),
+      row("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32", 32, kI8, kI32),
+  };
+}();
+
+/// Of a CPU. An unknown name is an error that lists the known ones.
 [[nodiscard]] const MmaInstruction& mma_instruction(std::string_view name);
 
 }  // namespace cinter

@@ -16,6 +16,18 @@ namespace cinter {
 struct Gpu {
   DeviceInfo device;
   bool tf32 = false;
+  /// Allows what could give wrong results on hardware while it passes on the mock: tensor cores,
+  /// and the libraries' ReLU, which may drop a NaN.
+  bool is_experimental = false;
+
+  /// The row for a matmul of these dtypes, or null.
+  [[nodiscard]] const MmaInstruction* tensor_core(DType a, DType b, DType sum) const {
+    if (!is_experimental || device.capability < 80 || (a == DType::kF32 && !tf32)) return nullptr;
+    for (const MmaInstruction& row : kTensorCores) {
+      if (row.a == a && row.b == b && row.sum == sum) return &row;
+    }
+    return nullptr;
+  }
 };
 
 /// What schedules and code generation know of a CPU, or of a GPU where there is one.

@@ -64,7 +64,13 @@ Tensor Tensor::to(const std::shared_ptr<Device>& device) const {
   Tensor copy(dtype_, shape_, device ? device->allocate(bytes()) : allocate(bytes()), device);
   if (size_ == 0) return copy;
   const std::unique_ptr<Stream> stream = (device ? device : device_)->new_stream();
-  if (device_) Hazards::of(device_)->await(*stream, {bytes_of(*this), Hazards::Access::kRead});
+  const std::shared_ptr<Hazards> hazards = Hazards::of(device ? device : device_);
+  if (device) {
+    hazards->await(*stream, {bytes_of(copy), Hazards::Access::kWrite});
+  } else {
+    hazards->await(*stream, {bytes_of(*this), Hazards::Access::kRead});
+    for (const auto& outcome : hazards->outcomes_of(bytes_of(*this))) outcome->deliver();
+  }
   stream->copy(copy.data(), data(), bytes(),
                device ? CopyDirection::kToDevice : CopyDirection::kToHost);
   stream->synchronize();

@@ -32,6 +32,10 @@ struct OpRun {
 
   [[nodiscard]] ValueId output() const { return body.outputs[which].value; }
   [[nodiscard]] const Node& op() const {
+    // A library's call has an epilogue.
+    for (const Node& node : body.nodes) {
+      if (kind_of(node.op) == OpKind::kContraction) return node;
+    }
     const Node* inner = body.producer(behind_views(body, output()));
     return inner ? *inner : *body.producer(output());
   }
@@ -206,8 +210,7 @@ class Judge {
     const bool is_contraction = kind_of(node.op) == OpKind::kContraction;
     if (is_contraction || subject_.prepares || settings_.deep) {
       const int64_t effort = settings_.deep ? 1 << 20 : is_contraction ? 1 << 17 : 1 << 14;
-      if (const Difference found =
-              against_interpreter(op_run, effort, tf32_ && subject_.in_library))
+      if (const Difference found = against_interpreter(op_run, effort, tf32_ && is_contraction))
         return blame(Kind::kOp, found);
     }
     if (!settings_.nan) return std::nullopt;

@@ -17,9 +17,16 @@ namespace cinter::cost {
   constexpr int64_t kShortRow = 128;
   constexpr int64_t kLongRow = 2048;
   const auto fits = [](int64_t size) { return size >= 1 && size <= kWidestHead; };
-  if (target.gpu || !fits(attention.head_size) || !fits(attention.value_size) ||
-      attention.rows == 0 || provably_le(attention.keys, kShortRow))
+  if (!fits(attention.head_size) || !fits(attention.value_size) || attention.rows == 0 ||
+      provably_le(attention.keys, kShortRow))
     return false;
+  // A GPU's whole rows soon outgrow shared memory. Its flash kernel stages 16 rows at least.
+  constexpr int64_t kBytesForEachElement = 160;
+  if (target.gpu) {
+    return std::max(attention.head_size, attention.value_size) * kBytesForEachElement <=
+           target.gpu->device.shared_bytes;
+  }
+  if (attention.dtype != DType::kF32) return false;
   const bool may_be_long = !provably_le(attention.keys, kLongRow);
   return attention.mask == kFormula || attention.rows == 1 ||
          (may_be_long && (attention.mask == kNone || attention.keys != attention.rows));

@@ -3,9 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "devices/cuda_context.h"
+
 namespace cinter::devices::cuda {
 
-/// The machine code of CUDA C++ for a compute capability, such as 90. It needs no GPU.
-[[nodiscard]] std::string compile(std::string_view source, int capability);
+/// The machine code of CUDA C++, for the device of `context`.
+[[nodiscard]] std::string compile(std::string_view source, const Context& context);
 
 }  // namespace cinter::devices::cuda

@@ -11,7 +11,13 @@ namespace cinter {
 
 std::optional<DeviceInfo> devices::typical_device(std::string_view name) {
   const std::string_view kind = name.substr(0, name.find(':'));
-  if (kind == "cuda") return DeviceInfo{"cuda", DeviceInfo::Dialect::kCuda, 1, 48 << 10, true};
+  if (kind == "cuda") {
+    return DeviceInfo{.name = "cuda",
+                      .shared_bytes = 48 << 10,
+                      .has_library = true,
+                      .has_epilogues = true,
+                      .capability = 50};
+  }
   if (kind == "opencl")
     return DeviceInfo{"opencl", DeviceInfo::Dialect::kOpenCL, 1, 32 << 10, false};
   return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -15,5 +16,8 @@ namespace cinter::devices {
 
 [[nodiscard]] std::shared_ptr<Device> open_cuda(int number);
 [[nodiscard]] std::shared_ptr<Device> open_opencl(int number);
+
+/// Runs `action` while a CUDA device is the thread's current one, for other libraries too.
+void as_current(const Device& device, const std::function<void()>& action);
 
 }  // namespace cinter::devices

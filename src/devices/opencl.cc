@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <mutex>
@@ -11,10 +12,21 @@
 
 namespace cinter::devices {
 
-const opencl::Api& opencl::api() {
-  static const Api loaded;
+namespace {
+
+const opencl::Api& loaded_api() {
+  static const opencl::Api& loaded = *new opencl::Api;
   return loaded;
 }
+
+}  // namespace
+
+const opencl::Api& opencl::api() {
+  loaded_api().process.expect();
+  return loaded_api();
+}
+
+bool opencl::is_usable() { return loaded_api().process.is_this_one(); }
 
 void opencl::check(cl_int status, std::string_view what) {
   if (status == CL_SUCCESS) return;
@@ -74,6 +86,53 @@ class AddressSpace {
   std::uintptr_t next_ = std::uintptr_t{1} << 62U;  ///< Where the host has no memory.
 };
 
+template <class T>
+T property(cl_device_id device, cl_device_info which) {
+  T value{};
+  const auto bytes = std::as_writable_bytes(std::span(&value, 1));
+  check(api().clGetDeviceInfo(device, which, bytes.size(), bytes.data(), nullptr),
+        "clGetDeviceInfo");
+  return value;
+}
+
+/// `query` takes a size, a place and where to put the size that is needed.
+std::string text_of(const auto& query, std::string_view what) {
+  std::size_t size = 0;
+  check(query(0, nullptr, &size), what);
+  std::string text(size, '\0');
+  check(query(size, text.data(), nullptr), what);
+  return text.substr(0, text.find('\0'));
+}
+
+/// A kernel that needs more than its device gives is refused here, by name, and not when it runs.
+void expect_within_limits(cl_device_id device, cl_kernel kernel, const std::string& name) {
+  const auto of_kernel = [&](cl_kernel_work_group_info which, auto value) {
+    check(api().clGetKernelWorkGroupInfo(kernel, device, which, sizeof value, &value, nullptr),
+          "clGetKernelWorkGroupInfo");
+    return value;
+  };
+  const auto expect = [&](std::uint64_t needed, std::uint64_t most, std::string_view what) {
+    if (needed <= most) return;
+    throw Error(fmt::format("the kernel '{}' needs {} {}, and this OpenCL device allows it {}",
+                            name, needed, what, most),
+                Error::Kind::kResources);
+  };
+  using Sizes = std::array<std::size_t, 3>;
+  expect(
+      of_kernel(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, Sizes())[0],
+      std::min({of_kernel(CL_KERNEL_WORK_GROUP_SIZE, std::size_t{0}),
+                property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                property<std::array<std::size_t, 16>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]}),
+      "threads in a group");
+  expect(of_kernel(CL_KERNEL_LOCAL_MEM_SIZE, cl_ulong{0}),
+         property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), "bytes of local memory");
+  cl_uint arguments = 0;
+  check(api().clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof arguments, &arguments, nullptr),
+        "clGetKernelInfo");
+  expect(arguments * sizeof(cl_long), property<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE),
+         "bytes of arguments");
+}
+
 /// A kernel holds its arguments, so only one thread at a time may launch it.
 struct ClKernel {
   Owned<cl_kernel> handle;
@@ -82,7 +141,8 @@ struct ClKernel {
 
 class ClModule : public DeviceModule {
  public:
-  explicit ClModule(Owned<cl_program> program) : program_(std::move(program)) {}
+  ClModule(cl_device_id device, Owned<cl_program> program)
+      : device_(device), program_(std::move(program)) {}
 
   void* kernel(const std::string& name) override {
     ClKernel& kernel = kernels_[name];
@@ -90,17 +150,19 @@ class ClModule : public DeviceModule {
       kernel.handle = create("clCreateKernel", api().clCreateKernel, api().clReleaseKernel,
                              program_.get(), name.c_str());
     }
+    expect_within_limits(device_, kernel.handle.get(), name);
     return &kernel;
   }
 
  private:
+  cl_device_id device_;
   Owned<cl_program> program_;
   std::map<std::string, ClKernel> kernels_;
 };
 
 class ClEvent : public Event {
  public:
-  explicit ClEvent(cl_event event) : handle(event), owner_(event, api().clReleaseEvent) {}
+  explicit ClEvent(cl_event event) : handle(event), owner_(own(event, api().clReleaseEvent)) {}
 
   void synchronize() override { check(api().clWaitForEvents(1, &handle), "clWaitForEvents"); }
   bool is_reached() override {
@@ -169,7 +231,8 @@ class ClStream : public Stream {
     }
     for (const int64_t& size : launch.sizes) next(&size);
     const auto local = static_cast<std::size_t>(launch.threads);
-    const std::size_t global = local * launch.blocks;
+    // A device may count threads in 32 bits. With fewer groups, each takes several tasks.
+    const std::size_t global = local * std::min<std::size_t>(launch.blocks, UINT32_MAX / local);
     check(api().clEnqueueNDRangeKernel(queue_.get(), kernel.get(), 1, nullptr, &global, &local, 0,
                                        nullptr, nullptr),
           "clEnqueueNDRangeKernel");
@@ -198,24 +261,6 @@ class ClStream : public Stream {
   std::shared_ptr<const AddressSpace> space_;
 };
 
-template <class T>
-T property(cl_device_id device, cl_device_info which) {
-  T value{};
-  const auto bytes = std::as_writable_bytes(std::span(&value, 1));
-  check(api().clGetDeviceInfo(device, which, bytes.size(), bytes.data(), nullptr),
-        "clGetDeviceInfo");
-  return value;
-}
-
-/// `query` takes a size, a place and where to put the size that is needed.
-std::string text_of(const auto& query, std::string_view what) {
-  std::size_t size = 0;
-  check(query(0, nullptr, &size), what);
-  std::string text(size, '\0');
-  check(query(size, text.data(), nullptr), what);
-  return text.substr(0, text.find('\0'));
-}
-
 std::string build_flags(cl_device_id device) {
   auto* platform = property<cl_platform_id>(device, CL_DEVICE_PLATFORM);
   const std::string vendor = text_of(
@@ -240,16 +285,11 @@ class ClDevice : public Device {
     info_.processors = static_cast<int>(property<cl_uint>(device_, CL_DEVICE_MAX_COMPUTE_UNITS));
     info_.shared_bytes = std::min<int64_t>(info_.shared_bytes,
                                            property<cl_ulong>(device_, CL_DEVICE_LOCAL_MEM_SIZE));
+    info_.has_doubles = property<cl_device_fp_config>(device_, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
     constexpr cl_device_fp_config kNeeded = CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    constexpr std::size_t kThreads = 256;
-    if ((property<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) & kNeeded) == 0 ||
-        property<cl_device_fp_config>(device_, CL_DEVICE_DOUBLE_FP_CONFIG) == 0 ||
-        property<std::size_t>(device_, CL_DEVICE_MAX_WORK_GROUP_SIZE) < kThreads) {
-      throw Error(
-          fmt::format(
-              "the OpenCL device '{}' lacks exact division, doubles or groups of {} threads",
-              info_.name, kThreads),
-          Error::Kind::kResources);
+    if ((property<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) & kNeeded) == 0) {
+      throw Error(fmt::format("the OpenCL device '{}' lacks exact division", info_.name),
+                  Error::Kind::kResources);
     }
   }
 
@@ -287,7 +327,7 @@ class ClDevice : public Device {
                      text_of(log, "clGetProgramBuildInfo").substr(0, kMostBytes));
     }
     check(status, "clBuildProgram");
-    return std::make_unique<ClModule>(std::move(program));
+    return std::make_unique<ClModule>(device_, std::move(program));
   }
 
  private:

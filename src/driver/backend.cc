@@ -1,6 +1,7 @@
 #include "driver/backend.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <utility>
 
@@ -29,14 +30,15 @@ Kernels build_for(Device& device, const std::vector<loop::Function>& kernels) {
   }
   std::vector<std::shared_ptr<DeviceModule>> modules(shares.size());
   run_jobs(shares.size(), [&](std::size_t i) {
-    modules[i] = device.load(source_backend::print_gpu(shares[i], device.info().dialect));
+    modules[i] = device.load(source_backend::print_gpu(shares[i], device.info()));
   });
   return [=](const std::string& name) { return modules[share_of.at(name)]->kernel(name); };
 }
 
 Target gpu_target(const DeviceInfo& device) {
   Target target;
-  target.gpu = {device};
+  const char* setting = std::getenv("CINTER_CUDA_EXPERIMENTAL");
+  target.gpu = {.device = device, .is_experimental = setting && std::string_view(setting) == "1"};
   target.cores = Target::kMostCores;
   return target;
 }
@@ -58,6 +60,7 @@ Backend Backend::chosen_by(const Options& options) {
   Backend backend = named(options.target, options.device);
   Target& target = backend.target;
   if (target.gpu) target.gpu->tf32 = options.tf32;
+  if (options.tf32) expect_tf32(target, options);
   if (backend.kind == Kind::kLlvm && options.tuning)
     target.tuning = read_tuning(tuning_path(target), thread_count(options.threads));
   return backend;
@@ -79,7 +82,21 @@ Kernels Backend::build(const lower::Lowered& lowered) const {
 std::optional<Target> typical_gpu(std::string_view name) {
   const std::optional<DeviceInfo> info = devices::typical_device(name);
   if (!info) return std::nullopt;
-  return gpu_target(*info);
+  Target target = gpu_target(*info);
+  Gpu& gpu = target.gpu.value();
+  if (gpu.is_experimental && gpu.device.capability > 0) gpu.device.capability = 80;
+  return target;
+}
+
+void expect_tf32(const Target& target, const Options& options) {
+  if (std::optional<Gpu> gpu = target.gpu) {
+    gpu->tf32 = true;
+    const bool has_library = gpu->device.has_library || gpu->device.has_convolutions;
+    if ((has_library && !options.skip.contains("call-library")) ||
+        gpu->tensor_core(DType::kF32, DType::kF32, DType::kF32))
+      return;
+  }
+  fail("the option 'tf32' can't take effect: only the matmul library of the target 'cuda' has it");
 }
 
 }  // namespace cinter

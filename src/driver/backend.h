@@ -32,4 +32,7 @@ struct Backend {
 /// The target to assume for a GPU that is not present. Nothing for any other target.
 [[nodiscard]] std::optional<Target> typical_gpu(std::string_view name);
 
+/// Refuses the option `tf32` where nothing would act on it.
+void expect_tf32(const Target& target, const Options& options);
+
 }  // namespace cinter

@@ -28,7 +28,10 @@ std::string explain(std::span<const loop::Function> kernels, const Target& targe
   using enum DeviceInfo::Dialect;
   if (stage == "cuda" || stage == "opencl") {
     if (!gpu) fail("the stage '{0}' needs a GPU's target, such as '{0}'", stage);
-    return source_backend::print_gpu(kernels, stage == "cuda" ? kCuda : kOpenCL);
+    DeviceInfo device = gpu->device;
+    device.dialect = stage == "cuda" ? kCuda : kOpenCL;
+    if (device.dialect == kOpenCL) device.capability = 0;
+    return source_backend::print_gpu(kernels, device);
   }
   if (stage != "loops" && stage != "llvm" && stage != "asm" && stage != "c") {
     fail(

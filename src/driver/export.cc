@@ -198,7 +198,7 @@ void export_library(const Source& source, const fs::path& library, const ExportO
       {"declarations", ""},
       {"kernels", ""}};
   if (target.gpu) {
-    plan.code = {source_backend::print_gpu(lowered.functions(), DeviceInfo::Dialect::kCuda)};
+    plan.code = {source_backend::print_gpu(lowered.functions(), target.gpu->device)};
   } else {
     const std::vector<std::string> objects = native::compile(lowered.functions(), target);
     for (std::size_t i = 0; i < objects.size(); ++i)

@@ -54,12 +54,6 @@ std::vector<Setting> settings_of(const Options& o) {
   };
 }
 
-bool has_matmul_library(const Options& options) {
-  if (options.device) return options.device->info().has_library;
-  const std::optional<Target> target = typical_gpu(options.target);
-  return target && target->gpu && target->gpu->device.has_library;
-}
-
 bool has_layers(const Program& program, const passes::Precision& precision) {
   return !passes::find_layers(program, precision).empty() ||
          std::ranges::any_of(program.nodes, [&](Node node) {
@@ -85,9 +79,8 @@ void expect_consistent(const Options& options) {
     fail("the option 'keep_f32' can't take effect: without a precision, every layer is in f32");
   if (lowers && options.skip.contains(passes::kLowerPrecision))
     fail("the option 'precision' can't take effect: '{}' is skipped", passes::kLowerPrecision);
-  if (options.tf32 && (!has_matmul_library(options) || options.skip.contains("call-library")))
-    fail(
-        "the option 'tf32' can't take effect: only the matmul library of the target 'cuda' has it");
+  if (options.tf32 && !options.device)
+    expect_tf32(typical_gpu(options.target).value_or(Target()), options);
   if (asks_for_check(options) && options.target == "reference" && !options.device)
     fail("the option 'check' can't take effect: the reference target has no kernels to check");
 }

@@ -22,10 +22,10 @@
 #include "passes/dequantize.h"
 #include "passes/fuse.h"
 #include "passes/given_groups.h"
-#include "passes/gpu.h"
 #include "passes/half_floats.h"
 #include "passes/integers.h"
 #include "passes/layout.h"
+#include "passes/libraries.h"
 #include "passes/narrow_operands.h"
 #include "passes/packing.h"
 #include "passes/padding.h"
@@ -51,7 +51,7 @@ struct Context {
 bool always(const Context& /*c*/) { return true; }
 bool on_cpu(const Context& c) { return !c.target.gpu; }
 bool on_gpu(const Context& c) { return c.target.gpu.has_value(); }
-bool has_library(const Context& c) { return on_gpu(c) && c.target.gpu->device.has_library; }
+bool fuses(const Context& c) { return c.options.fuse; }
 /// Whether arithmetic on weights alone runs once, and not in each run.
 bool prepares(const Context& c) { return !c.options.skip.contains("fold-constants"); }
 bool prepares_on_cpu(const Context& c) { return on_cpu(c) && prepares(c); }
@@ -105,17 +105,17 @@ constexpr auto kGraphPasses = std::to_array<Row>({
 
 constexpr auto kTargetPasses = std::to_array<Row>({
     {"append-in-place", plain<append_in_place>, always, PassRunner::Reach::kOutermost},
-    {"group-attention", for_target<group_attention>, fuses_on_cpu},
+    {"group-attention", for_target<group_attention>, fuses},
     {"multiply-by-blocks", for_target<multiply_by_blocks>, fuses_weights_on_cpu},
     {"shorten-sorts", plain<shorten_sorts>},
     {"repeat-by-views", plain<repeat_by_views>},
     {"separate-reductions", for_target<separate_reductions>, on_cpu},
     {"split-long-reductions", for_target<split_long_reductions>},
-    {"call-library", plain<call_library>, has_library},
     {"drop-taps-in-padding", plain<drop_taps_in_padding>},
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
     {"multiply-words", for_target<narrow_operands>},
+    {"call-library", for_target<call_library>, on_gpu},
     {"pack-nibbles", plain<pack_nibbles>, prepares},
     {"pack-weights", for_target<pack_weights>, prepares},
     {"hoist-weights", plain<hoist_weights>, prepares},

@@ -19,7 +19,8 @@ class Matcher {
   explicit Matcher(const Program& program) : program_(program) {}
 
   std::optional<Attention> run(const Node& result) {
-    if (!is_matmul_of_rows(result)) return std::nullopt;
+    if (!is_matmul_of_rows(result) || program_.type(result.operands[0]).dtype != DType::kF32)
+      return std::nullopt;
     const Shape& shape = program_.type(result.operands[0]).shape;
     plane_ = {shape.end()[-2], shape.back()};
 
@@ -42,16 +43,24 @@ class Matcher {
     const Dim& value_size = program_.type(result.results[0]).shape.back();
     if (!head_size.is_constant() || !value_size.is_constant()) return std::nullopt;
     take(result.results[0]);
-    return Attention{
-        logits,    scores,    &result,           *has_least_top,     mask_of(scores),
-        plane_[0], plane_[1], head_size.value(), value_size.value(), std::move(nodes_)};
+    return Attention{logits,
+                     scores,
+                     &result,
+                     *has_least_top,
+                     mask_of(scores),
+                     plane_[0],
+                     plane_[1],
+                     head_size.value(),
+                     value_size.value(),
+                     program_.type(logits->operands[0]).dtype,
+                     std::move(nodes_)};
   }
 
  private:
   [[nodiscard]] bool is_matmul_of_rows(const Node& node) const {
     const auto* dot = node.as<op::Dot>();
     return dot && dot->accumulator == DType::kF32 &&
-           program_.type(node.operands[0]).dtype == DType::kF32 &&
+           arithmetic_type(program_.type(node.operands[0]).dtype) == DType::kF32 &&
            program_.type(node.operands[0]).rank() >= dot->batch_rank + 2;
   }
 

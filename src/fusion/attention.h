@@ -7,7 +7,7 @@
 
 namespace cinter::fusion {
 
-/// Two matmuls of f32 with a softmax between them, however the model wrote that:
+/// Two matmuls into f32 with a softmax between them, however the model wrote that:
 ///
 ///     logits = dot(queries, keys)              [..., rows, keys]
 ///     scores = f(logits, ...)                  any elementwise ops: a scale, a cap, a bias, a mask
@@ -31,6 +31,7 @@ struct Attention {
   Dim keys;
   int64_t head_size;
   int64_t value_size;
+  DType dtype;          ///< Of the queries and the keys, which may have 16 bits.
   std::set<int> nodes;  ///< The positions of all that lead from the first matmul to the second.
 };
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/tensor.h"
 #include "graph/layout.h"
+#include "graph/library_call.h"
 #include "graph/program.h"
 #include "host/assertion.h"
 #include "host/registry.h"
@@ -374,12 +375,16 @@ class Inference {
     // The runtime has functions of these names, which trust their operands.
     if (o.name == "sort" || o.name == "sort_descending") reject("use the op 'sort' for this");
     if (o.name == kAssertTrue) reject("use the op 'assert_true' for this");
-    if (o.name == kLibraryGemm && (o.results != (*this)(op::Dot{}) || in(0).rank() != 2 ||
-                                   arithmetic_type(in(0).dtype) != DType::kF32))
-      reject("the library multiplies two matrices of floats, into one of f32");
+    Types operands;
+    for (const Type* operand : operands_) operands.push_back(*operand);
+    if (const std::optional<LibraryCall> call = LibraryCall::named(o.name)) {
+      const Program body =
+          meaning_of(*call, operands, o.results.empty() ? DType::kBool : o.results[0].dtype);
+      guards_.insert(guards_.end(), body.guards.begin(), body.guards.end());
+      if (o.results != Types{body.type(body.outputs[0].value)})
+        reject("the result is not that of the two matrices or images");
+    }
     if (const std::shared_ptr<const CustomOp> custom = find_op(o.name)) {
-      Types operands;
-      for (const Type* operand : operands_) operands.push_back(*operand);
       if (custom->infer(operands, guards_) != o.results)
         reject(fmt::format("the results are not those that '{}' gives", o.name));
     }

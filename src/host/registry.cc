@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "host/assertion.h"
 #include "host/entropy.h"
+#include "host/library_call.h"
 #include "host/sorting.h"
 #include "host/suppression.h"
 
@@ -140,9 +141,9 @@ void register_op(const std::string& name, ShapeRule rule, PackedFunction functio
 }
 
 bool is_built_in(std::string_view name) {
-  return name == "nonzero" || name == "sort" || name == "sort_descending" || name == kLibraryGemm ||
-         name == kAssertTrue || name == kSuppress || name == kEntropy || name == kLeast ||
-         name == kGreatest;
+  return name == "nonzero" || name == "sort" || name == "sort_descending" ||
+         LibraryCall::named(name) || name == kAssertTrue || name == kSuppress || name == kEntropy ||
+         name == kLeast || name == kGreatest;
 }
 
 void add_op(const std::string& name, CustomOp op) {

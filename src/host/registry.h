@@ -45,7 +45,4 @@ void add_op(const std::string& name, CustomOp op);
 /// A registered op with no operands, whose u64 is new on each call.
 inline constexpr std::string_view kEntropy = "entropy";
 
-/// The custom call for a GEMM by a device's library, such as cuBLAS: [m, k] times [k, n].
-inline constexpr std::string_view kLibraryGemm = "library_product";
-
 }  // namespace cinter

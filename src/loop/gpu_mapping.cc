@@ -1,6 +1,7 @@
 #include "loop/gpu_mapping.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "loop/tensor_cores.h"
 
 namespace cinter::loop {
 namespace {
@@ -30,12 +32,24 @@ Block guarded(const Dim& index, Block body) {
   return {{If{index, std::move(body), {}}}};
 }
 
+/// The one statement of `loop`, behind any tests, if all its iterations combine into one element.
+Store* common_sum(For& loop) {
+  Block* body = &loop.body;
+  while (body->size() == 1) {
+    auto* test = std::get_if<If>(&body->front().form);
+    if (test == nullptr || !test->otherwise.empty()) break;
+    body = &test->then;
+  }
+  auto* store = body->size() == 1 ? std::get_if<Store>(&body->front().form) : nullptr;
+  return store && store->combiner && !depends_on(store->index, loop.index) ? store : nullptr;
+}
+
 /// Turns thread loops into tests on the thread id, and collects the arrays allocated outside them.
 /// Each piece of per-thread work gets a candidate `Barrier` in front, which `BarrierPlacer` may
 /// drop.
 class ThreadLowering {
  public:
-  explicit ThreadLowering(Symbol thread) : thread_(std::move(thread)) {}
+  ThreadLowering(Symbol thread, bool shuffles) : thread_(std::move(thread)), shuffles_(shuffles) {}
 
   /// Rewrites code that all threads of the block reach together.
   Block in_block(Block block) {
@@ -45,7 +59,8 @@ class ThreadLowering {
       const auto apart = [&] {
         code.push_back({Barrier{}});
         // A test that always holds keeps it one statement.
-        code.push_back({If{0, in_team({std::move(stmt)}, thread_, {}), {}}});
+        code.push_back(
+            {If{0, in_team({std::move(stmt)}, thread_, thread_.extent().value(), {}), {}}});
       };
       match(
           stmt.form, [&](Store&) { apart(); },
@@ -80,24 +95,29 @@ class ThreadLowering {
   std::vector<Buffer> arrays;
 
  private:
-  /// Rewrites code that a team of threads reaches together, where `member` is a thread's index in
-  /// the team. Member 0 runs whatever is outside any further thread loop.
-  Block in_team(Block block, const Dim& member, Substitution indices) {
+  /// Rewrites code that a team of `size` threads reaches together, where `member` is a thread's
+  /// index in the team. Member 0 runs whatever is outside any further thread loop.
+  Block in_team(Block block, const Dim& member, int64_t size, Substitution indices) {
     Block code;
     for (Stmt& stmt : block) {
       auto* loop = std::get_if<For>(&stmt.form);
       auto* choice = std::get_if<If>(&stmt.form);
       Block part;
-      if (loop && loop->kind == LoopKind::kThread) {
+      if (loop && loop->kind == LoopKind::kThread && common_sum(*loop)) {
+        part = substitute(reduce_across(std::move(*loop), member), indices);
+      } else if (loop && loop->kind == LoopKind::kThread) {
         const int team = threads_for(loop->body);
-        const Dim index = floor_div(member, team);
-        const Dim room = substitute(loop->index.extent(), indices) - 1 - index;
+        // Where teams nest evenly, this form has no division inside another.
+        const std::optional<Dim> before = divide_exactly(thread_ - member, team);
+        const Dim index = before ? floor_div(thread_, team) - *before : floor_div(member, team);
+        const Dim extent = substitute(loop->index.extent(), indices);
         indices[loop->index] = index;
-        part = guarded(room, in_team(std::move(loop->body), member - index * team, indices));
+        part = in_team(std::move(loop->body), member - index * team, team, indices);
+        if (!provably_le(size, extent * team)) part = guarded(extent - 1 - index, std::move(part));
       } else if (choice) {
         part = {{If{substitute(choice->index, indices),
-                    in_team(std::move(choice->then), member, indices),
-                    in_team(std::move(choice->otherwise), member, indices)}}};
+                    in_team(std::move(choice->then), member, size, indices),
+                    in_team(std::move(choice->otherwise), member, size, indices)}}};
       } else {
         part = guarded(-member, substitute({std::move(stmt)}, indices));
       }
@@ -106,7 +126,35 @@ class ThreadLowering {
     return code;
   }
 
+  /// A butterfly: each thread takes its term, and then combines with the thread 16, 8, 4, 2 and 1
+  /// away. The first stores the total. Without shuffles, it takes all the terms itself.
+  [[nodiscard]] Block reduce_across(For loop, const Dim& member) const {
+    const int team = loop.width;
+    if (!shuffles_ || team > kWarpSize || !std::has_single_bit<unsigned>(team) ||
+        !divide_exactly(thread_ - member, team) || !divide_exactly(thread_.extent(), team))
+      return guarded(-member, {{For{loop.index, LoopKind::kSerial, 0, std::move(loop.body)}}});
+
+    Store& sum = *common_sum(loop);
+    const Store whole = sum;
+    const DType dtype = whole.value.dtype();
+    const ScalarOp combiner = whole.combiner.value();
+    const auto part = std::make_shared<const Array>("part", Type{dtype, {1}}, Memory::kRegisters);
+    const auto iteration = [&](const Dim& index) {
+      return guarded(loop.index.extent() - 1 - index, substitute(loop.body, {{loop.index, index}}));
+    };
+    Block code = {{Store{part, 0, constant(identity_of(combiner, dtype).value()), std::nullopt}}};
+    sum = {part, 0, whole.value, std::nullopt};
+    std::ranges::move(iteration(member), std::back_inserter(code));
+    for (int distance = team / 2; distance > 0; distance /= 2)
+      code.push_back(
+          {Store{part, 0, {dtype, Shuffle{distance, team}, {load(part, {0})}}, combiner}});
+    sum = {whole.buffer, whole.index, load(part, {0}), combiner};
+    std::ranges::move(guarded(-member, iteration(0)), std::back_inserter(code));
+    return guarded(team - 1 - member, {{Allocate{part, std::move(code)}}});
+  }
+
   Symbol thread_;
+  bool shuffles_;
 };
 
 /// The arrays, other than private ones, that have been touched since the last barrier.
@@ -279,7 +327,7 @@ void lift_barriers(Block& block) {
 }
 
 /// Places arrays in shared memory, smallest first, while there is room. The rest go to scratch.
-std::vector<Buffer> assign_memory(std::vector<Buffer> arrays, int64_t room, Block& body) {
+std::vector<Buffer> assign_memory(std::vector<Buffer> arrays, int64_t& room, Block& body) {
   const auto bytes_of = [](const Buffer& array) {
     constexpr int64_t kWidestAccess = 16;
     const Dim bytes = ceil_div(array->type.bytes(), kWidestAccess) * kWidestAccess;
@@ -331,7 +379,7 @@ Function map_to_gpu(Function kernel, const DeviceInfo& device) {
 
   const int threads = threads_for(*task);
   const Symbol thread = Symbol::index("thread", threads);
-  ThreadLowering lowering(thread);
+  ThreadLowering lowering(thread, device.capability > 0);
   Block body = lowering.in_block(std::move(*task));
   make_private(body);
 
@@ -341,10 +389,13 @@ Function map_to_gpu(Function kernel, const DeviceInfo& device) {
     const Buffer registers = privatize(array, thread, body);
     (registers ? own : common).push_back(registers ? registers : array);
   }
-  common = assign_memory(std::move(common), device.shared_bytes, body);
+  int64_t room = device.shared_bytes;
+  common = assign_memory(std::move(common), room, body);
   BarrierPlacer(common).run(body);
   lift_barriers(body);
-  widen_accesses(body);
+  const bool has_tensor_cores = keep_tensor_cores(body, thread);
+  if (has_tensor_cores) pipeline_copies(body, common, room);
+  widen_accesses(body, /*copies_async=*/has_tensor_cores);
   *task = with_arrays(
       common, {{For{thread, LoopKind::kThread, threads, with_arrays(own, std::move(body))}}});
   return kernel;

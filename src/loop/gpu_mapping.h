@@ -10,7 +10,10 @@ namespace cinter::loop {
 ///  - An array whose elements each belong to one thread is in that thread's registers. The
 ///    block's other arrays are in shared memory as far as they fit, and otherwise in scratch.
 ///  - A barrier separates any two accesses that different threads may make to one element.
-///  - Every vector loop is one wide, aligned copy between a few registers and memory.
+///  - Every vector loop is one wide, aligned copy between a few registers and memory. Or it is one
+///    from global to shared memory, which may take until the next barrier.
+///  - Threads that combine values into one element do so by shuffles, where the device has those.
+///  - Every `Mma` is one instruction of the tensor cores.
 ///
 /// For example:
 ///
@@ -26,7 +29,11 @@ namespace cinter::loop {
 /// Replaces `array` in `body` with a per-thread register array, which it returns. Returns null, and
 /// changes nothing, if that is not possible.
 [[nodiscard]] Buffer privatize(const Buffer& array, const Symbol& thread, Block& body);
-/// Turns each vector loop into wide loads and stores around an unrolled loop.
-void widen_accesses(Block& body);
+/// Has loops stage their next operands early. It doubles those of the block's `arrays`, by at most
+/// `room` bytes in all.
+void pipeline_copies(Block& body, std::vector<Buffer>& arrays, int64_t room);
+/// Turns each vector loop into wide loads and stores around an unrolled loop. With `copies_async`,
+/// a plain copy to shared memory passes through no register.
+void widen_accesses(Block& body, bool copies_async);
 
 }  // namespace cinter::loop

@@ -40,6 +40,31 @@ class AccessVectorizer {
     return std::move(code_);
   }
 
+  /// `store` as copies that go straight from global to shared memory, if it is one of 16 bytes.
+  /// Where it pads, it stores the constant.
+  [[nodiscard]] std::optional<Block> as_async_copy(Store store) const {
+    if (store.combiner || store.buffer->memory != Memory::kShared ||
+        width_ * size_of(store.value.dtype()) != 16 || !is_wide(store.buffer, store.index))
+      return std::nullopt;
+    const Expr value = store.value;
+    if (const auto* read = value.as<Load>()) {
+      const bool is_plain =
+          read->buffer->memory == Memory::kGlobal && is_wide(read->buffer, read->indices.front());
+      return is_plain ? std::optional(Block{copy(store)}) : std::nullopt;
+    }
+    Conditions conditions;
+    if (!value.as<Choose>() || !value.operand(2).as<Constant>() ||
+        !assume(value.operand(0), true, conditions))
+      return std::nullopt;
+    store.value = value.operand(1);
+    std::optional<Block> code = as_async_copy(store);
+    if (!code || conditions.empty()) return code;
+    store.value = value.operand(2);
+    Dim least = conditions.front();
+    for (const Dim& condition : conditions) least = min(least, condition);
+    return Block{{If{least, *std::move(code), AccessVectorizer(*this).run(store)}}};
+  }
+
  private:
   struct Fetched {
     Load read;
@@ -124,18 +149,21 @@ Stmt lane_by_lane(const For& loop) {
 
 }  // namespace
 
-void widen_accesses(Block& body) {
+void widen_accesses(Block& body, bool copies_async) {
   Block code;
   for (Stmt& stmt : body) {
     const auto* loop = stmt.as<For>();
     if (loop == nullptr || loop->kind != LoopKind::kVector) {
-      for (Block* inner : blocks_in(stmt)) widen_accesses(*inner);
+      for (Block* inner : blocks_in(stmt)) widen_accesses(*inner, copies_async);
       code.push_back(std::move(stmt));
       continue;
     }
     const auto* store = loop->body.size() == 1 ? loop->body.front().as<Store>() : nullptr;
     if (store && loop->width > 1 && loop->index.extent() == loop->width) {
-      std::ranges::move(AccessVectorizer(*loop).run(*store), std::back_inserter(code));
+      AccessVectorizer vectorizer(*loop);
+      const std::optional<Block> copy =
+          copies_async ? vectorizer.as_async_copy(*store) : std::nullopt;
+      std::ranges::move(copy ? *copy : vectorizer.run(*store), std::back_inserter(code));
     } else {
       code.push_back(lane_by_lane(*loop));
     }

@@ -1,5 +1,6 @@
 #include "loop/legalize.h"
 
+#include <functional>
 #include <utility>
 
 #include "base/overloaded.h"
@@ -12,6 +13,12 @@ namespace {
 
 using enum DType;
 using enum ScalarOp;
+
+struct Abilities {
+  std::function<bool(const Mma&)> run_mma;
+  bool round_to_bf16 = false;
+  bool use_doubles = true;
+};
 
 Expr integer(DType dtype, int64_t value) { return constant(Scalar::from_int(dtype, value)); }
 Expr equal(const Expr& a, const Expr& b) { return apply(kEqual, {a, b}); }
@@ -32,7 +39,7 @@ Expr widen(const Expr& x) {
   return bitcast(apply(kShiftLeft, {cast(bitcast(x, kU16), kU32), integer(kU32, 16)}), kF32);
 }
 
-Expr convert(const Expr& x, DType dtype) {
+Expr convert(const Expr& x, DType dtype, const Abilities& can) {
   if (dtype == arithmetic_type(dtype)) return cast(widen(x), dtype);
   if (is_integer(arithmetic_type(dtype))) {
     Expr whole = cast(widen(x), kI32);
@@ -44,7 +51,7 @@ Expr convert(const Expr& x, DType dtype) {
   }
   const Expr single = x.dtype() == kF64 ? round_to_odd(x) : cast(widen(x), kF32);
   if (is_narrow(dtype)) return encode_narrow(single, dtype);
-  if (dtype == kF16) return cast(single, kF16);
+  if (dtype == kF16 || can.round_to_bf16) return cast(single, dtype);
   const auto high_half = [](const Expr& bits) {
     return apply(kShiftRight, {bits, integer(kU32, 16)});
   };
@@ -73,56 +80,73 @@ Expr shift(ScalarOp op, const Expr& x, const Expr& count) {
                                                : select(in_range, shifted, integer(dtype, 0));
 }
 
-Expr expand(ScalarOp op, std::vector<Expr> x) {
+bool has_doubles(const Expr& root) {
+  bool has = false;
+  visit(root, [&](const Expr& expr) { has |= expr.dtype() == kF64; });
+  return has;
+}
+
+Expr expand(ScalarOp op, std::vector<Expr> x, const Abilities& can) {
   const DType dtype = x.back().dtype();
   if (op == kSelect) return apply(op, std::move(x));
-  if (op == kFmaFtz) return expand(kFma, std::move(x));
-  if (op == kRelu) return expand(kMax, {x[0], integer(dtype, 0)});
+  if (op == kFmaFtz) return expand(kFma, std::move(x), can);
+  if (op == kRelu) return expand(kMax, {x[0], integer(dtype, 0)}, can);
   if (dtype != arithmetic_type(dtype)) {
     for (Expr& operand : x) operand = widen(operand);
-    const Expr result = expand(op, std::move(x));
-    return info(op).compares ? result : convert(result, dtype);
+    const Expr result = expand(op, std::move(x), can);
+    return info(op).compares ? result : convert(result, dtype, can);
   }
   if (!is_float(dtype)) {
     if (op == kDiv || op == kRem) return divide_integers(op, x[0], x[1]);
     if (op == kShiftLeft || op == kShiftRight) return shift(op, x[0], x[1]);
     return apply(op, std::move(x));
   }
+  if (dtype == kF32 && !can.use_doubles && !info(op).libm.empty()) {
+    const std::vector<Expr> any(x.size(), Expr(kF32, Variable{"x"}));
+    if (has_doubles(inline_math(op, any).value_or(call_libm(op, any))))
+      return {kF32, Call{std::string(info(op).libm) + "f"}, std::move(x)};
+  }
   if (dtype == kF32) {
     if (std::optional<Expr> polynomial = inline_math(op, x)) return *polynomial;
   }
   if (op == kSigmoid) {
     const Expr one = constant(dtype, 1);
-    const Expr e = expand(kExp, {-apply(kAbs, {x[0]})});
+    const Expr e = expand(kExp, {-apply(kAbs, {x[0]})}, can);
     return select(x[0] < constant(dtype, 0), e, one) / (one + e);
   }
   return info(op).libm.empty() ? apply(op, std::move(x)) : call_libm(op, std::move(x));
 }
 
-Expr legalize(const Expr& root) {
+Expr legalize(const Expr& root, const Abilities& can) {
   return rewrite(root, [&](const Expr& expr) {
     return match(
-        expr.form(), [&](const Apply& e) { return expand(e.op, expr.operands()); },
-        [&](const Cast&) { return convert(expr.operand(0), expr.dtype()); },
+        expr.form(), [&](const Apply& e) { return expand(e.op, expr.operands(), can); },
+        [&](const Cast&) { return convert(expr.operand(0), expr.dtype(), can); },
         [&](const auto&) { return expr; });
   });
 }
 
-void legalize(Block& block, const Target* cpu) {
+void legalize(Block& block, const Abilities& can) {
   for (Stmt& stmt : block) {
-    if (const auto* mma = stmt.as<Mma>(); mma && cpu && native_operands(*mma, *cpu)) continue;
+    if (const auto* mma = stmt.as<Mma>(); mma && can.run_mma(*mma)) continue;
     match(
-        stmt.form, [&](Store& s) { s.value = legalize(s.value); },
-        [&](Bind& s) { s.value = legalize(s.value); }, [](auto&) {});
-    for (Block* inner : blocks_in(stmt)) legalize(*inner, cpu);
+        stmt.form, [&](Store& s) { s.value = legalize(s.value, can); },
+        [&](Bind& s) { s.value = legalize(s.value, can); }, [](auto&) {});
+    for (Block* inner : blocks_in(stmt)) legalize(*inner, can);
   }
 }
 
 }  // namespace
 
 Function legalize(Function function, const Target* cpu) {
-  legalize(function.body, cpu);
+  legalize(function.body, {[&](const Mma& mma) { return cpu && native_operands(mma, *cpu); }});
   return function;
+}
+
+Function legalize(Function kernel, const DeviceInfo& gpu) {
+  legalize(kernel.body,
+           {[&](const Mma&) { return gpu.capability > 0; }, gpu.capability >= 80, gpu.has_doubles});
+  return kernel;
 }
 
 }  // namespace cinter::loop

@@ -12,4 +12,8 @@ namespace cinter::loop {
 /// An `Mma` that is one instruction on `cpu` stays as it is.
 [[nodiscard]] Function legalize(Function function, const Target* cpu = nullptr);
 
+/// The same for a kernel from `map_to_gpu`. It keeps a cast to bf16 where that is an instruction.
+/// Without doubles, a function that would use them is the device's own, on floats.
+[[nodiscard]] Function legalize(Function kernel, const DeviceInfo& gpu);
+
 }  // namespace cinter::loop

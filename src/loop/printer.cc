@@ -134,6 +134,7 @@ class Printer {
         [&](const Let& e) {
           return fmt::format("(let {} = {} in {})", names_.of(e.symbol), operands[0], operands[1]);
         },
+        [&](const Shuffle& e) { return call(fmt::format("shuffle<{}>", e.distance)); },
         [&](const Tuple&) { return call(""); },
         [&](const Field& e) { return fmt::format("{}.{}", operands[0], e.index); },
         [&](const Sum& e) {

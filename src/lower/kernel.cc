@@ -6,7 +6,7 @@
 #include "cost/attention.h"
 #include "fusion/compute_dag.h"
 #include "fusion/shared_axes.h"
-#include "lower/cpu/attention.h"
+#include "lower/attention.h"
 #include "lower/cpu/bands.h"
 #include "lower/cpu/block_matmul.h"
 #include "lower/cpu/tiling.h"

@@ -40,6 +40,10 @@ Block unrolled(std::string name, int64_t extent, const Body& body) {
   return extent == 1 ? body(0) : loop_of(LoopKind::kUnrolled, std::move(name), extent, body);
 }
 
+Block threads(int64_t width, const Dim& extent, const Body& body) {
+  return loop_of(LoopKind::kThread, "thread", extent, body, static_cast<int>(width));
+}
+
 Block vectorized(int64_t width, const Dim& extent, const Body& body) {
   return loop_of(LoopKind::kVector, "lane", extent, body, static_cast<int>(width));
 }
@@ -57,8 +61,7 @@ Block across(const Dim& extent, DType dtype, const Target& target, const Body& b
     constexpr int kThreads = 128;
     return loop_of(LoopKind::kSerial, "round", ceil_div(extent, kThreads), [&](const Dim& round) {
       const Body one = [&](const Dim& thread) { return body(round * kThreads + thread); };
-      return loop_of(LoopKind::kThread, "thread", min(extent - round * kThreads, kThreads), one,
-                     kThreads);
+      return threads(kThreads, min(extent - round * kThreads, kThreads), one);
     });
   }
   if (extent == 1) return body(0);
@@ -86,6 +89,11 @@ Block copies(int64_t count, const std::function<Block(int64_t)>& body) {
   Block all;
   for (int64_t i = 0; i < count; ++i) all = std::move(all) + body(i);
   return all;
+}
+
+Block when_at_most(const Dim& a, const Dim& b, Block body, Block otherwise) {
+  if (provably_le(a, b)) return body;
+  return {{loop::If{b - a, std::move(body), std::move(otherwise)}}};
 }
 
 Block when(const Expr& condition, Block body, Block otherwise) {

@@ -21,6 +21,8 @@ using Body = std::function<loop::Block(const Dim& index)>;
 [[nodiscard]] loop::Block serial(std::string name, const Dim& extent, const Body& body);
 [[nodiscard]] loop::Block parallel(std::string name, const Dim& extent, const Body& body);
 [[nodiscard]] loop::Block unrolled(std::string name, int64_t extent, const Body& body);
+/// The first `extent` of `width` threads of a GPU's block.
+[[nodiscard]] loop::Block threads(int64_t width, const Dim& extent, const Body& body);
 /// One vector of `width` lanes, of which the first `extent` are active.
 [[nodiscard]] loop::Block vectorized(int64_t width, const Dim& extent, const Body& body);
 /// As many vectors as cover `extent`, with no loop around them.
@@ -35,6 +37,8 @@ using Body = std::function<loop::Block(const Dim& index)>;
     const std::function<loop::Block(const Dim& first, const Dim& count)>& body);
 /// A copy of `body` for each index, which is then a constant.
 [[nodiscard]] loop::Block copies(int64_t count, const std::function<loop::Block(int64_t)>& body);
+[[nodiscard]] loop::Block when_at_most(const Dim& a, const Dim& b, loop::Block body,
+                                       loop::Block otherwise = {});
 /// Runs `body` if `condition` holds, a bool that no lane decides.
 [[nodiscard]] loop::Block when(const loop::Expr& condition, loop::Block body,
                                loop::Block otherwise = {});

@@ -5,6 +5,7 @@
 //     [1 1 1 | 1 1 1]  =>  [1 2 3 | 1 2 3]  =>  [1 2 3 | 4 5 6]
 //
 // A chunk then starts from just the value that ends the last, so sums of positive terms never fall.
+// On a GPU, a thread takes a chunk, and neighbouring threads take those of neighbouring lines.
 // If a chunk's own sum overflows, the line's may not, so that chunk is taken term by term.
 
 #include "lower/scan.h"
@@ -23,9 +24,13 @@ namespace {
 using loop::Block;
 using loop::Buffer;
 
+struct Chunking {
+  int64_t least;  ///< The terms in a chunk.
+  int64_t most;   ///< The chunks in a line.
+};
 /// A chunk takes about 15 µs, several times what it costs to wake a thread.
-constexpr int64_t kLeastChunk = 1 << 14;
-constexpr int64_t kMostChunks = 256;
+constexpr Chunking kOnACpu = {1 << 14, 256};
+constexpr Chunking kOnAGpu = {64, 4096};
 
 class Scanner {
  public:
@@ -50,8 +55,10 @@ class Scanner {
   /// Not for a product of floats, which a chunk may take to 0 or infinity where the line does not.
   /// Nor for f16 and bf16, whose chunks would be rounded before their ends are carried on.
   [[nodiscard]] bool has_few_long_lines() const {
-    return !target_.gpu && inner_ == 1 && provably_le(outer_ + 1, target_.cores) &&
-           !provably_le(length_, 2 * kLeastChunk) && wide_ == y_->type.dtype &&
+    constexpr int64_t kLinesThatFillAGpu = 1 << 15;
+    const bool are_few = target_.gpu ? !provably_le(kLinesThatFillAGpu, outer_ * inner_)
+                                     : inner_ == 1 && provably_le(outer_ + 1, target_.cores);
+    return are_few && !provably_le(length_, 2 * chunking_.least) && wide_ == y_->type.dtype &&
            !(combiner_ == ScalarOp::kMul && is_float(wide_));
   }
 
@@ -70,6 +77,10 @@ class Scanner {
     return allocating({total}, start(total, 0) + serial("along", count, next));
   }
 
+  [[nodiscard]] Dim origin_of(const Dim& line) const {
+    return floor_div(line, inner_) * length_ * inner_ + mod(line, inner_);
+  }
+
   [[nodiscard]] Block by_lines() const {
     return parallel("line", outer_, [&](const Dim& i) { return line(i * length_, length_); });
   }
@@ -77,10 +88,8 @@ class Scanner {
   [[nodiscard]] Block by_threads() const {
     constexpr int64_t kLinesInABlock = 128;
     return in_strips(outer_ * inner_, kLinesInABlock, [&](const Dim& first, const Dim& count) {
-      return across(count, wide_, target_, [&](const Dim& i) {
-        return line(floor_div(first + i, inner_) * length_ * inner_ + mod(first + i, inner_),
-                    length_);
-      });
+      return across(count, wide_, target_,
+                    [&](const Dim& i) { return line(origin_of(first + i), length_); });
     });
   }
 
@@ -103,22 +112,33 @@ class Scanner {
   }
 
   [[nodiscard]] GroupKernels by_chunks(const std::string& name) const {
-    const Dim chunk = max(ceil_div(length_, kMostChunks), kLeastChunk);
-    const Dim chunks = ceil_div(length_, chunk);
-    const Buffer ends = te::placeholder("ends", {wide_, {outer_ * kMostChunks}});
+    const Dim chunk = max(ceil_div(length_, chunking_.most), chunking_.least);
+    const Dim chunks = min(ceil_div(length_, chunk), chunking_.most);
+    const Dim lines = outer_ * inner_;
+    const Buffer ends = te::placeholder("ends", {wide_, {lines * chunks}});
     const auto each_chunk = [&](const Dim& skipped, const auto& body) {
-      return parallel("line", outer_, [&](const Dim& i) {
-        return parallel("chunk", max(chunks - skipped, 0), [&](const Dim& task) {
-          const Dim number = task + skipped;
-          return body(i * kMostChunks, number, i * length_ + number * chunk,
-                      min(length_ - number * chunk, chunk));
+      const auto take = [&](const Dim& i, const Dim& task) {
+        const Dim number = task + skipped;
+        return body(i * chunks, number, origin_of(i) + number * chunk * inner_,
+                    min(length_ - number * chunk, chunk));
+      };
+      const Dim tasks = max(chunks - skipped, 0);
+      if (target_.gpu) {
+        constexpr int64_t kThreads = 32;
+        return in_strips(lines * tasks, kThreads, [&](const Dim& first, const Dim& count) {
+          return threads(kThreads, count, [&](const Dim& t) {
+            return take(mod(first + t, lines), floor_div(first + t, lines));
+          });
         });
+      }
+      return parallel("line", lines, [&](const Dim& i) {
+        return parallel("chunk", tasks, [&](const Dim& task) { return take(i, task); });
       });
     };
-    const Block alone =
-        each_chunk(0, [&](const Dim& row, const Dim& number, const Dim& first, const Dim& count) {
-          return line(first, count) + assign(ends, row + number, at(y_, first + count - 1));
-        });
+    const Block alone = each_chunk(0, [&](const Dim& row, const Dim& number, const Dim& first,
+                                          const Dim& count) {
+      return line(first, count) + assign(ends, row + number, at(y_, first + (count - 1) * inner_));
+    });
     const Buffer carry = registers("carry", wide_, 1);
     const auto unless_overflowed = [&](const Dim& end, Block usual, Block by_terms) {
       if (combiner_ != ScalarOp::kAdd || !is_float(wide_)) return usual;
@@ -128,25 +148,26 @@ class Scanner {
       return when(is_finite(at(carry, 0)) & loop::apply(ScalarOp::kNot, {is_finite(at(ends, end))}),
                   std::move(by_terms), std::move(usual));
     };
-    const Block joined =
-        each_chunk(1, [&](const Dim& row, const Dim& number, const Dim& first, const Dim& count) {
-          const Body pass_over = [&](const Dim& earlier) {
-            const Body term = [&](const Dim& i) {
-              return accumulate(carry, 0, at(x_, first + (earlier - number) * chunk + i));
-            };
-            return unless_overflowed(row + earlier,
-                                     accumulate(carry, 0, at(ends, row + earlier), combiner_),
-                                     serial("term", chunk, term));
-          };
-          const Body add = [&](const Dim& i) {
-            return accumulate(y_, first + i, at(carry, 0), combiner_);
-          };
-          const Body again = [&](const Dim& i) { return step(carry, 0, first + i); };
-          return allocating({carry},
-                            start(carry, 0) + serial("earlier", number, pass_over) +
-                                unless_overflowed(row + number, across(count, wide_, target_, add),
-                                                  serial("term", count, again)));
-        });
+    const Block joined = each_chunk(1, [&](const Dim& row, const Dim& number, const Dim& first,
+                                           const Dim& count) {
+      const Body pass_over = [&](const Dim& earlier) {
+        const Body term = [&](const Dim& i) {
+          return accumulate(carry, 0, at(x_, first + ((earlier - number) * chunk + i) * inner_));
+        };
+        return unless_overflowed(row + earlier,
+                                 accumulate(carry, 0, at(ends, row + earlier), combiner_),
+                                 serial("term", chunk, term));
+      };
+      const Body add = [&](const Dim& i) {
+        return accumulate(y_, first + i * inner_, at(carry, 0), combiner_);
+      };
+      const Body again = [&](const Dim& i) { return step(carry, 0, first + i * inner_); };
+      const Block added =
+          target_.gpu ? serial("term", count, add) : across(count, wide_, target_, add);
+      return allocating({carry},
+                        start(carry, 0) + serial("earlier", number, pass_over) +
+                            unless_overflowed(row + number, added, serial("term", count, again)));
+    });
     const Dim& size = y_->type.size();
     return {{{{name + "_chunks", {x_, ends, y_}, sizes_in(alone), alone}, 2 * size},
              {{name, {x_, ends, y_}, sizes_in(joined), joined}, floor_div(size, 4)}},
@@ -155,6 +176,7 @@ class Scanner {
 
   ScalarOp combiner_;
   const Target& target_;
+  Chunking chunking_ = target_.gpu ? kOnAGpu : kOnACpu;
   DType wide_;
   Dim outer_;
   Dim length_;

@@ -5,9 +5,9 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "graph/library_call.h"
 #include "graph/rewriter.h"
 #include "graph/text.h"
-#include "host/registry.h"
 #include "ops/ops.h"
 #include "passes/cleanup.h"
 #include "passes/fuse.h"
@@ -76,14 +76,6 @@ std::vector<Value> expose_sums(const Subject& subject, const std::vector<Value>&
   return {results.end() - std::ssize(subject.sums), results.end()};
 }
 
-Region matmul_of(Value a, Value b, const std::string& source) {
-  Builder builder;
-  builder.set_source(source);
-  const std::vector<Value> operands = {builder.input("", a.type()), builder.input("", b.type())};
-  builder.output("", builder.emit(op::Dot{}, operands));
-  return std::make_shared<const Program>(std::move(builder).build());
-}
-
 class Inserter {
  public:
   Inserter(const Target& target, const fusion::KernelNames& names,
@@ -100,7 +92,7 @@ class Inserter {
       rewriter.keep(node);
       if (!fusion::is_group(node)) continue;
 
-      Subject subject = describe(node, rewriter.operands_of(node), prepares);
+      Subject subject = describe(program, node, prepares);
       std::vector<Value> results;
       for (const ValueId result : node.results) {
         const Program* body = subject.body.get();
@@ -118,13 +110,12 @@ class Inserter {
   }
 
  private:
-  [[nodiscard]] Subject describe(const Node& node, const std::vector<Value>& operands,
-                                 bool prepares) const {
+  [[nodiscard]] Subject describe(const Program& program, const Node& node, bool prepares) const {
     Subject subject;
     subject.prepares = prepares;
     subject.id = static_cast<int>(subjects_.size());
     subject.message = fmt::format("group {} differs from its own ops", subject.id);
-    subject.operands = operands.size();
+    subject.operands = node.operands.size();
     subject.kernel = name_of(node.op);
     if (const auto* fusion = node.as<op::Fusion>()) {
       subject.kernel = names_(*fusion->body);
@@ -133,8 +124,8 @@ class Inserter {
       subject.unfused = std::make_shared<const Program>(unfuse(*fusion->body, subject.sums));
     } else if (const auto* call = node.as<op::CustomCall>()) {
       subject.kernel = call->name;
-      subject.in_library = call->name == kLibraryGemm;
-      if (subject.in_library) subject.body = matmul_of(operands[0], operands[1], node.source);
+      subject.body = library_body(program, node);
+      subject.in_library = subject.body != nullptr;
     }
     if (subject.body) {
       subject.nodes = sources_of(*subject.body);

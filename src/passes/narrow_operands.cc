@@ -178,6 +178,10 @@ Program narrow_operands(const Program& program, const Target& target) {
     if (dtype != kI32 || !is_short(a.dtype()) || !is_short(b.dtype())) return {};
     if (!is_gemm)
       return node.as<op::Convolution>() ? on_operands_of({kU8, kI8}, program, node, a, b) : Value();
+    if (const auto& gpu = target.gpu;
+        gpu && (gpu->device.has_epilogues || gpu->tensor_core(kI8, kI8, kI32))) {
+      if (const Value sums = on_operands_of({kI8, kI8}, program, node, a, b)) return sums;
+    }
     for (const MmaInstruction* row : target.instructions) {
       // Only the kernel of a block matmul has operands of 4 bits.
       if (row->sum != kI32 || is_narrow(row->b)) continue;

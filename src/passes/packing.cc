@@ -57,6 +57,9 @@ class Packer {
       const Value x = rewriter[part];
       if (gathers && is_read_from_panels(x)) return x;
       if (gathers && tied_.contains(part)) return as_tied(part, x);
+      // A tensor core's register holds neighbouring terms of one column.
+      if (!gathers && !is_narrow && is_for_tensor_cores(node))
+        return ops::move_axis(in_memory(ops::move_axis(x, -1, -2)), -1, -2);
       if (gathers || target_.gpu) return is_narrow ? in_memory(x) : x;
       // A scale that all columns share has no panels.
       return x.shape().back() == 1 ? in_memory(x) : in_panels(node, x);
@@ -74,6 +77,12 @@ class Packer {
 
   [[nodiscard]] bool has_weights(const Node& node) const {
     return is_gemm(node) && fixed_[node.operands[1]] && !fixed_[node.operands[0]];
+  }
+
+  [[nodiscard]] bool is_for_tensor_cores(const Node& gemm) const {
+    const auto dtype = [&](ValueId value) { return program_.type(value).dtype; };
+    return target_.gpu && target_.gpu->tensor_core(dtype(gemm.operands[0]), dtype(gemm.operands[1]),
+                                                   dtype(gemm.results[0]));
   }
 
   [[nodiscard]] bool has_k_pack(const Node& node) const {

@@ -8,6 +8,7 @@
 #include "base/mapping.h"
 #include "base/signature.h"
 #include "base/watch.h"
+#include "graph/library_call.h"
 #include "host/assertion.h"
 #include "host/registry.h"
 #include "host/suppression.h"
@@ -160,7 +161,12 @@ class Evaluator {
   Tensors operator()(const op::Append& /*o*/) { return {append(in_[0], in_[1], in_[2], shape())}; }
 
   Tensors operator()(const op::CustomCall& o) {
-    if (o.name == kLibraryGemm) return (*this)(op::Dot{});
+    if (const std::optional<LibraryCall> library = LibraryCall::named(o.name)) {
+      std::vector<Type> types;
+      for (const Tensor& x : in_)
+        types.push_back({x.dtype(), {x.shape().begin(), x.shape().end()}});
+      return call(meaning_of(*library, types, o.results[0].dtype), in_, context_);
+    }
     if (o.name == kSuppress) {
       Tensors kept;
       for (const auto& result : o.results) kept.emplace_back(result.dtype, sizes(result.shape));

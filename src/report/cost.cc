@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "base/overloaded.h"
+#include "graph/library_call.h"
 #include "graph/views.h"
-#include "host/registry.h"
 
 namespace cinter::report {
 namespace {
@@ -36,7 +36,6 @@ double flops_of(const Node& node, const Sizes& sizes) {
   const auto of_matmul = [&] { return 2 * results * sizes.of(first.shape.back()); };
   return match(
       node.op, [&](const op::Dot&) { return of_matmul(); },
-      [&](const op::CustomCall& o) { return o.name == kLibraryGemm ? of_matmul() : 0; },
       [&](const op::Convolution& o) {
         double flops = of_matmul() / static_cast<double>(o.groups);
         for (const op::Window& window : o.windows) flops *= static_cast<double>(window.size);
@@ -82,6 +81,7 @@ Cost cost_of_body(const Program& body, const Bindings& bindings) {
 Cost cost_of(const GroupInfo& group, const Bindings& sizes) {
   const Node& node = *group.node;
   if (const auto* fusion = node.as<op::Fusion>()) return cost_of_body(*fusion->body, sizes);
+  if (const Region body = library_body(*group.program, node)) return cost_of_body(*body, sizes);
   const Sizes outer{*group.program, sizes};
   Cost cost{flops_of(node, outer), 0};
   for (const auto* values : {&node.operands, &node.results}) {

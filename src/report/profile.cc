@@ -46,6 +46,9 @@ class Stopwatch : public Executor {
     inner_->acquire(tensor, access);
   }
 
+  [[nodiscard]] int64_t workers(const Resolved& resolved) const override {
+    return inner_->workers(resolved);
+  }
   [[nodiscard]] bool can_reach(const Tensor& tensor) const override {
     return inner_->can_reach(tensor);
   }

@@ -1,7 +1,8 @@
 // Runs a plan's launches on a GPU. Commands are queued until the host needs a result, or the run
-// ends. When the same list of commands, addresses included, occurs a second time, it is captured
+// ends. When the same list of commands, addresses included, occurs a second time, it is recorded
 // (as a CUDA graph, on CUDA) and from then on replayed. So a model that is run repeatedly on the
-// same buffers pays for one replay, not for each launch.
+// same buffers pays for one replay, not for each launch. On a stream that its owner is capturing,
+// commands are only issued, and nothing may wait.
 
 #include <algorithm>
 #include <array>
@@ -14,7 +15,8 @@
 #include "base/memory_budget.h"
 #include "base/overloaded.h"
 #include "base/tensor.h"
-#include "host/registry.h"
+#include "host/library_call.h"
+#include "runtime/device_faults.h"
 #include "runtime/executor.h"
 
 namespace cinter {
@@ -38,7 +40,7 @@ struct CopyCommand {
   bool operator==(const CopyCommand&) const = default;
 };
 
-using Commands = std::vector<std::variant<LaunchCommand, CopyCommand, GemmCall>>;
+using Commands = std::vector<std::variant<LaunchCommand, CopyCommand, GemmCall, ConvolutionCall>>;
 
 void issue(const Commands& commands, Stream& stream) {
   for (const auto& command : commands) {
@@ -48,17 +50,10 @@ void issue(const Commands& commands, Stream& stream) {
           stream.launch({c.kernel, c.blocks, c.threads, c.buffers, c.sizes});
         },
         [&](const CopyCommand& c) { stream.copy(c.to, c.from, c.bytes, CopyDirection::kOnDevice); },
-        [&](const GemmCall& c) { stream.multiply(c); });
+        [&](const GemmCall& c) { stream.multiply(c); },
+        [&](const ConvolutionCall& c) { stream.convolve(c); });
   }
 }
-
-/// Where a kernel reports its first index out of range. Zeros stand for none.
-struct Fault {
-  std::int32_t site_plus_one;
-  int64_t index;
-  int64_t extent;
-  int64_t padding;
-};
 
 class DeviceExecutor : public Executor {
  public:
@@ -68,25 +63,36 @@ class DeviceExecutor : public Executor {
   /// A failed run may leave work in its stream, on memory that is about to be reused.
   ~DeviceExecutor() override {
     try {
-      if (stream_ != nullptr) stream_->synchronize();
+      if (stream_ != nullptr && !is_captured_) stream_->synchronize();
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken device does no more work.
     }
   }
 
   void begin(Stream* stream) override {
+    Outcome::deliver_unread();
+    is_captured_ = stream && stream->is_capturing();
     stream_ = stream ? stream : own_stream_.get();
     // The arena may still be in use, on another stream.
     if (unfinished_) stream_->wait(*unfinished_);
+    if (is_captured_) faults_ = nullptr;
   }
 
   void end(bool wait) override {
     flush();
     unfinished_ = nullptr;
     if (wait || stream_ == own_stream_.get()) {
+      expect_no_capture();
       stream_->synchronize();
+      deliver_outcome();
+    } else if (is_captured_) {
+      linkage_.captured->keep(std::exchange(scratch, {}).block);
+      linkage_.captured->keep(std::move(faults_));
+      causes_.clear();
     } else {
       unfinished_ = stream_->record();
-      linkage_.hazards->record(uses_, unfinished_);
+      const std::shared_ptr<Outcome> outcome = take_outcome(unfinished_);
+      linkage_.hazards->record(uses_, unfinished_, outcome);
+      if (outcome) Outcome::keep_until_read(outcome);
     }
     stream_ = nullptr;
     uses_.clear();
@@ -95,7 +101,20 @@ class DeviceExecutor : public Executor {
 
   void acquire(const Tensor& tensor, Hazards::Access access) override {
     if (!tensor.device()) return;
+    if (access == Hazards::Access::kRead)
+      std::ranges::copy(linkage_.hazards->outcomes_of(bytes_of(tensor)),
+                        std::back_inserter(causes_));
     linkage_.hazards->await(*stream_, uses_.emplace_back(Hazards::Use{bytes_of(tensor), access}));
+  }
+
+  [[nodiscard]] bool is_captured() const override { return is_captured_; }
+
+  /// A block runs one task after another, so scratch is only needed for those that run at once.
+  [[nodiscard]] int64_t workers(const Resolved& resolved) const override {
+    constexpr int64_t kBlocksInProcessor = 2;
+    return std::min(resolved.tasks, resolved.scratch_bytes == 0
+                                        ? kMaxDim
+                                        : kBlocksInProcessor * device_.info().processors);
   }
 
   [[nodiscard]] bool can_reach(const Tensor& tensor) const override {
@@ -110,18 +129,15 @@ class DeviceExecutor : public Executor {
       return;
     }
     flush();
-    stream_->copy(to.data(), from.data(), to.bytes(),
-                  to.device() ? CopyDirection::kToDevice : CopyDirection::kToHost);
+    const CopyDirection direction = to.device() ? CopyDirection::kToDevice : CopyDirection::kToHost;
+    expect_no_capture();
+    stream_->copy(to.data(), from.data(), to.bytes(), direction);
+    if (!to.device()) deliver_outcome();
   }
 
   void launch(const plan::Launch& launch, const Resolved& resolved) override {
     if (resolved.tasks == 0) return;
-    // A block runs one task after another, so scratch is only needed for those that run at once.
-    constexpr int64_t kBlocksInProcessor = 4;
-    const int64_t most =
-        resolved.scratch_bytes == 0 ? kMaxDim : kBlocksInProcessor * device_.info().processors;
-    const int64_t blocks = std::min(resolved.tasks, most);
-
+    const int64_t blocks = workers(resolved);
     const auto sizes = resolved.arguments.begin() + std::ssize(launch.buffers);
     LaunchCommand command{linkage_.kernels[launch.kernel],
                           blocks,
@@ -137,7 +153,8 @@ class DeviceExecutor : public Executor {
 
   void call(const plan::HostCall& call, std::span<const Tensor> operands,
             std::span<const Tensor> results) override {
-    if (call.name == kLibraryGemm) return multiply(operands[0], operands[1], results[0]);
+    if (const std::optional<LibraryCall> library = LibraryCall::named(call.name))
+      return call_library(*library, operands, results[0]);
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
     for (const auto tensors : {operands, results}) {
@@ -151,53 +168,80 @@ class DeviceExecutor : public Executor {
   }
 
  private:
-  static constexpr std::size_t kFaultSlots = 64;
-
   struct Recording {
     Commands commands;
     Stream::Work replay;  ///< Absent until the commands come a second time.
   };
 
-  void multiply(const Tensor& a, const Tensor& b, const Tensor& c) {
-    if (c.size() == 0) return;
-    // What cuBLAS recommends for Hopper.
-    constexpr int64_t kWorkspaceBytes = 32 << 20;
-    void* workspace = reserve_scratch(kWorkspaceBytes);
-    pending_.emplace_back(GemmCall{a.dtype(), a.shape()[0], b.shape()[1], a.shape()[1], a.data(),
-                                   b.data(), c.data(), linkage_.tf32, workspace, kWorkspaceBytes});
+  void call_library(const LibraryCall& call, std::span<const Tensor> operands, const Tensor& y) {
+    if (y.size() == 0) return;
+    const Tensor& a = operands[0];
+    const Tensor& b = operands[1];
+    const Epilogue epilogue{operands.size() > 2 ? operands[2].data() : nullptr, call.relu,
+                            y.dtype()};
+    const auto workspace = [&](int64_t bytes) {
+      MemoryBudget::charge(std::max<int64_t>(bytes - scratch.used, 0));
+      return reserve_scratch(bytes);
+    };
+    if (call.convolves) {
+      const auto sizes = [](const Tensor& x) {
+        return ConvolutionCall::Sizes{x.shape()[0], x.shape()[1], x.shape()[2], x.shape()[3]};
+      };
+      ConvolutionCall command{a.dtype(), sizes(a), sizes(b), sizes(y), call.strides, call.padding,
+                              a.data(),  b.data(), y.data(), epilogue, linkage_.tf32};
+      command.workspace = workspace(device_.workspace_bytes(command));
+      pending_.emplace_back(command);
+      return;
+    }
+    // What cuBLAS recommends.
+    const int64_t bytes = int64_t{device_.info().capability >= 90 ? 32 : 4} << 20;
+    pending_.emplace_back(GemmCall{a.dtype(), y.shape().end()[-2], y.shape().back(),
+                                   a.shape().back(), a.data(), b.data(), y.data(), linkage_.tf32,
+                                   workspace(bytes), bytes, y.rank() == 3 ? y.shape()[0] : 1,
+                                   call.is_b_transposed, epilogue});
   }
 
   void* reserve_scratch(int64_t bytes) {
-    if (bytes > scratch.capacity) flush();
+    if (bytes > scratch.capacity) {
+      flush();
+      if (is_captured_) linkage_.captured->keep(scratch.block);
+    }
     return scratch.resize(std::max(scratch.used, bytes), &device_);
   }
 
   void* fault_slot(const plan::Launch& launch) {
-    if (watched_.size() == kFaultSlots) flush();
-    if (!faults_) {
-      const std::array<Fault, kFaultSlots> none{};
-      faults_ = device_.allocate(sizeof none);
-      stream_->copy(faults_.get(), none.data(), sizeof none, CopyDirection::kToDevice);
-    }
-    watched_.push_back(&launch);
-    return static_cast<Fault*>(faults_.get()) + watched_.size() - 1;
+    if (!faults_) faults_ = std::make_unique<FaultSlots>(device_, *own_stream_, is_captured_);
+    if (faults_->is_full()) flush();
+    return faults_->slot_for(launch);
   }
 
   void flush() {
-    if (pending_.size() > 1) {
+    if (pending_.size() > 1 && !is_captured_) {
       replay_or_issue(std::exchange(pending_, {}));
     } else {
       issue(std::exchange(pending_, {}), *stream_);
     }
-    if (watched_.empty()) return;
-    std::vector<Fault> faults(watched_.size());
-    stream_->copy(faults.data(), faults_.get(), std::ssize(faults) * int64_t{sizeof(Fault)},
-                  CopyDirection::kToHost);
-    for (std::size_t i = 0; i < faults.size(); ++i) {
-      const Fault& f = faults[i];
-      if (f.site_plus_one != 0) report_fault(*watched_[i], f.site_plus_one - 1, f.index, f.extent);
-    }
-    watched_.clear();
+    if (faults_) faults_->collect(*stream_);
+  }
+
+  void expect_no_capture() const {
+    if (!is_captured_) return;
+    fail(
+        "a stream that is being captured can't wait for the host: every tensor must be on the "
+        "device, and the model may have no branch, loop, sort, custom call or size from data");
+  }
+
+  /// For when the host has just waited for the stream.
+  void deliver_outcome() {
+    if (const std::shared_ptr<Outcome> outcome = take_outcome(nullptr)) outcome->deliver();
+  }
+
+  /// Of the work since the last one. It is null where nothing can have gone wrong.
+  std::shared_ptr<Outcome> take_outcome(std::shared_ptr<Event> end) {
+    FaultSlots::Report report = faults_ ? faults_->take_report() : nullptr;
+    if (!report && causes_.empty()) return nullptr;
+    if (!report) report = [] { return std::nullopt; };
+    return std::make_shared<Outcome>(std::move(end), std::move(report), std::exchange(causes_, {}));
   }
 
   void replay_or_issue(Commands commands) {
@@ -224,8 +268,9 @@ class DeviceExecutor : public Executor {
   std::vector<Hazards::Use> uses_;
   Commands pending_;
   std::list<Recording> recordings_;  ///< The latest first.
-  std::shared_ptr<void> faults_;
-  std::vector<const plan::Launch*> watched_;  ///< The pending launch of each fault slot.
+  bool is_captured_ = false;
+  std::unique_ptr<FaultSlots> faults_;
+  std::vector<std::shared_ptr<Outcome>> causes_;  ///< Those of the runs that made its inputs.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "base/overloaded.h"
 #include "base/watch.h"
-#include "host/registry.h"
+#include "host/library_call.h"
 #include "runtime/host_calls.h"
 #include "runtime/weight_pool.h"
 
@@ -44,7 +44,7 @@ void Executable::link_host_calls(const plan::Block& block, const Judges& judges)
     match(
         instruction.form,
         [&](const plan::HostCall& call) {
-          if (call.name == kLibraryGemm && linkage_.device) return;
+          if (linkage_.device && LibraryCall::named(call.name)) return;
           const HostFunction judge = judges ? judges(call) : nullptr;
           linkage_.host_functions.emplace(&call,
                                           judge ? judge : host_function(call, linkage_.threads));

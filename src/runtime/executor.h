@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,18 @@
 
 namespace cinter {
 
+/// The memory of runs that callers have captured in graphs of their own. They may replay those at
+/// any time, so no other run gets it, and it lasts as long as the model.
+struct CapturedMemory {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<const void>> blocks;
+
+  void keep(std::shared_ptr<const void> block) {
+    const std::lock_guard lock(mutex);
+    blocks.push_back(std::move(block));
+  }
+};
+
 /// What the workspaces of one plan share, and never change.
 struct Linkage {
   std::shared_ptr<Device> device;  ///< Null for the CPU. The tensors below lie on it.
@@ -27,6 +40,7 @@ struct Linkage {
   std::vector<Tensor> prepared;
   std::shared_ptr<Recycler> recycler;
   std::shared_ptr<Hazards> hazards;  ///< Of the device.
+  std::shared_ptr<CapturedMemory> captured = std::make_shared<CapturedMemory>();
   int threads = 1;
   int64_t memory_limit = 0;  ///< As `Options::memory_limit`.
   bool tf32 = false;
@@ -57,6 +71,11 @@ class Executor {
   /// Declares that the work from here to `end` touches a tensor that other streams may touch too.
   virtual void acquire(const Tensor& /*tensor*/, Hazards::Access /*access*/) {}
 
+  /// Whether the stream that `begin` was given only records the work.
+  [[nodiscard]] virtual bool is_captured() const { return false; }
+  /// How many tasks of a launch run at once, each with scratch of its own.
+  [[nodiscard]] virtual int64_t workers(const Resolved& resolved) const = 0;
+
   /// Whether kernels can use the tensor in place, without a staging copy.
   [[nodiscard]] virtual bool can_reach(const Tensor& tensor) const = 0;
   /// Between tensors of the same bytes, each on the host or on the device.
@@ -71,6 +90,7 @@ class Executor {
 [[nodiscard]] std::unique_ptr<Executor> make_host_executor(const Linkage& linkage);
 [[nodiscard]] std::unique_ptr<Executor> make_device_executor(const Linkage& linkage);
 
+[[nodiscard]] std::string describe_fault(std::string_view site, int64_t index, int64_t extent);
 [[noreturn]] void report_fault(const plan::Launch& launch, int64_t site, int64_t index,
                                int64_t extent);
 

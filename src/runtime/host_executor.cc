@@ -97,6 +97,10 @@ class HostExecutor : public Executor {
   }
   void end(bool /*wait*/) override {}
 
+  [[nodiscard]] int64_t workers(const Resolved& /*resolved*/) const override {
+    return linkage_.threads;
+  }
+
   [[nodiscard]] bool can_reach(const Tensor& /*tensor*/) const override { return true; }
 
   void copy(const Tensor& to, const Tensor& from) override {
@@ -131,9 +135,12 @@ std::unique_ptr<Executor> make_host_executor(const Linkage& linkage) {
   return std::make_unique<HostExecutor>(linkage);
 }
 
+std::string describe_fault(std::string_view site, int64_t index, int64_t extent) {
+  return fmt::format("{}: index {} is out of range for an axis of size {}", site, index, extent);
+}
+
 void report_fault(const plan::Launch& launch, int64_t site, int64_t index, int64_t extent) {
-  fail("{}: index {} is out of range for an axis of size {}", launch.fault_sites.at(site), index,
-       extent);
+  fail("{}", describe_fault(launch.fault_sites.at(site), index, extent));
 }
 
 }  // namespace cinter

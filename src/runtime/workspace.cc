@@ -120,10 +120,22 @@ bool Workspace::advance(std::size_t count, Stream* stream) {
   deliver_outputs();
   executor_->end(/*wait=*/!is_over);
   outgrown_.clear();
+  if (executor_->is_captured()) leave_memory_to_the_capture();
   for (const plan::BufferId id : procedure_.output_buffers) {
     if (is_over) heap_[id] = {};
   }
   return !is_over;
+}
+
+void Workspace::leave_memory_to_the_capture() {
+  CapturedMemory& captured = *linkage_.captured;
+  captured.keep(std::exchange(arena_, {}).block);
+  for (auto* places : {&late_, &staged_}) {
+    for (Memory& place : *places) captured.keep(std::exchange(place, {}).block);
+  }
+  for (const plan::BufferId id : procedure_.output_buffers)
+    captured.keep(std::make_shared<Tensor>(heap_[id]));
+  is_bound_ = false;
 }
 
 void Workspace::validate(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
@@ -363,7 +375,7 @@ void Workspace::resolve(const plan::Launch& launch, LaunchState& state) {
   for (const auto size : std::span(sizes).subspan(3)) resolved.arguments.push_back(value_of(size));
   resolved.epoch = epoch_;
   usage_.scratch_bytes = std::max(usage_.scratch_bytes, resolved.scratch_bytes);
-  const int64_t scratch = resolved.scratch_bytes * linkage_.threads;
+  const int64_t scratch = resolved.scratch_bytes * executor_->workers(resolved);
   expect_room(std::max<int64_t>(scratch - executor_->scratch.used, 0));
 }
 

@@ -83,6 +83,7 @@ class Workspace {
   [[nodiscard]] int64_t value_of(Sizes::iterator size);
   void resolve(const plan::Launch& launch, LaunchState& state);
   void release_idle_memory();
+  void leave_memory_to_the_capture();
   void bind();
   void bind_cache_capacity();
   void scatter_in_place(const plan::Launch& launch, const plan::Cache& cache);

@@ -201,8 +201,15 @@ Dim invariant_bound(const Dim& extent, const Dim& whole) {
   // A larger bound only comes from the default range of symbols, and is far too loose.
   constexpr int64_t kLargestTile = 1 << 20;
   const int64_t most = range_of(extent).hi;
-  return most < std::min(range_of(whole).hi, kLargestTile) ? Dim(std::max<int64_t>(most, 0))
-                                                           : whole;
+  if (most < std::min(range_of(whole).hi, kLargestTile)) return std::max<int64_t>(most, 0);
+  // Ranges miss that the index cancels in a tile that is cut short: min(8i + 7, n) - 8i.
+  constexpr int64_t kLargestToProve = 256;
+  if (!provably_le(extent, kLargestToProve)) return whole;
+  int64_t bound = kLargestToProve;
+  for (int64_t step = bound / 2; step > 0; step /= 2) {
+    if (provably_le(extent, bound - step)) bound -= step;
+  }
+  return bound < range_of(whole).hi ? Dim(bound) : whole;
 }
 
 }  // namespace cinter::te

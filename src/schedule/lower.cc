@@ -296,6 +296,8 @@ class Lowering {
     const auto& [row, index, is_required] = request;
     if (body.empty() || (row->m == 1 && row->k > 1 && at.extent(index) != Dim(row->k))) return body;
     loop::Mma mma{std::string(row->name), std::move(body)};
+    // That can only be judged once loops have become threads.
+    if (row->is_warp_wide()) return block_of({std::move(mma)});
     const auto operands = operands_of(mma);
     const auto* why_not = std::get_if<std::string>(&operands);
     if (why_not == nullptr) return block_of({std::move(mma)});

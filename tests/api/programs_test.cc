@@ -253,7 +253,7 @@ TEST(CustomOps, CannotReachTheRuntimesOwnFunctionsUnchecked) {
   };
   EXPECT_THAT(refused(R"("sort", [f32[2]])"), HasSubstr("use the op 'sort'"));
   EXPECT_THAT(refused(R"("assert_true", [f32[2]])"), HasSubstr("use the op 'assert_true'"));
-  EXPECT_THAT(refused(R"(%x, "library_product", [f32[2, 2]])"), HasSubstr("expected 2 operands"));
+  EXPECT_THAT(refused(R"(%x, "library_product", [f32[2, 2]])"), HasSubstr("two matrices"));
   EXPECT_THAT(refused(R"(%x, %x, "library_product", [f32[1]])"), HasSubstr("two matrices"));
 }
 

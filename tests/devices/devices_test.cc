@@ -6,11 +6,13 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "api/tensors.h"
 #include "base/refusal.h"
 #include "cinter/cinter.h"
-#include "devices/mock_cuda/queue.h"
+#include "devices/programs.h"
 
 namespace cinter {
 namespace {
@@ -27,15 +29,6 @@ std::string lack(const std::function<void()>& action) {
     return error.kind() == Error::Kind::kResources ? error.what() : "(the wrong kind of error)";
   }
   return "(no error)";
-}
-
-/// Two kernels, and a weight.
-Program two_steps() {
-  Builder b;
-  const Value x = b.input("x", DType::kF32, {"rows", 4});
-  const Value scaled = x * 2 + b.parameter("w", vector_of<float>({1, 2, 3, 4}));
-  b.output("y", ops::sum(b.emit(op::Materialize{}, {scaled}), {0}));
-  return b.build();
 }
 
 class Devices : public ::testing::TestWithParam<const char*> {
@@ -159,14 +152,98 @@ TEST_P(Devices, ManyThreadsRunOneModel) {
 }
 
 TEST_P(Devices, AnIndexOutOfRangeNamesItsNode) {
-  const Model gather = compile(parse(R"(input %x: f32[3]  input %i: i64[2]
-      %y = gather(%x, %i, axis=0) from "lookup"  output %y)"),
-                               {.device = device});
-  const auto run = [&](int64_t i) {
-    return gather.run({{"x", vector_of<float>({5, 6, 7})}, {"i", vector_of<int64_t>({0, i})}})[0];
-  };
+  const Model gather = compile(lookup(), {.device = device});
+  const auto run = [&](int64_t i) { return gather.run(indices(i, nullptr))[0]; };
   EXPECT_THAT(refusal([&] { return run(3); }), HasSubstr("node 'lookup'"));
   EXPECT_THAT(values(run(-1)), ElementsAre(5, 7));
+}
+
+TEST_P(Devices, AnIndexOutOfRangeOnAStreamIsReportedWithItsOwnResults) {
+  const Model gather = compile(lookup(), {.device = device});
+  const Model negate =
+      compile(parse("input %x: f32[2]  %y = neg(%x)  output %y"), {.device = device});
+  const std::unique_ptr<Stream> stream = device->new_stream();
+  const NamedTensors good = indices(1, device);
+  const NamedTensors bad = indices(3, device);
+  const Tensor before = gather.run(good, {}, stream.get())[0];
+  const Tensor wrong = gather.run(bad, {}, stream.get())[0];
+  // A device that is quick has the error in time for the next run.
+  Tensor derived;
+  const std::string early =
+      refusal([&] { return derived = negate.run({{"x", wrong}}, {}, stream.get())[0]; });
+  EXPECT_THAT(derived.device() ? refusal([&] { return values(derived); }) : early,
+              HasSubstr("node 'lookup'"));
+  EXPECT_THAT(values(before), ElementsAre(5, 6));
+  EXPECT_THAT(refusal([&] { return values(wrong); }), HasSubstr("index 3 is out of range"));
+  EXPECT_THAT(values(gather.run(good, {}, stream.get())[0]), ElementsAre(5, 6));
+}
+
+TEST_P(Devices, AnErrorThatNobodyReadsComesFromTheNextRun) {
+  const Model gather = compile(lookup(), {.device = device});
+  const std::unique_ptr<Stream> stream = device->new_stream();
+  std::ignore = gather.run(indices(3, device), {}, stream.get());
+  stream->synchronize();
+  const auto run = [&] { return model.run({{"x", filled({1, 4}, 1)}})[0]; };
+  EXPECT_THAT(refusal(run), HasSubstr("an earlier run on a stream failed: node 'lookup'"));
+  EXPECT_THAT(values(run()), ElementsAre(3, 4, 5, 6));
+}
+
+TEST_P(Devices, TheChildOfAForkIsToldWhy) {
+  const pid_t child = fork();
+  if (child == 0) {
+    const std::string error = lack([&] { std::ignore = model.run({{"x", filled({1, 4}, 1)}}); });
+    model = compile(two_steps(), {.target = "reference"});
+    _exit(error.find("after a fork") == std::string::npos ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_P(Devices, TheMemoryLimitCountsTheScratchOfEveryBlock) {
+  // A row of exponentials is kept between its two passes, and is too long for shared memory.
+  const Program softmax = [] {
+    Builder b;
+    const Value x = b.input("x", DType::kF32, {"rows", 8});
+    b.output("y", ops::sum(ops::softmax(ops::matmul(x, b.input("w", DType::kF32, {8, "n"})), {-1}) *
+                               x.builder().input("z", DType::kF32, {"n"}),
+                           {-1}));
+    return b.build();
+  }();
+  const NamedTensors inputs = {{"x", filled({64, 8}, 0).to(device)},
+                               {"w", filled({8, 900}, 0).to(device)},
+                               {"z", filled({900}, 1).to(device)}};
+  const Model unlimited = compile(softmax, {.device = device});
+  std::ignore = unlimited.run(inputs);
+  const Stats stats = unlimited.stats();
+  ASSERT_GT(stats.scratch_bytes, 0);
+  const auto limited = [&](int64_t limit) {
+    return lack([&] {
+      std::ignore =
+          compile(softmax, {.device = device, .threads = 1, .memory_limit = limit}).run(inputs);
+    });
+  };
+  EXPECT_THAT(limited(stats.arena_bytes - 1), HasSubstr("memory limit"));
+  EXPECT_EQ(limited(stats.arena_bytes + 1024), "(no error)");
+}
+
+TEST(OpenCL, AKernelPastTheDevicesLimitsIsRefusedByName) {
+  const std::shared_ptr<Device> device = open_device("opencl");
+  const auto refused = [&](std::string_view attribute, int64_t floats, int arguments) {
+    std::string parameters;
+    for (int i = 0; i < arguments; ++i) parameters += fmt::format(", long n{}", i);
+    const auto module =
+        device->load(fmt::format("__kernel {} void greedy(__global float *y{}) {{ __local float "
+                                 "t[{}]; t[get_local_id(0)] = *y;"
+                                 "barrier(CLK_LOCAL_MEM_FENCE); *y = t[0]; }}",
+                                 attribute, parameters, floats));
+    return lack([&] { std::ignore = module->kernel("greedy"); });
+  };
+  EXPECT_EQ(refused("", 1, 1), "(no error)");
+  EXPECT_THAT(refused("__attribute__((reqd_work_group_size(65536, 1, 1)))", 1, 1),
+              HasSubstr("'greedy' needs 65536 threads"));
+  EXPECT_THAT(refused("", 1 << 26, 1), HasSubstr("bytes of local memory"));
+  EXPECT_THAT(refused("", 1, 600), HasSubstr("bytes of arguments"));
 }
 
 TEST_P(Devices, HalvesAccumulateInSingles) {
@@ -182,56 +259,20 @@ TEST_P(Devices, HalvesAccumulateInSingles) {
   }
 }
 
-/// How often `action` calls a function of the mock.
-long calls(const char* function, const std::function<void()>& action) {
-  const long before = mock_calls(function);
-  action();
-  return mock_calls(function) - before;
-}
-
-TEST(Cuda, ASteadyRunIsOneGraphWithNoAllocationCopyOrWait) {
-  const Model model = compile(two_steps(), {.target = "cuda"});
-  const std::unique_ptr<Stream> stream = model.device()->adopt_stream(nullptr);
-  const NamedTensors inputs = {{"x", filled({3, 4}, 1).to(model.device())}};
-  Tensor y;
-  const auto run = [&] { y = model.run(inputs, {}, stream.get())[0]; };
-  for (int i = 0; i < 4; ++i) run();
-  EXPECT_EQ(calls("cuGraphLaunch", run), 1);
-  for (const char* function : {"cuLaunchKernel", "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2",
-                               "cuMemcpyDtoDAsync_v2", "cuStreamSynchronize", "cuCtxSynchronize"})
-    EXPECT_EQ(calls(function, run), 0) << function;
-  stream->synchronize();
-  EXPECT_THAT(values(y), ElementsAre(9, 12, 15, 18));
-}
-
-TEST(Cuda, LargeProductsGoToTheLibraryAndRoundOnlyIfAsked) {
-  Builder b;
-  const Tensor w = tabulate({520, 512}, [](int64_t i) { return i % 7 - 3; });
-  b.output("y", ops::matmul(b.input("x", DType::kF32, {2, "rows", 520}), b.constant(w)) + 1);
-  const NamedTensors inputs = {{"x", tabulate({2, 3, 520}, [](int64_t i) { return i % 5; })}};
-  const Tensor expected = compile(b.build()).run(inputs)[0];
-  for (const bool tf32 : {false, true}) {
-    const Model model = compile(b.build(), {.target = "cuda", .tf32 = tf32});
-    const auto run = [&] { EXPECT_EQ(model.run(inputs)[0], expected); };
-    EXPECT_EQ(calls("tf32", [&] { EXPECT_EQ(calls("cublasLtMatmul", run), 1); }), tf32 ? 1 : 0);
-    run();
-    run();
-    EXPECT_EQ(model.run({{"x", filled({2, 0, 520}, 0)}})[0].size(), 0);
-  }
-}
-
 /// Another accelerator, which hands all its work to OpenCL.
 class Plugin : public Device {
  public:
-  [[nodiscard]] const DeviceInfo& info() const override { return inner_->info(); }
+  [[nodiscard]] const DeviceInfo& info() const override { return described; }
   std::shared_ptr<void> allocate(int64_t bytes) override { return inner_->allocate(bytes); }
   std::unique_ptr<Stream> new_stream() override { return inner_->new_stream(); }
   std::unique_ptr<DeviceModule> load(std::string_view source) override {
     ++modules;
+    if (!described.has_doubles) EXPECT_EQ(source.find("double"), std::string_view::npos);
     return inner_->load(source);
   }
 
   std::atomic<int> modules = 0;
+  DeviceInfo described = open_device("opencl")->info();
 
  private:
   std::shared_ptr<Device> inner_ = open_device("opencl");
@@ -245,6 +286,20 @@ TEST(AnotherDevice, PlugsIn) {
   EXPECT_THAT(
       refusal([&] { return model.run({{"x", filled({1, 4}, 1).to(open_device("cuda"))}}); }),
       HasSubstr("where the model does not run"));
+}
+
+TEST(AnotherDevice, NeedsDoublesOnlyForAModelThatHasThem) {
+  const auto device = std::make_shared<Plugin>();
+  device->described.has_doubles = false;
+  const Program floats = parse(R"(input %x: f32[2]  %s = sin(%x)  %p = pow(%x, %s)  %h = sinh(%p)
+      %y = exp(%h)  output %y)");
+  const NamedTensors inputs = {{"x", vector_of<float>({0.5, 1.25})}};
+  EXPECT_THAT(
+      values(compile(floats, {.device = device}).run(inputs)[0]),
+      ::testing::Pointwise(::testing::FloatNear(1e-5), values(compile(floats).run(inputs)[0])));
+  const Program doubles = parse("input %x: f64[2]  %y = neg(%x)  output %y");
+  EXPECT_THAT(lack([&] { std::ignore = compile(doubles, {.device = device}); }),
+              HasSubstr("computes in f64"));
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ class GuardingExecutor : public Executor {
 
   void begin(Stream* stream) override { inner_->begin(stream); }
   void end(bool wait) override { inner_->end(wait); }
+  [[nodiscard]] int64_t workers(const Resolved& /*resolved*/) const override { return 1; }
   [[nodiscard]] bool can_reach(const Tensor& /*tensor*/) const override { return true; }
   void copy(const Tensor& to, const Tensor& from) override { inner_->copy(to, from); }
   void call(const plan::HostCall& call, std::span<const Tensor> operands,

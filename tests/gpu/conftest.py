@@ -15,6 +15,7 @@ def pytest_addoption(parser):
     parser.addoption("--rehearse", action="store_true", help="CUDA is the mock")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     first, step = map(int, config.getoption("shard").split("/"))
     items[:] = items[first::step]

@@ -43,6 +43,7 @@ class Reading {
   /// 'w' and 'r' for stretches that write and read shared memory, and '|' for a barrier.
   std::string order;
   bool has_scratch = false;
+  int shuffles = 0;
 
  private:
   void read(const loop::Block& block, int lanes, bool is_divergent) {
@@ -67,6 +68,7 @@ class Reading {
             read(s.body, lanes, is_divergent);
           },
           [&](const loop::Store& s) {
+            if (s.value.as<loop::Shuffle>()) ++shuffles;
             for (const loop::Load& load : loop::loads_in(s.value))
               note(*load.buffer, load.indices.front(), lanes, false);
             note(*s.buffer, s.index, lanes, true);
@@ -76,6 +78,7 @@ class Reading {
             EXPECT_THAT(conditions_, SizeIs(0)) << "a barrier is in a branch";
             order += '|';
           },
+          [&](const loop::Bind& s) { read(s.body, lanes, is_divergent); },
           [](const auto&) { ADD_FAILURE() << "an unexpected statement"; });
     }
   }
@@ -163,8 +166,9 @@ TEST_F(GpuKernels, ARowIsReadOnceAndKeptInRegisters) {
   const Reading kernel = kernel_of(x * ops::rsqrt(ops::mean(x * x, {-1}, ops::kKeepDims) + 1e-6));
   EXPECT_THAT(kernel.global, AllOf(Each(is_wide()), ElementsAre(Field(&Access::writes, false),
                                                                 Field(&Access::writes, true))));
-  // Each level of the sum is written, waited for, and then read.
-  EXPECT_THAT(kernel.order, ::testing::MatchesRegex(R"(\|?w(r?w?)*(\|rw?)+\|r)"));
+  // Within a warp the sum takes shuffles. The warps' sums, the total and its root are then shared.
+  EXPECT_EQ(kernel.shuffles, 5);
+  EXPECT_EQ(kernel.order, "w|rw|rw|r");
 }
 
 TEST_F(GpuKernels, ColumnsAreSummedInTwoStages) {
@@ -202,6 +206,29 @@ TEST_F(GpuKernels, AttentionKeepsItsScoresOnTheChip) {
   EXPECT_THAT(kernel.global, AllOf(SizeIs(4), Each(is_wide())));
   EXPECT_THAT(kernel.order, Not(::testing::HasSubstr("||")));
   EXPECT_THAT(kernel.order, Contains('|'));
+}
+
+TEST_F(GpuKernels, SoItDoesAtAnyLength) {
+  const Dim n = Symbol("n");
+  const Value scores = ops::matmul(input({6, n, 64}), ops::transpose(input({6, n, 64}), {0, 2, 1}));
+  // Two kernels for a few rows, and one for many. None has scratch.
+  const std::vector<Reading> kernels =
+      kernels_of(ops::matmul(ops::softmax(scores, {-1}), input({6, n, 64})));
+  ASSERT_THAT(kernels, SizeIs(3));
+  EXPECT_THAT(kernels[2].global, AllOf(SizeIs(4), Each(is_wide())));
+  EXPECT_GT(kernels[2].shuffles, 0);
+}
+
+TEST(GpuScratch, HoldsOnlyABlocksOwnRows) {
+  const Symbol n("n");
+  Builder b;
+  const Value x = b.input("x", DType::kF32, {4, Dim(n), 64});
+  const Value scores = ops::matmul(x, ops::transpose(x, {0, 2, 1}));
+  b.output("y", ops::matmul(scores / ops::sum(scores, {-1}, ops::kKeepDims), x));
+  for (const loop::Function& kernel :
+       lower_to_loops(b.build(), typical_gpu("cuda").value(), {}).lowered.functions())
+    EXPECT_LE(evaluate(scratch_bytes(kernel.body), {{kernel.sizes.at(0), 4100}}),
+              3 * 32 * 4100 * 4);
 }
 
 TEST_F(GpuKernels, NoBarrierIsInABranchWhereTheRowsAreUnknown) {

@@ -65,7 +65,7 @@ TEST(GroupAttention, LeavesNoMatrixOfRowsByKeys) {
   EXPECT_FALSE(is_grouped(512, true));
   Target gpu;
   gpu.gpu.emplace();
-  EXPECT_FALSE(is_grouped(512, false, gpu));
+  EXPECT_TRUE(is_grouped(512, false, gpu));
 }
 
 }  // namespace

@@ -110,3 +110,30 @@ plan.bind("x", bound)
 for stream in 77, 78:
     plan.run(stream=stream)
 assert bound.streams == [1, 77, 78]
+
+
+class Particular(Foreign):
+    """As PyTorch's tensors are, which refuse unless their own device is the current one."""
+
+    def __dlpack__(self, *, stream=None):
+        current = ctypes.c_int()
+        mock.cuCtxGetDevice(ctypes.byref(current))
+        if current.value != self.__dlpack_device__()[1]:
+            raise BufferError("another device is the current one")
+        return super().__dlpack__(stream=stream)
+
+
+second = cinter.compile(model.program, target="cuda:1")
+y = second.run({"x": Particular(cinter.open_device("cuda:1").put(numbers))})["y"]
+assert y.__dlpack_device__() == (2, 1)
+np.testing.assert_array_equal(y.numpy(), -numbers)
+
+# An array that was lent is dropped for good, while its consumer's stream has yet to read it.
+lent = device.put(numbers)
+capsule, waits = lent.__dlpack__(stream=78), mock.mock_calls(b"cuCtxSynchronize")
+start_copy(seen, lent, 78)
+del lent, capsule
+device.empty([5])
+assert mock.mock_calls(b"cuCtxSynchronize") == waits
+finish(78)
+np.testing.assert_array_equal(seen.numpy(), numbers)

@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+import importlib.metadata
 import re
+import subprocess
 
 import cinter
 import pytest
@@ -19,7 +21,7 @@ def library():
 
 @functools.cache
 def assemble(source, architecture):
-    """Gives what the assembler says of each kernel."""
+    """Gives what the assembler says of each kernel, and their machine code."""
     nvrtc, program, size = library(), ctypes.c_void_p(), ctypes.c_size_t()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels.cu", 0, None, None)
     flags = [f"-arch={architecture}", "--fmad=false", "--std=c++17", "-w", "--ptxas-options=-v"]
@@ -28,9 +30,26 @@ def assemble(source, architecture):
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    code = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetCUBIN(program, code)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     assert status == 0, log.value.decode()
-    return log.value.decode()
+    return log.value.decode(), code.raw
+
+
+def census(source, architecture, folder):
+    """The most registers of a kernel, the bytes that all spill, and their instructions."""
+    log, code = assemble(source, architecture)
+    (folder / "kernels.cubin").write_bytes(code)
+    files = importlib.metadata.files("nvidia-cuda-cuobjdump")
+    tool = next(file.locate() for file in files if file.name == "cuobjdump")
+    listing = subprocess.check_output([tool, "-sass", folder / "kernels.cubin"], text=True)
+    return {
+        "registers": max(map(int, re.findall(r"Used (\d+) registers", log))),
+        "spills": sum(map(int, re.findall(r"(\d+) bytes spill stores", log))),
+        "instructions": len(re.findall(r"/\*[0-9a-f]{4,}\*/ +(?!NOP)\S", listing)),
+    }
 
 
 def spills(programs, architectures=ARCHITECTURES, **options):
@@ -46,7 +65,7 @@ def spills(programs, architectures=ARCHITECTURES, **options):
     found = {}
     for architecture in architectures:
         pattern = r"properties for of_(\d+)_(k\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill"
-        kernels = re.findall(pattern, assemble(whole, architecture))
+        kernels = re.findall(pattern, assemble(whole, architecture)[0])
         assert len(kernels) == whole.count("__global__")
         for i, name, stack, spilled in kernels:
             # CUDA's own sin, cos and tan keep a table there, for huge arguments.

@@ -16,11 +16,12 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 
 from cinter._core import Error, _expect_consistent
 from cinter._load import _convert, _Options
+from cinter._torch import gpu
 from cinter._torch.call import CompiledPart
 from cinter._torch.decompositions import decompositions
 from cinter._torch.idle_memory import releasing_afterwards
 from cinter._torch.partition import partition, survey
-from cinter._torch.precision import expect_layers, is_whole_model, refuse_training
+from cinter._torch.precision import expect_layers, is_whole_model, lowers_precision, refuse_training
 from cinter._torch.translate import describe, example_of
 
 # These choose a model's inputs and outputs, which here are PyTorch's to choose.
@@ -65,7 +66,14 @@ class _Compiler:
     def for_inference(self, module: GraphModule, _: object) -> Callable[..., Any]:
         compiled, refused = survey(module.graph)
         self._warn(refused)
-        weights = _weights_of(module)
+        # No mark on a device's storage proves it unchanged, so there weights are plain inputs.
+        is_on_gpu = gpu.target_of(gpu.device_of(module.graph.nodes)) is not None
+        if is_on_gpu and lowers_precision(self.options):
+            raise Error(
+                "the option 'precision' can't take effect on CUDA tensors: use module.half() or "
+                "autocast, or cinter.from_torch with target='cuda'"
+            )
+        weights = set() if is_on_gpu else _weights_of(module)
         expect_layers(module, compiled, weights, self.options, self.is_whole_model)
         return self._compile(module, compiled, refused, weights)
 

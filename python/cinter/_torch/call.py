@@ -14,7 +14,7 @@ from torch.fx import Node
 
 from cinter._core import Builder, Error, Value, _Guest, ops
 from cinter._load import _Options, compile
-from cinter._torch import idle_memory
+from cinter._torch import gpu, idle_memory
 from cinter._torch.failures import are_sound, cause_of, is_limit_or_fault
 from cinter._torch.layouts import likely_shape, order_of
 from cinter._torch.part import Part
@@ -43,10 +43,10 @@ _Key = tuple[int, ...]
 Feed = Callable[[Sequence[Any]], Tensor]
 
 
-def _feed(place: int, example: object) -> Feed:
+def _feed(place: int, example: object, device: torch.device) -> Feed:
     """What makes a dense tensor of an argument. It copies only one that has gaps or repeats."""
     if (dtype := number_dtype(example)) is not None:
-        return lambda arguments: torch.tensor(arguments[place], dtype=dtype, device="cpu")
+        return lambda arguments: torch.full((), arguments[place], dtype=dtype, device=device)
     assert isinstance(example, Tensor)
     order = order_of(example)
     if order == sorted(order):
@@ -54,8 +54,8 @@ def _feed(place: int, example: object) -> Feed:
     return lambda arguments: arguments[place].permute(order).contiguous()
 
 
-def _feed_of_symbol(place: int) -> Feed:
-    return lambda arguments: torch.empty((0, arguments[place]), dtype=torch.uint8, device="cpu")
+def _feed_of_symbol(place: int, device: torch.device) -> Feed:
+    return lambda arguments: torch.empty((0, arguments[place]), dtype=torch.uint8, device=device)
 
 
 class _Compilation:
@@ -71,7 +71,12 @@ class _Compilation:
     ) -> None:
         self.watch = watch
         self._feeds: list[Feed] = []
-        translator = Translator(Sizes(), self._random_key)
+        self._device = gpu.device_of([*part.inputs, *part.nodes])
+        target = gpu.target_of(self._device)
+        if target and options.get("target", "cuda") not in ("cuda", target):
+            raise Error(f"the option 'target' is {options['target']!r}, for tensors on {target}")
+        options = {**options, "target": target} if target else options
+        translator = Translator(Sizes(), self._random_key, self._device)
         builder, values = translator.builder, translator.values
         # The watch vouches for the weights' memory in each run, but a callback may keep a program.
         in_place = not options.get("passes") and not options.get("dump")
@@ -83,12 +88,12 @@ class _Compilation:
             example = example_of(node)
             order = order_of(example) if isinstance(example, Tensor) else None
             values[node] = translator.input(node.name, example, order)
-            self._feeds.append(_feed(place, example))
+            self._feeds.append(_feed(place, example, self._device))
             if isinstance(example, Tensor) and order and (shape := likely_shape(example, order)):
                 likely_shapes[node.name] = shape
         for place, symbol in enumerate(part.symbols, len(part.inputs)):
             builder.input(f"size {symbol}", "u8", [0, translator.sizes(symbol)])
-            self._feeds.append(_feed_of_symbol(place))
+            self._feeds.append(_feed_of_symbol(place, self._device))
         for node in part.nodes:
             translator.add(node)
         orders = [order_of(example_of(node)) for node in part.outputs]
@@ -98,16 +103,20 @@ class _Compilation:
         # A new graph often takes the place of an old one, whose arena and outputs would lie idle.
         idle_memory.release_all()
         options = keeping_by_weights(options, {part.inputs[i].name: arguments[i] for i in frozen})
-        self._model = compile(program, likely_shapes=likely_shapes, **options_for(program, options))
+        options = {**options_for(program, options), "likely_shapes": likely_shapes}
+        self._model = compile(program, **options)
         self._guest = _Guest(self._model, orders, *_OPENMP)
+        self._on_gpu = gpu.DeviceCall(self._model, part, orders, self._device) if target else None
         idle_memory.models.add(self._model)
 
     def _random_key(self, builder: Builder) -> Value:
         """Each run draws it from PyTorch's generator, so that `manual_seed` settles it."""
-        self._feeds.append(lambda _: torch.randint(2**63 - 1, (), device="cpu"))
+        self._feeds.append(lambda _: torch.randint(2**63 - 1, (), device=self._device))
         return ops.bitcast(builder.input("random key", "i64", []), "u64")
 
     def run(self, arguments: Sequence[Any]) -> list[Tensor]:
+        if self._on_gpu:
+            return self._on_gpu.run(arguments, [feed(arguments) for feed in self._feeds])
         capsules = [_to_dlpack(feed(arguments)) for feed in self._feeds]
         return list(map(_from_dlpack, self._guest.run(capsules)))
 

@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from cinter._core import _composites as composites
 from cinter._torch.failures import cause_of, is_limit_or_fault
+from cinter._torch.gpu import device_of
 from cinter._torch.layouts import fills_its_storage
 from cinter._torch.part import Part
 from cinter._torch.rules import aten
@@ -43,7 +44,7 @@ def survey(graph: Graph) -> tuple[set[Node], dict[Node, str]]:
 
     The one way to tell is to try, so no second list of what each rule takes can fall behind.
     """
-    translator = Translator(Sizes(), composites.fresh_key)
+    translator = Translator(Sizes(), composites.fresh_key, device_of(graph.nodes))
     compiled: set[Node] = set()
     refused: dict[Node, str] = {}
     for node in graph.nodes:

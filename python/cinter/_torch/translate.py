@@ -20,6 +20,8 @@ from cinter._torch.layouts import Order, from_memory, is_dense, order_of
 from cinter._torch.rules import F32, RULES, Results, Site, UnsupportedError, dtype_of, widened
 from cinter._torch.sizes import Sizes, is_size
 
+CPU = torch.device("cpu")
+
 _NUMBERS = {
     (bool, torch.SymBool): torch.bool,
     (int, torch.SymInt): torch.int64,
@@ -49,8 +51,14 @@ def source_of(node: Node) -> str:
 
 
 class Translator:
-    def __init__(self, sizes: Sizes, make_key: Callable[[Builder], Value]) -> None:
-        """`make_key` gives the key of all random numbers, and is called once if there are any."""
+    def __init__(
+        self, sizes: Sizes, make_key: Callable[[Builder], Value], device: torch.device = CPU
+    ) -> None:
+        """`make_key` gives the key of all random numbers, and is called once if there are any.
+
+        It takes only tensors that lie on `device`.
+        """
+        self._device = device
         self.builder = Builder()
         self.sizes = sizes
         self.values: dict[Node, Any] = {}
@@ -63,7 +71,7 @@ class Translator:
             return Type(dtype_of(dtype), [])
         if not isinstance(example, torch.Tensor):
             raise UnsupportedError(f"on a {type(example).__name__}")
-        if example.device.type != "cpu":
+        if example.device != self._device:
             raise UnsupportedError(f"on {example.device.type}")
         if example.layout != torch.strided or example.is_neg():
             raise UnsupportedError("on a sparse or lazily negated tensor")
@@ -88,7 +96,7 @@ class Translator:
                 laid_out = Type(type.dtype, [type.shape[axis] for axis in order])
                 value = _parameter_at(self.builder, name, laid_out, tensor.const_data_ptr())
             else:
-                value = self.builder.parameter(name, tensor.detach().permute(order))
+                value = self.builder.parameter(name, tensor.detach().cpu().permute(order))
             return from_memory(value, order)
 
     def add(self, node: Node) -> None:

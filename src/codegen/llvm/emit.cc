@@ -361,6 +361,7 @@ class Emitter : ControlFlow {
         [&](const loop::Let& e) { return let(e.symbol, x[0], x[1]); },
         [&](const loop::Sum& e) { return sum(x[0], e.index); },
         [](const loop::Tuple&) -> Value* { fail("a function can't hold a tuple"); },
+        [](const loop::Shuffle&) -> Value* { fail("only a GPU's threads can shuffle"); },
         [](const loop::Field&) -> Value* { fail("a function can't hold a tuple"); });
     return values_[expr.identity()] = result;
   }

@@ -11,6 +11,7 @@
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "codegen/source/ptx.h"
 
 namespace cinter::source_backend {
 namespace {
@@ -191,8 +192,15 @@ Code print_cast(Prelude& prelude, const Code& x, DType from, DType to) {
   const auto helper = [&](std::string_view body) {
     return prelude.call(cast_helper(from, to, body), {x});
   };
-  if (from == kF16) return helper(kWidenHalf);
-  if (to == kF16) return helper(kRoundToHalf);
+  const bool is_opencl = prelude.dialect.is_opencl;
+  if (prelude.dialect.has_ptx && (from == kF16 || to == kF16 || to == kBF16))
+    return ptx::convert(prelude, x, from, to);
+  if (from == kF16)
+    return helper(is_opencl ? "return vload_half(0, (const half *)&a);" : kWidenHalf);
+  if (to == kF16) {
+    return helper(is_opencl ? "uint16_t x;\n  vstore_half_rte(a, 0, (half *)&x);\n  return x;"
+                            : kRoundToHalf);
+  }
   if (to == kBool) return {x.enclosed() + " != 0", true};
   if (is_float(from) && !is_float(to)) return helper(saturate(prelude, from, to));
   return {fmt::format("({}){}", type_name(to), x.enclosed())};

@@ -75,8 +75,10 @@ typedef ulong uint64_t;
 
 const Dialect& c_dialect() { return kC; }
 
-const Dialect& gpu_dialect(DeviceInfo::Dialect which) {
-  return which == DeviceInfo::Dialect::kCuda ? kCuda : kOpenCL;
+Dialect gpu_dialect(const DeviceInfo& device) {
+  Dialect dialect = device.dialect == DeviceInfo::Dialect::kCuda ? kCuda : kOpenCL;
+  dialect.has_ptx = !dialect.is_opencl && device.capability > 0;
+  return dialect;
 }
 
 std::string_view c_abi() {

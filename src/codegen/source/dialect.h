@@ -23,12 +23,13 @@ struct Dialect {
   std::string_view exchange = {};  ///< Compares and swaps an int32, atomically.
   /// A buffer comes as a memory object and an offset, and math functions take either float type.
   bool is_opencl = false;
+  bool has_ptx = false;
 
   [[nodiscard]] bool is_gpu() const { return !kernel.empty(); }
 };
 
 [[nodiscard]] const Dialect& c_dialect();
-[[nodiscard]] const Dialect& gpu_dialect(DeviceInfo::Dialect which);
+[[nodiscard]] Dialect gpu_dialect(const DeviceInfo& device);
 
 /// `KernelCall` in C. It is guarded, so that a source file and any headers can meet.
 [[nodiscard]] std::string_view c_abi();

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "codegen/source/arithmetic.h"
+#include "codegen/source/ptx.h"
 
 namespace cinter::source_backend {
 namespace {
@@ -90,6 +91,13 @@ Code Expressions::compute(const Expr& expr) {
       },
       [&](const loop::Let& e) { return let(expr, e.symbol); },
       [&](const loop::Sum& e) { return sum(x[0], e.index); },
+      [&](const loop::Shuffle& e) {
+        // Kernels that were mapped for CUDA can be read as OpenCL too.
+        if (prelude_.dialect.is_opencl)
+          return call("sub_group_shuffle_xor", {value(x[0]), {std::to_string(e.distance)}});
+        if (!prelude_.dialect.has_ptx) fail("only a GPU's threads can shuffle");
+        return ptx::shuffle(prelude_, value(x[0]), dtype, e);
+      },
       [](const loop::Tuple&) -> Code { fail("a function can't hold a tuple"); },
       [](const loop::Field&) -> Code { fail("a function can't hold a tuple"); });
 }

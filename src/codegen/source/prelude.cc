@@ -101,8 +101,9 @@ Code Prelude::check(const Code& index, const Code& extent, int site) {
       dialect.is_gpu()
           ? fmt::format(
                 "if ({}(({}int32_t *)fault, 0, site + 1) == 0) {{\n    fault[1] = index;\n"
-                "    fault[2] = extent;\n  }}",
-                dialect.exchange, dialect.global)
+                "    fault[2] = extent;\n  }}{}",
+                dialect.exchange, dialect.global,
+                dialect.has_ptx ? "\n  if (fault[3] != 0) __trap();" : "")
           : "call->fault_site = site;\n  call->fault_index = index;\n  call->fault_extent = "
             "extent;";
   const std::string slot = dialect.is_gpu() ? fmt::format("{}int64_t *fault", dialect.global)

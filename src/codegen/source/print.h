@@ -24,6 +24,6 @@ namespace cinter::source_backend {
 /// report a fault, and its sizes. A block runs every task whose number equals its own modulo the
 /// count of blocks.
 [[nodiscard]] std::string print_gpu(std::span<const loop::Function> kernels,
-                                    DeviceInfo::Dialect dialect);
+                                    const DeviceInfo& device);
 
 }  // namespace cinter::source_backend

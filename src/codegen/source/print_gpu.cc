@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/dim_bounds.h"
+#include "base/error.h"
 #include "codegen/source/print.h"
 #include "codegen/source/statements.h"
 #include "loop/gpu_mapping.h"
@@ -36,12 +37,23 @@ DType index_dtype(const loop::Function& kernel) {
   return narrow ? DType::kI32 : DType::kI64;
 }
 
+void expect_no_doubles(const loop::Function& kernel, const DeviceInfo& device) {
+  visit_expressions(kernel.body, [&](const loop::Expr& expr) {
+    if (expr.dtype() != DType::kF64) return;
+    throw Error(fmt::format("the kernel '{}' computes in f64, which the device '{}' lacks",
+                            kernel.name, device.name),
+                Error::Kind::kResources);
+  });
+}
+
 std::string print_kernel(loop::Function kernel, Prelude& prelude) {
   const Dialect& dialect = prelude.dialect;
   Statements out(prelude, index_dtype(kernel), "scratch");
   std::set<loop::Buffer> written;
   std::vector<loop::Buffer> shared;
+  bool has_barrier = false;
   visit(kernel.body, [&](const loop::Stmt& stmt) {
+    has_barrier |= stmt.as<loop::Barrier>() != nullptr;
     if (const auto* store = stmt.as<loop::Store>()) written.insert(store->buffer);
     const auto* allocation = stmt.as<loop::Allocate>();
     if (allocation && allocation->buffer->memory == loop::Array::Memory::kShared)
@@ -50,19 +62,25 @@ std::string print_kernel(loop::Function kernel, Prelude& prelude) {
 
   std::vector<std::string> parameters;
   std::vector<std::string> pointers;
-  const auto take = [&](const std::string& type, const std::string& name) {
-    if (!dialect.is_opencl)
-      return parameters.push_back(fmt::format("{} *__restrict__ {}", type, name));
+  // `restrict` promises that nothing else writes there, and another thread counts. A compiler may
+  // then move the access past a barrier.
+  const auto take = [&](const std::string& type, const std::string& name, bool is_restricted) {
+    if (!dialect.is_opencl) {
+      return parameters.push_back(
+          fmt::format("{} *{}{}", type, is_restricted ? "__restrict__ " : "", name));
+    }
     parameters.push_back(fmt::format("__global char *{0}_object, int64_t {0}_offset", name));
-    pointers.push_back(fmt::format(
-        "__global {0} *restrict {1} = (__global {0} *)({1}_object + {1}_offset);", type, name));
+    pointers.push_back(
+        fmt::format("__global {0} *{2}{1} = (__global {0} *)({1}_object + {1}_offset);", type, name,
+                    is_restricted ? "restrict " : ""));
   };
   for (const loop::Buffer& buffer : kernel.buffers) {
-    take((written.contains(buffer) ? "" : "const ") + stored_type_name(buffer->type.dtype),
-         out.names.declare(buffer.get(), 'b'));
+    const bool is_written = written.contains(buffer);
+    take((is_written ? "" : "const ") + stored_type_name(buffer->type.dtype),
+         out.names.declare(buffer.get(), 'b'), !is_written || !has_barrier);
   }
-  take("char", "all_scratch");
-  take("int64_t", "fault");
+  take("char", "all_scratch", false);
+  take("int64_t", "fault", false);
   for (const Symbol& size : kernel.sizes)
     parameters.push_back("int64_t " + out.names.declare(size.atom().get(), 'n'));
 
@@ -92,11 +110,15 @@ std::string print_kernel(loop::Function kernel, Prelude& prelude) {
 
 }  // namespace
 
-std::string print_gpu(std::span<const loop::Function> kernels, DeviceInfo::Dialect dialect) {
-  Prelude prelude(gpu_dialect(dialect));
+std::string print_gpu(std::span<const loop::Function> kernels, const DeviceInfo& device) {
+  const Dialect dialect = gpu_dialect(device);
+  Prelude prelude(dialect);
   std::string definitions;
-  for (const loop::Function& kernel : kernels)
-    definitions += "\n" + print_kernel(legalize(kernel), prelude);
+  for (const loop::Function& kernel : kernels) {
+    const loop::Function legal = legalize(kernel, device);
+    if (!device.has_doubles) expect_no_doubles(legal, device);
+    definitions += "\n" + print_kernel(legal, prelude);
+  }
   return prelude.text() + definitions;
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "codegen/source/ptx.h"
 #include "loop/polling.h"
 
 namespace cinter::source_backend {
@@ -23,6 +24,14 @@ Expr stored_value(const loop::Store& s) {
   if (s.contracts && is_float(old.dtype()) && root && root->op == ScalarOp::kMul)
     return loop::apply(ScalarOp::kFma, {s.value.operand(0), s.value.operand(1), old});
   return loop::apply(*s.combiner, {s.value, old});
+}
+
+bool is_async_copy(const loop::Stmt& stmt) {
+  const auto* loop = stmt.as<loop::For>();
+  if (loop == nullptr || loop->kind != loop::LoopKind::kVector) return false;
+  const loop::Store& store = *loop->body.front().as<loop::Store>();
+  return store.buffer->memory == Memory::kShared &&
+         store.value.as<loop::Load>()->buffer->memory == Memory::kGlobal;
 }
 
 }  // namespace
@@ -61,9 +70,14 @@ void Statements::print(const loop::Store& s) {
 void Statements::print(const loop::For& s) {
   ensure(s.kind != loop::LoopKind::kParallel, "a parallel loop is not outermost");
   if (prelude_.dialect.is_gpu()) {
-    if (s.kind == loop::LoopKind::kVector) return print_wide_copy(s);
-    if (s.kind == loop::LoopKind::kThread)
-      return values.bind(s.index, {std::string(prelude_.dialect.thread)}, [&] { print(s.body); });
+    if (s.kind == loop::LoopKind::kVector && (prelude_.dialect.has_ptx || !is_async_copy({s})))
+      return print_wide_copy(s);
+    if (s.kind == loop::LoopKind::kThread) {
+      thread_ = s.index;
+      loop::Block body = s.body;
+      visit(body, [&](const loop::Stmt& stmt) { copies_async_ |= is_async_copy(stmt); });
+      return values.bind(s.index, {std::string(prelude_.dialect.thread)}, [&] { print(body); });
+    }
     if (s.kind == loop::LoopKind::kUnrolled) lines.add("#pragma unroll");
   }
   const Code extent = values.index(s.index.extent());
@@ -76,10 +90,20 @@ void Statements::print(const loop::For& s) {
               });
 }
 
-/// The only vector loop that `map_to_gpu` leaves: a copy between memory and a few registers.
+/// The only vector loop that `map_to_gpu` leaves: a copy between memory and a few registers, or
+/// from global to shared memory.
 void Statements::print_wide_copy(const loop::For& s) {
   const loop::Store& store = *s.body.front().as<loop::Store>();
   const loop::Load& load = *store.value.as<loop::Load>();
+  if (is_async_copy({s})) {
+    const auto address = [&](const loop::Buffer& array, const Dim& index) {
+      return Code{fmt::format("{} + {}", names.use(array.get()),
+                              values.index(substitute(index, {{s.index, 0}})).enclosed())};
+    };
+    return lines.add("{};", ptx::copy_async(prelude_, address(store.buffer, store.index),
+                                            address(load.buffer, load.indices.front()))
+                                .text);
+  }
   const bool reads = store.buffer->memory == Memory::kRegisters;
   const loop::Array& far = *(reads ? load.buffer : store.buffer);
   const std::string near = names.use((reads ? store.buffer : load.buffer).get());
@@ -137,7 +161,16 @@ void Statements::print(const loop::Bind& s) {
 }
 
 void Statements::print(const loop::Barrier& /*s*/) {
+  if (copies_async_ && prelude_.dialect.has_ptx) lines.add("{};", ptx::await_copies(prelude_).text);
   if (prelude_.dialect.is_gpu()) lines.add("{};", prelude_.dialect.barrier);
+}
+
+void Statements::print(const loop::Mma& s) {
+  if (!thread_ || !prelude_.dialect.has_ptx) return print(s.body);
+  const auto element = [&](const loop::Buffer& array, const Dim& index) {
+    return fmt::format("{}[{}]", names.use(array.get()), values.index(index).text);
+  };
+  lines.add("{};", ptx::mma(prelude_, loop::fragments_of(s, *thread_).value(), element).text);
 }
 
 void Statements::print(const loop::Invoke& /*s*/) { internal_error("a call was not outlined"); }

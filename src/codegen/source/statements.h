@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "codegen/source/expressions.h"
 #include "loop/function.h"
 
@@ -34,13 +36,15 @@ class Statements {
   void print(const loop::Prefetch& /*s*/) {}
   /// Standard C has no word for it either, and a GPU takes no longer over a subnormal.
   void print(const loop::Subnormals& s) { print(s.body); }
-  void print(const loop::Mma& s) { print(s.body); }
+  void print(const loop::Mma& s);
   static void print(const loop::Invoke& s);
   void print_wide_copy(const loop::For& s);
 
   Prelude& prelude_;
   std::string scratch_;
   Dim scratch_used_;
+  std::optional<Symbol> thread_;
+  bool copies_async_ = false;
 };
 
 }  // namespace cinter::source_backend

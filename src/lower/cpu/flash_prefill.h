@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lower/cpu/attention_formulas.h"
+#include "lower/attention_formulas.h"
 
 namespace cinter::lower {
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/dim_bounds.h"
+#include "loop/tensor_cores.h"
 
 namespace cinter::lower {
 namespace {
@@ -31,9 +32,9 @@ int64_t lanes_for(const Symbol& loop, int64_t lanes) {
 }
 
 /// Deals the iterations of `spans` out to threads in turn, the last span's to neighbours. Each
-/// thread runs `inner` for each of its own.
+/// thread runs `inner` for each of its own, or each `team` of threads does.
 void deal(te::Stage& stage, const std::vector<Span>& spans, int64_t along,
-          const std::vector<Symbol>& inner) {
+          const std::vector<Symbol>& inner, int64_t team = 1) {
   constexpr int64_t kMostCopies = 16;
   constexpr int64_t kMostInstructions = 2048;
   const te::Nest& nest = nest_of(stage);
@@ -41,7 +42,7 @@ void deal(te::Stage& stage, const std::vector<Span>& spans, int64_t along,
                             kMostInstructions / (loop::cost_of(nest.body) + 1));
   std::vector<Symbol> rounds;
   std::vector<Symbol> threads;
-  int64_t left = kThreadsInBlock;
+  int64_t left = kThreadsInBlock / team;
   for (const auto& [loop, length] : std::views::reverse(spans)) {
     const int64_t count = std::min({length, left, threads.empty() ? along : left});
     left /= count;
@@ -152,7 +153,20 @@ class Spreader {
     partial.vectorize(terms.emplace_back(lanes));
     deal(partial, spans_of(partial, stage, tile), count, terms);
     for (const Symbol& loop : caches) partial.cache_write(loop);
+    if (nest_of(stage).reduction.tuple) return combine(stage, tile);
+    if (count <= loop::kWarpSize) return combine_in_warps(stage, stage, tile);
+    const Symbol parts = nest_of(stage).reduction.axes.front();
+    combine_in_warps(factor(stage, stage.split(parts, loop::kWarpSize).outer), stage, tile);
     combine(stage, tile);
+  }
+
+  /// Leaves each term of `stage` with the thread that made it. No public primitive binds a loop
+  /// that reduces, since only a plain combiner in the innermost loop can be mapped.
+  static void combine_in_warps(te::Stage& stage, const te::Stage& original, const Tile& tile) {
+    te::Nest& nest = nest_of(stage);
+    const Symbol lanes = nest.reduction.axes.front();
+    deal(stage, spans_of(stage, original, tile), kThreadsInBlock, {lanes}, length_of({lanes}, {}));
+    nest.loops.back().kind = loop::LoopKind::kThread;
   }
 
   /// Neighbouring threads take neighbouring results, and several share the terms of each.

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "lower/loops.h"
 #include "lower/stage_schedule.h"
 
 /// Schedules of one stage over the threads of a GPU's block.
@@ -10,6 +11,10 @@ namespace cinter::lower {
 inline constexpr int64_t kThreadsInBlock = 256;
 /// A row that its threads cover in this many turns is unrolled, and can then stay in registers.
 inline constexpr int64_t kMostUnrolledIterations = 8;
+
+[[nodiscard]] inline loop::Block each_thread(const Body& body) {
+  return threads(kThreadsInBlock, kThreadsInBlock, body);
+}
 
 /// How a block's threads lie over a tile. Stages with one layout meet each element on one thread,
 /// which can then keep it in a register.

@@ -184,6 +184,7 @@ class BlockTiler : TileGrid {
 
   /// A tile is one block of the matmuls where they share their columns, and else whole rows.
   void tile_matmuls(const std::vector<const Stage*>& matmuls) {
+    const Gpu& gpu = target_.gpu.value();
     const Stage& first = *matmuls.front();
     const int rows = shared_as(first, first.matmul->rows);
     const int columns = shared_as(first, first.matmul->columns);
@@ -200,7 +201,7 @@ class BlockTiler : TileGrid {
     }
     const int64_t row_bytes =
         shares_columns ? 0 : estimate(longest) * size_of(first.tensor->type.dtype);
-    const BlockShape common = choose_block(first, row_bytes);
+    const BlockShape common = choose_block(first, row_bytes, gpu);
     if (rows >= 0) sizes_[rows] = common.rows;
     if (shares_columns) {
       sizes_[columns] = common.columns;
@@ -212,7 +213,7 @@ class BlockTiler : TileGrid {
     task_ = cut({rows, shares_columns ? columns : -1});
 
     for (const Stage* stage : matmuls) {
-      BlockShape block = choose_block(*stage, row_bytes);
+      BlockShape block = choose_block(*stage, row_bytes, gpu);
       block.rows = common.rows;
       if (shares_columns) block.columns = common.columns;
       attach(schedule_block_matmul(schedule_, *stage, block, target_));

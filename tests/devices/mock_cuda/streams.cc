@@ -44,6 +44,19 @@ Status Streams::finish(const Point& point) {
   return kSuccess;
 }
 
+bool Streams::finish_if_idle(const Point& point) {
+  std::set<const Task*> seen;
+  for (std::vector<const Task*> waiting = {point.get()}; !waiting.empty();) {
+    const Task* task = waiting.back();
+    waiting.pop_back();
+    if (task->work && !task->takes_no_time) return false;
+    for (const Point& earlier : task->after) {
+      if (seen.insert(earlier.get()).second) waiting.push_back(earlier.get());
+    }
+  }
+  return finish(point) == kSuccess;
+}
+
 Status Streams::finish_all() {
   std::map<long, Point, std::greater<>> latest_first;
   for (const auto& [stream, tail] : tails_) latest_first[tail.time] = tail.point;

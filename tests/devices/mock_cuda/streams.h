@@ -19,6 +19,7 @@ class Streams {
   struct Task {
     std::function<Status()> work;  ///< Null for a mere point in a stream, and once it has run.
     std::vector<std::shared_ptr<Task>> after;
+    bool takes_no_time = false;
   };
   using Point = std::shared_ptr<Task>;
 
@@ -28,6 +29,8 @@ class Streams {
 
   /// Runs all that leads up to `point`.
   [[nodiscard]] static Status finish(const Point& point);
+  /// Does the same, if none of that takes any time. Gives whether it did.
+  static bool finish_if_idle(const Point& point);
   /// Runs everything, and the stream that was used last comes first.
   [[nodiscard]] Status finish_all();
 

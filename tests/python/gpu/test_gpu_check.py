@@ -47,10 +47,24 @@ def test_a_rehearsal_passes(check):
     status, text, parts = check("--rehearse", MOCK)
     assert status == 0, text
     assert "mean nothing" in text
-    assert list(parts) == ["device", "programs", "operators", "sanitizer", "race"]
-    assert parts["operators"]["passed"].keys() == {"nodes", "field", "schedules", "dlpack"}
-    heat = parts["race"]["heats"]["rmsnorm_768"]
-    assert [entry["status"] for entry in heat["engines"].values()] == ["ok"] * 3
+    tests = ["schedules", "experimental", "programs", "operators"]
+    assert list(parts) == ["device", *tests, "kernels", "kernels_f16", "sanitizer"]
+    assert parts["schedules"]["passed"].keys() == {"schedules", "dlpack", "torch", "generator"}
+    assert parts["operators"]["passed"].keys() == {"nodes", "field"}
+    for dtype in "", "_f16":
+        heat = parts[f"kernels{dtype}"]["heats"][f"rmsnorm_768{dtype}"]
+        assert [entry["status"] for entry in heat["engines"].values()] == ["ok"] * 3
+
+
+def test_results_are_kept_when_it_is_killed(check, tmp_path):
+    (tmp_path / "python").symlink_to(BUILD / "python")
+    wait = f"until grep -q automatic {tmp_path}/report.json; do sleep 0.1; done"
+    body = f"[ $4 = none ] && {{ {wait}; kill -KILL $PPID; }}; echo 1 passed"
+    script(tmp_path / "tests" / "program_sweep", body)
+    status, _, parts = check("programs", "--rehearse", MOCK, bundle=tmp_path)
+    assert status == -9
+    assert parts["programs"]["passed"]["automatic-0"] == 1
+    assert "finished" not in parts["programs"]
 
 
 @pytest.mark.parametrize(
@@ -92,8 +106,10 @@ def test_no_gpu_is_a_failure(check):
     assert "needs NVIDIA's driver" in text or "no CUDA device 0" in text
 
 
-def test_both_suites_are_raced():
-    assert {heat.workload for heat in HEATS.values()} >= {*SUITES["kernels"], *SUITES["dense"]}
+def test_all_three_suites_are_raced():
+    suites = {*SUITES["kernels"], *SUITES["dense"], *SUITES["models"]}
+    assert {heat.workload for heat in HEATS.values() if not heat.is_f16} == suites
+    assert {heat.workload for heat in HEATS.values() if heat.is_f16} == suites - {"adam"}
 
 
 def test_a_heat_without_a_time_leaves_no_mean():
@@ -102,11 +118,11 @@ def test_a_heat_without_a_time_leaves_no_mean():
         engines = {engine: {"median_seconds": time} for engine, time in times}
         return {"engines": engines, "bytes_moved": 18, "copy_bytes_per_second": 10}
 
-    results = dict.fromkeys(HEATS, result(2, 10, 1))
-    summary = standings.summarize(results)
-    assert summary["mean_over_inductor"] == pytest.approx(0.5)
-    verdicts = [line.split(": ")[-1] for line in standings.describe(summary).splitlines()]
-    assert [word for word in verdicts if word in ("met", "missed")] == ["met", "missed", "met"]
+    results = dict.fromkeys(HEATS, result(2, 10, 2.4))
+    for race, verdict in ("kernels", "1.30: missed"), ("models_f16", "1.00: met"):
+        summary = standings.summarize(results, race)
+        assert summary["mean_over_inductor"] == pytest.approx(1.2)
+        assert standings.describe(summary, race).endswith(verdict)
 
-    summary = standings.summarize(results | {"adam": result(None, 10, 1)})
+    summary = standings.summarize(results | {"adam": result(None, 10, 1)}, "kernels")
     assert (summary["mean_over_inductor"], summary["least_share_of_copy"]) == (None, None)

@@ -1,4 +1,4 @@
-#include "lower/cpu/attention_formulas.h"
+#include "lower/attention_formulas.h"
 
 #include <algorithm>
 #include <limits>
@@ -78,10 +78,10 @@ AttentionFormulas::AttentionFormulas(const Program& group, const fusion::Attenti
   const auto right_operand = [&](const Node& dot, const Dim& down, const Dim& across) {
     Indices indices = in(dot.results[0], down, across);
     indices.erase(indices.begin() + dot.as<op::Dot>()->batch_rank, indices.end() - 2);
-    return formulas.element(dot.operands[1], indices);
+    return loop::cast(formulas.element(dot.operands[1], indices), DType::kF32);
   };
   const ValueId queries = attention.logits->operands[0];
-  query_ = formulas.element(queries, in(queries, row_, i_));
+  query_ = loop::cast(formulas.element(queries, in(queries, row_, i_)), DType::kF32);
   key_element_ = right_operand(*attention.logits, i_, key_);
   value_ = right_operand(*attention.result, key_, i_);
   formulas.read_as(attention.logits->results[0],

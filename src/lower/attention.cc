@@ -1,7 +1,8 @@
-#include "lower/cpu/attention.h"
+#include "lower/attention.h"
 
 #include "lower/cpu/flash_decoding.h"
 #include "lower/cpu/flash_prefill.h"
+#include "lower/gpu/flash_attention.h"
 #include "lower/loops.h"
 
 namespace cinter::lower {
@@ -11,6 +12,12 @@ GroupKernels lower_attention(const Program& group, const fusion::Attention& atte
                              const fusion::Views& views) {
   GroupFormulas formulas(group, views);
   const AttentionFormulas a(group, attention, formulas);
+  if (target.gpu) {
+    const Dim is_few = one_if_at_most(a.rows, kFewRowsOnAGpu);
+    if (is_few != 0) add_gpu_decoding(a, is_few, name, formulas);
+    if (is_few != 1) add_gpu_prefill(a, 1 - is_few, target.gpu->device, name, formulas);
+    return std::move(formulas).finish();
+  }
   const int lanes = target.lanes(DType::kF32);
   // Up to here, a tile of rows would be mostly empty.
   const Dim is_few = one_if_at_most(a.rows, prefill_rows(target) / 8);
