@@ -26,11 +26,16 @@ endif()
 
 include(cmake/layers.cmake)
 include(cmake/onnx_schema.cmake)
+include(cmake/onnxruntime.cmake)
 include(cmake/page.cmake)
 include(cmake/standalone.cmake)
 add_subdirectory(src)
 add_subdirectory(apps)
 include(cmake/install.cmake)
+
+if(CINTER_PYTHON OR CINTER_PROVIDER)
+  include(cmake/shared.cmake)
+endif()
 
 if(CINTER_PYTHON)
   add_subdirectory(python)

@@ -36,7 +36,7 @@ class Export:
     outputs: list[str]
     flops: int | None  # Of matmuls and convolutions in float32, where they have been counted.
     bytes_moved: int  # Inputs, weights and outputs, each once.
-    precision: str = "f32"  # What each engine is asked for.
+    precision: Any = "f32"  # What each engine is asked for.
     is_coarse: bool = False  # Engines round differently, so only the rms error can be judged.
 
     @property

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 get_property(layers GLOBAL PROPERTY CINTER_LAYERS)
-list(REMOVE_ITEM layers cinter_cli cinter_report cinter_tune)
+list(REMOVE_ITEM layers cinter_cli cinter_provider cinter_report cinter_tune)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(cinter_whole STATIC ${objects})
 set_target_properties(cinter_whole PROPERTIES OUTPUT_NAME cinter EXPORT_NAME cinter

@@ -1,3 +1,6 @@
+# The layers' names are visible, since the Python extension finds them in a shared library.
+set(CINTER_LAYER_VISIBILITY CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN ON)
+
 # cinter_precompile(NAME [header...])
 #
 # Makes a target that precompiles cmake/precompiled.h and these, for others to reuse.
@@ -24,6 +27,7 @@ function(cinter_layer folder)
   list(TRANSFORM arg_USES PREPEND cinter_)
   target_link_libraries(${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
   target_precompile_headers(${name} REUSE_FROM layer_headers)
+  set_target_properties(${name} PROPERTIES ${CINTER_LAYER_VISIBILITY})
   set_property(GLOBAL APPEND PROPERTY CINTER_LAYERS ${name})
 endfunction()
 

@@ -14,11 +14,10 @@ function(cinter_join_sources variable)
   set(${variable} ${joined} PARENT_SCOPE)
 endfunction()
 
-# cinter_cross_compile(OBJECT SOURCE...)
+# cinter_cross_compile(VARIABLE SOURCE...)
 #
-# Builds the sources for AArch64, as one relocatable object.
-function(cinter_cross_compile object)
-  find_program(AARCH64_CXX aarch64-linux-gnu-g++ REQUIRED)
+# Builds the sources for AArch64, and lists their objects.
+function(cinter_cross_compile variable)
   set(parts)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source FILENAME name)
@@ -30,6 +29,7 @@ function(cinter_cross_compile object)
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${AARCH64_CXX}" -std=c++20 -Os -fPIC -Wno-psabi
               -fvisibility=hidden -ffp-contract=off -ffunction-sections -fdata-sections
               "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -DFMT_HEADER_ONLY
+              "-DFMT_STATIC_THOUSANDS_SEPARATOR=','"
               "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/include"
               -MD -MF "${part}.d" -c "${source}" -o "${part}"
       DEPENDS "${source}"
@@ -37,17 +37,37 @@ function(cinter_cross_compile object)
       VERBATIM)
     list(APPEND parts "${part}")
   endforeach()
+  set(${variable} ${parts} PARENT_SCOPE)
+endfunction()
+
+# cinter_link_runtime(FOLDER COMPILER OBJECT...)
+#
+# Joins the objects and what they need of the C++ library into FOLDER/runtime.o, and writes the
+# stand-ins for glibc beside it.
+function(cinter_link_runtime folder compiler)
+  set(script "${PROJECT_SOURCE_DIR}/cmake/old_glibc.cmake")
   add_custom_command(
-    OUTPUT "${object}"
-    COMMAND "${AARCH64_CXX}" -r -nostdlib -o "${object}" ${parts}
-    DEPENDS ${parts}
+    OUTPUT "${folder}/c.so"
+    COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${compiler}" "-DFOLDER=${folder}" -P "${script}"
+    DEPENDS "${script}"
     VERBATIM)
+  set(archives)
+  foreach(name libstdc++.a libgcc_eh.a libgcc.a libc_nonshared.a)
+    execute_process(COMMAND "${compiler}" -print-file-name=${name}
+                    OUTPUT_VARIABLE archive OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND archives "${archive}")
+  endforeach()
+  add_custom_command(
+    OUTPUT "${folder}/runtime.o"
+    COMMAND "${compiler}" -r -nostdlib -Wl,--strip-debug -o "${folder}/runtime.o" ${ARGN} ${archives}
+    DEPENDS ${ARGN} "${folder}/c.so"
+    COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()
 
 # cinter_embed_standalone(SOURCE)
 #
 # Builds the runtime of exported libraries as one relocatable object, for SOURCE to include beside
-# the templates of src/standalone. It needs only the C and C++ libraries, and takes no sanitizer.
+# the templates of src/standalone. It needs only the C library, and takes no sanitizer.
 function(cinter_embed_standalone source)
   set(src "${PROJECT_SOURCE_DIR}/src")
   cinter_join_sources(sources base host runtime standalone)
@@ -58,26 +78,30 @@ function(cinter_embed_standalone source)
   target_link_libraries(cinter_standalone PRIVATE fmt::fmt-header-only)
   target_compile_options(cinter_standalone PRIVATE -Os -g0 -ffunction-sections -fdata-sections
                                                    -fno-sanitize=all "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+  # Otherwise fmt brings in the C++ library's locales.
+  target_compile_definitions(cinter_standalone PRIVATE "FMT_STATIC_THOUSANDS_SEPARATOR=','")
   # Linters would see each file twice. They take the flags of src/standalone from its neighbours.
   set_target_properties(cinter_standalone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-  set(object "${CMAKE_CURRENT_BINARY_DIR}/standalone.o")
-  set(parts "$<TARGET_OBJECTS:cinter_standalone>")
-  add_custom_command(
-    OUTPUT "${object}"
-    COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -o "${object}" "${parts}"
-    DEPENDS cinter_standalone "${parts}"
-    COMMAND_EXPAND_LISTS VERBATIM)
-  set(arm_object "${CMAKE_CURRENT_BINARY_DIR}/nothing")
-  file(GENERATE OUTPUT "${arm_object}" CONTENT "")
+  set(x86 "${CMAKE_CURRENT_BINARY_DIR}/x86")
+  cinter_link_runtime("${x86}" "${CMAKE_CXX_COMPILER}" "$<TARGET_OBJECTS:cinter_standalone>")
+  add_dependencies(cinter_driver cinter_standalone)
   if(CINTER_AARCH64)
-    set(arm_object "${CMAKE_CURRENT_BINARY_DIR}/standalone_aarch64.o")
-    cinter_cross_compile("${arm_object}" ${sources})
+    set(arm "${CMAKE_CURRENT_BINARY_DIR}/aarch64")
+    find_program(AARCH64_CXX aarch64-linux-gnu-g++ REQUIRED)
+    cinter_cross_compile(objects ${sources})
+    cinter_link_runtime("${arm}" "${AARCH64_CXX}" ${objects})
+  else()
+    set(arm "${CMAKE_CURRENT_BINARY_DIR}/nothing")
+    foreach(name runtime.o c.so m.so pthread.so dl.so ld.so)
+      file(CONFIGURE OUTPUT "${arm}/${name}" CONTENT "")
+    endforeach()
   endif()
 
   file(GLOB templates "${src}/standalone/*.in" "${src}/standalone/*.h")
   set_source_files_properties(
-    ${source} PROPERTIES OBJECT_DEPENDS "${object};${arm_object};${templates}" SKIP_PRECOMPILE_HEADERS ON
+    ${source} PROPERTIES OBJECT_DEPENDS "${x86}/runtime.o;${arm}/runtime.o;${templates}"
+    SKIP_PRECOMPILE_HEADERS ON
     COMPILE_DEFINITIONS
-    "RUNTIME_OBJECT=\"${object}\";AARCH64_RUNTIME_OBJECT=\"${arm_object}\";TEMPLATES=\"${src}/standalone\"")
+    "X86_RUNTIME=\"${x86}\";ARM_RUNTIME=\"${arm}\";TEMPLATES=\"${src}/standalone\"")
 endfunction()

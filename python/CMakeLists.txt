@@ -5,20 +5,22 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS src/*.cc)
-nanobind_add_module(_core NB_DOMAIN cinter NB_SUPPRESS_WARNINGS NOSTRIP ${bindings})
-target_link_libraries(_core PRIVATE cinter_cli conformer Python::NumPy)
-target_compile_definitions(_core PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
+nanobind_add_module(_core NB_DOMAIN cinter NB_SUPPRESS_WARNINGS NOSTRIP ${bindings}
+                    ../cmake/immortal.cc)
+target_include_directories(_core PRIVATE ../src ../include ../apps)
+target_link_libraries(_core PRIVATE $<TARGET_OBJECTS:conformer> cinter_core fmt::fmt Python::NumPy)
+add_dependencies(_core conformer)
+target_compile_definitions(_core PRIVATE CINTER_VERSION="${PROJECT_VERSION}"
+                                         CINTER_PROVIDER=$<BOOL:${CINTER_PROVIDER}>)
 target_precompile_headers(_core PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" src/bindings.h)
-# Other packages in the process bring their own LLVM, protobuf and ONNX.
-set_target_properties(_core PROPERTIES OWN_LLVM ON)
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed)
-# See src/exit.cc.
-target_link_options(_core PRIVATE LINKER:--wrap=__cxa_atexit)
-install(TARGETS _core LIBRARY DESTINATION cinter COMPONENT python EXCLUDE_FROM_ALL)
+target_link_options(_core PRIVATE LINKER:--gc-sections,--as-needed,--wrap=__cxa_atexit)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
+install(TARGETS _core cinter_core LIBRARY DESTINATION cinter COMPONENT python EXCLUDE_FROM_ALL)
 
 # Links to the sources make the build folder a whole package: PYTHONPATH=build/dev/python.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/cinter")
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+set_target_properties(_core cinter_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+set_target_properties(_core PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cinter"
      cinter/*.py cinter/*.pyi cinter/py.typed)
 foreach(source IN LISTS sources)

@@ -1,4 +1,5 @@
 cinter_precompile(layer_headers)
+set_target_properties(layer_headers PROPERTIES ${CINTER_LAYER_VISIBILITY})
 
 # One line for each layer, from the bottom up.
 cinter_layer(base)
@@ -44,6 +45,8 @@ cinter_layer(passes USES cost ops reference)
 cinter_layer(driver USES passes lower ${native} codegen/source import/onnx import/paddle devices
              LINKS ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
 target_compile_definitions(cinter_driver PRIVATE CINTER_LLVM=$<BOOL:${CINTER_LLVM}>)
+set_source_files_properties(driver/export.cc PROPERTIES COMPILE_DEFINITIONS
+                                                        CINTER_VERSION="${PROJECT_VERSION}")
 cinter_embed_standalone(driver/embedded.cc)
 # The cache knows a build of the compiler by this.
 target_link_options(cinter_driver INTERFACE LINKER:--build-id)
@@ -52,6 +55,13 @@ cinter_layer(report USES check LINKS nlohmann_json::nlohmann_json)
 cinter_embed_page(cinter_report)
 cinter_layer(tune USES report)
 cinter_layer(api USES check)
+
+if(CINTER_PROVIDER)
+  cinter_layer(provider USES api report LINKS onnxruntime_headers)
+  # ONNX Runtime takes a function that its tables leave out to be null.
+  target_compile_options(cinter_provider PRIVATE -Wno-missing-field-initializers)
+  target_compile_definitions(cinter_provider PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
+endif()
 
 find_package(CLI11 REQUIRED)
 cinter_layer(cli USES api tune report formats graph LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)

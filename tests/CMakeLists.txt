@@ -26,6 +26,12 @@ target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 add_executable(outside EXCLUDE_FROM_ALL outside/main.cc)
 target_link_libraries(outside PRIVATE cinter_api)
 
+if(CINTER_PROVIDER)
+  # The Python tests run it, since their ONNX Runtime is the one at hand.
+  add_executable(provider_host provider/host.cc)
+  target_link_libraries(provider_host PRIVATE onnxruntime_headers ${CMAKE_DL_LIBS})
+endif()
+
 cinter_tests(formats)
 cinter_tests(ops)
 find_package(ONNX REQUIRED)

@@ -18,7 +18,7 @@ ROWS = [
     ["check"],
     ["report"],
     ["api", "tune"],
-    ["cli"],
+    ["cli", "provider"],
 ]
 ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
 
@@ -28,6 +28,7 @@ CONFINED = {
     "llvm-c/": "codegen/llvm/",
     "google/protobuf/": "import/",
     "onnx/": "import/",
+    "onnxruntime_": "provider/",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

@@ -28,9 +28,17 @@ feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids 
 (ours,) = cinter.load(path, cache=False).run(feeds).values()
 (theirs,) = onnxruntime.InferenceSession(path).run(None, feeds)
 numpy.testing.assert_allclose(ours, theirs, atol=1e-4)
+cinter.patch_onnxruntime()
+session = onnxruntime.InferenceSession(path)
+assert session.get_providers()[0] == cinter.ep.get_ep_name()
+numpy.testing.assert_allclose(session.run(None, feeds)[0], ours, atol=1e-5)
 onnx.checker.check_model(onnx.load(path))
 assert jax.jit(lambda x: x + 1)(1) == 2
 assert torch.compile(lambda x: x + 1, backend="cinter")(torch.ones(1)) == 2
+"""
+APP = """
+import sys, onnxruntime
+assert onnxruntime.InferenceSession(sys.argv[1]).get_providers()[0].startswith("Cinter")
 """
 
 
@@ -64,9 +72,11 @@ def install(home: Path, requirement: str | Path) -> None:
 
 
 def try_out(home: Path, model: str) -> None:
-    (extension,) = home.glob("lib/python*/site-packages/cinter/_core*.so")
-    symbols = run("nm", "--dynamic", "--demangle", extension, cwd=home)
-    if shown := re.findall(r".*(?:llvm::|LLVM|google::protobuf|onnx::).*", symbols):
+    libraries = home.glob("lib/python*/site-packages/cinter/*.so")
+    symbols = run("nm", "--dynamic", "--demangle", *libraries, cwd=home)
+    if shown := re.findall(
+        r"(?m)^.{19}(?!cinter::).*(?:llvm::|LLVM|google::protobuf|onnx::).*", symbols
+    ):
         sys.exit(f"error: {len(shown)} symbols of LLVM or protobuf show, such as {shown[0]}")
     run(home / "bin/cinter", "run", model, "--random-inputs", "--no-cache", cwd=home)
     run(home / "bin/cinter", "compile", model, "-o", "minilm.so", cwd=home)
@@ -75,6 +85,11 @@ def try_out(home: Path, model: str) -> None:
     (peers,) = Path(sys.prefix).glob("lib/python*/site-packages")
     for order in ["cinter", *PEERS], [*PEERS, "cinter"]:
         run(home / "bin/python", "-I", "-c", TRIAL, model, peers, *order, cwd=home)
+    # The program imports its peers from outside the clean environment, which comes first.
+    (packages,) = home.glob("lib/python*/site-packages")
+    (packages / "peers.pth").write_text(str(peers))
+    (home / "app.py").write_text(APP)
+    run(home / "bin/python", "-I", "-m", "cinter.accelerate", "app.py", model, cwd=home)
     print(f"{home.name}: runs MiniLM, before and after {', '.join(PEERS)}")
 
 
@@ -82,7 +97,9 @@ def main(scratch: Path) -> None:
     model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     protobuf = build_protobuf(scratch / "protobuf")
-    os.environ["CMAKE_ARGS"] = f"-DCINTER_AARCH64=ON -DProtobuf_LITE_LIBRARY={protobuf}"
+    os.environ["CMAKE_ARGS"] = (
+        f"-DCINTER_AARCH64=ON -DCINTER_PROVIDER=ON -DProtobuf_LITE_LIBRARY={protobuf}"
+    )
     install(scratch / "git", f"git+{ROOT.as_uri()}@{commit}")
     try_out(scratch / "git", model)
 

@@ -25,7 +25,7 @@ class Engine(NamedTuple):
     logits: Callable[[Sequence[int]], Any]
 
 
-def cinter_on(model: str | Path, threads: int, precision: str) -> Engine:
+def cinter_on(model: str | Path, threads: int, precision: Any) -> Engine:
     import cinter
 
     generator = cinter.Generator(model, precision=precision, threads=threads)

@@ -3,11 +3,13 @@
 import argparse
 
 from bench.trials import (
+    accuracy,
     decoding,
     estimates,
     lone_ops,
     paddle_inference,
     precision,
+    provider,
     shapes,
     startup,
     training,
@@ -20,6 +22,7 @@ TRIALS = {
     "cache": startup.warm_loads,
     "growth": startup.growth,
     "precision": precision.precisions,
+    "accuracy": accuracy.on_published_weights,
     "calls": upkeep.calls,
     "memory": upkeep.memory,
     "threads": upkeep.threads,
@@ -29,6 +32,8 @@ TRIALS = {
     "training": training.steps,
     "zoo": zoo.beside_peers,
     "ops": lone_ops.beside_onnxruntime,
+    "provider": provider.beside_load,
+    "libraries": provider.in_libraries,
     "paddle": paddle_inference.beside_paddle,
 }
 

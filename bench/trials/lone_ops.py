@@ -176,8 +176,8 @@ def _images() -> Iterator[Case]:
     yield Case("Conv", (_floats(1, 16, 24, 24, 24), _weights(32, 16, 3, 3, 3)), {"pads": [1] * 6})
     yield Case("Conv", (_floats(1, 1, 100_000), _weights(1, 1, 101)))
     corners = np.sort(_random.uniform(0, 40, (200, 2, 2)), 1).reshape(200, 4).astype(np.float32)
-    size = {"output_height": 7, "output_width": 7, "sampling_ratio": 2}
-    yield Case("RoiAlign", (_floats(1, 256, 50, 50), corners, np.zeros(200, np.int64)), size)
+    pooled = {"output_height": 7, "output_width": 7, "sampling_ratio": 2}
+    yield Case("RoiAlign", (_floats(1, 256, 50, 50), corners, np.zeros(200, np.int64)), pooled)
 
 
 def _matmuls() -> Iterator[Case]:

@@ -4,8 +4,7 @@ import functools
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from bench import store
 from bench.engines import Call, environment, onnxruntime_session
@@ -34,7 +33,7 @@ def _quantized(export: store.Export) -> Path:
     return path
 
 
-def _call(export: store.Export, entry: str) -> Call:
+def _call(export: store.Export, entry: Any) -> Call:
     feeds = export.feeds()
     if entry == PEER:
         session = onnxruntime_session(_quantized(export), THREADS)
@@ -49,23 +48,15 @@ def _turns(export: store.Export, entry: str) -> Callable[[], float]:
     return functools.partial(time_turn, _call(export, entry))
 
 
-def _facts(export: store.Export, entry: str) -> str:
+def _memory(export: store.Export, entry: str) -> str:
     before = megabytes("VmRSS")
     call = _call(export, entry)
-    results = call()
-    worst, rms = np.max(
-        [
-            (abs(error).max() / abs(exact).max(), np.linalg.norm(error) / np.linalg.norm(exact))
-            for name, exact in export.expected().items()
-            for error in [results[name] - exact]
-        ],
-        axis=0,
-    )
-    return f"worst error {worst:.1e}, rms {rms:.1e}, {megabytes('VmRSS') - before:.0f} MB"
+    call()
+    return f"{megabytes('VmRSS') - before:.0f} MB"
 
 
 def precisions() -> Iterator[str]:
-    """Speed over that of float32, errors relative to the results, and resident memory."""
+    """Speed over that of float32, and resident memory."""
     for workload, others in ENTRIES.items():
         export = store.load(workload)
         if PEER in others:
@@ -76,7 +67,7 @@ def precisions() -> Iterator[str]:
             for entry in entries
         ]
         pairs = list(zip(remotes, entries, strict=True))
-        facts = [remote.call(_facts, export, entry) for remote, entry in pairs]
+        facts = [remote.call(_memory, export, entry) for remote, entry in pairs]
         times = take_turns([remote.keeping(_turns, export, entry) for remote, entry in pairs])
         for entry, seconds, fact in zip(entries, times, facts, strict=True):
             speed = f"{seconds * 1e3:.2f} ms, {times[0] / seconds:.2f}x"

@@ -1,7 +1,7 @@
 /* Runs an exported model from C99, and prints the first row of its result.
  *
  *   cinter compile examples/encoder_block.cir -o encoder.so
- *   cc -std=c99 -I. examples/c/encoder.c ./encoder.so -o encoder && ./encoder
+ *   cc -std=c99 -I. examples/c/encoder.c encoder.so -Wl,-rpath,'$ORIGIN' -o encoder && ./encoder
  */
 #include "encoder.h"
 

@@ -48,11 +48,28 @@ struct CheckedGroup {
   Verdict verdict = Verdict::kUnchecked;
 };
 
+/// How a figure is distributed. `p1` is the value that 1% lie below.
+struct Distribution {
+  double least = 0;
+  double p1 = 0;
+  double p10 = 0;
+  double median = 0;
+  double p90 = 0;
+  double p99 = 0;
+  double greatest = 0;
+  double mean = 0;
+};
+
 /// What `Options::precision` costs in one place. It is never a failure.
 struct PrecisionLoss {
   std::string name;  ///< Of a layer, as `Options::keep_f32` takes it, or of an output.
   double rms = 0;    ///< The norm of the difference from f32, over that of the f32 result.
   double worst = 0;  ///< The largest difference, over the largest magnitude.
+  /// The rest are for an output's rows, along its last axis: how many, and each one's own `rms` and
+  /// its cosine with the f32 row.
+  std::int64_t rows = 0;
+  Distribution row_error = {};
+  Distribution row_cosine = {};
 };
 
 struct CheckReport {
@@ -64,6 +81,10 @@ struct CheckReport {
   std::vector<PrecisionLoss> layers = {};
   /// And what all of them together do to each output that is a float.
   std::vector<PrecisionLoss> outputs = {};
+  std::string precision = "f32";
+  /// Where an op first makes a NaN or an infinity of finite operands, even if no output shows it.
+  /// It is empty if none does, and a failure only with the setting `nan`.
+  std::string first_overflow = {};
 
   [[nodiscard]] bool ok() const { return failures.empty(); }
 };

@@ -13,6 +13,7 @@
 #include "cinter/device.h"
 #include "cinter/loop.h"
 #include "cinter/program.h"
+#include "cinter/tensor.h"
 
 namespace cinter {
 
@@ -92,6 +93,8 @@ struct Options {
   std::function<void(std::string_view pass, const Program&)> dump = {};
   /// The shapes that inputs will usually have. Kernels are planned for them, and still serve all.
   std::map<std::string, std::vector<std::int64_t>> likely_shapes = {};
+  /// Take the place of an ONNX model's initializers of these names, dtypes and shapes.
+  NamedTensors initializers = {};
 };
 
 }  // namespace cinter

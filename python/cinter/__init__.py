@@ -4,7 +4,7 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from cinter import packed
+from cinter import ep, packed
 from cinter._core import (
     Builder,
     CancelToken,
@@ -23,6 +23,7 @@ from cinter._core import (
     Node,
     Plan,
     PrecisionLoss,
+    Profile,
     Program,
     Scope,
     Session,
@@ -54,10 +55,13 @@ from cinter._ort_options import (
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
+    set_seed,
 )
 from cinter._ort_values import IOBinding, OrtValue
+from cinter._patch import patch_onnxruntime
 from cinter._registry import register_function, register_op, register_variable
 from cinter._weights import Quantized, dequantize, load_weights, quantize, save_weights
 
@@ -90,6 +94,7 @@ __all__ = [
     "OrtValue",
     "Plan",
     "PrecisionLoss",
+    "Profile",
     "Program",
     "Quantized",
     "RunOptions",
@@ -105,6 +110,7 @@ __all__ = [
     "__version__",
     "compile",
     "dequantize",
+    "ep",
     "explain",
     "export",
     "from_torch",
@@ -118,6 +124,8 @@ __all__ = [
     "packed",
     "parse",
     "pass_names",
+    "patch_onnxruntime",
+    "preload_dlls",
     "quantize",
     "read",
     "register_function",
@@ -127,6 +135,7 @@ __all__ = [
     "save_weights",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
     "summarize",
     "te",
 ]

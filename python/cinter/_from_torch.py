@@ -1,9 +1,10 @@
 """The one public way into the PyTorch front end, which imports PyTorch only when it is called."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from cinter._core import Model
+from cinter._core import Error, Model, Program
 from cinter._load import _Options, compile
 
 if TYPE_CHECKING:
@@ -28,3 +29,17 @@ def from_torch(
     from cinter._torch import exported
 
     return compile(exported.program_of(module, example_inputs, dynamic_shapes), **options)
+
+
+def read_pt2(path: Path) -> Program:
+    """The extension calls this for a `.pt2` file. PyTorch unpickles parts of it."""
+    try:
+        import torch  # noqa: F401
+    except ImportError:
+        raise Error(f"{path}: reading this takes PyTorch: pip install torch") from None
+    from cinter._torch import exported
+
+    try:
+        return exported.program_of(exported.load(path), None, None)
+    except Error as error:
+        raise Error(f"{path}: {error}") from None

@@ -1,14 +1,17 @@
 """ONNX Runtime's `InferenceSession`, over a `Model`."""
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cinter._core import Error, Model, TensorInfo
+from cinter._core import Error, Model, TensorInfo, is_library, question_marks, with_outputs
 from cinter._load import load
 from cinter._ort_options import (
     CPU,
@@ -25,6 +28,7 @@ from cinter._ort_options import (
 from cinter._ort_values import Array, IOBinding, OrtValue, from_numbers, on_host, type_name
 
 _NO_VERSION = 2**63 - 1  # What ONNX Runtime gives for a file that has none.
+_MOST_SELECTIONS = 8  # The sets of outputs that a session keeps a compilation for.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +70,12 @@ def _describe_output(port: TensorInfo, declared: Sequence[int | str], names: set
     return NodeArg(port.name, type_name(port.dtype), shape)
 
 
+@functools.cache
+def _background() -> ThreadPoolExecutor:
+    os.register_at_fork(after_in_child=_background.cache_clear)
+    return ThreadPoolExecutor(thread_name_prefix="cinter")
+
+
 class InferenceSession:
     """Compiles and runs an ONNX model through ONNX Runtime's interface.
 
@@ -82,8 +92,14 @@ class InferenceSession:
     ) -> None:
         if not isinstance(sess_options, SessionOptions | None):
             raise Error(f"sess_options: expected cinter.SessionOptions, got {sess_options!r}")
-        self._source = path_or_bytes
-        self._options = options = sess_options or SessionOptions()
+        # Libraries read these, which ONNX Runtime's sessions have.
+        self._model_path: Any = None
+        self._model_bytes: Any = None
+        if isinstance(path_or_bytes, str | os.PathLike):
+            self._model_path = os.fspath(path_or_bytes)
+        else:
+            self._model_bytes = path_or_bytes
+        self._sess_options = options = sess_options or SessionOptions()
         ignored = [*options._ignored(), *options._idle_calls, *kwargs]
         warn_ignored(ignored, options.log_severity_level)
         self._compile(providers, provider_options)
@@ -93,66 +109,110 @@ class InferenceSession:
         name, given = next(iter(usable.items()))
         ignored = [f"{key!r} of {name}" for key in given if (name, key) != (CUDA, "device_id")]
         model = self._load(target_of(name, given), ignored)
-        warn_ignored(ignored, self._options.log_severity_level, stacklevel=4)
+        warn_ignored(ignored, self._sess_options.log_severity_level, stacklevel=4)
 
-        self._model = model
-        self._providers = {name: given, CPU: usable[CPU]}
+        self._compiled = model
+        self._selections: dict[frozenset[str], Model] = {}
+        self._provider_options = {name: given, CPU: usable[CPU]}
+        self._providers = list(self._provider_options)
         self._dtypes = {port.name: port.dtype for port in [*model.inputs, *model.optional_inputs]}
         self._output_names = [port.name for port in model.outputs]
 
     def _load(self, target: str, ignored: list[str]) -> Model:
-        """Notes in `ignored` each override of a dimension that the model lacks."""
-        dims = dict(self._options._dims)
+        """Notes in `ignored` each override of what the model lacks, as one that shares them may."""
+        options = self._sess_options
+        dims = dict(options._dims)
+        initializers = {name: x.numpy() for name, x in options._initializers.items()}
         while True:
             try:
                 return load(
-                    self._source,
+                    self._model_bytes if self._model_path is None else self._model_path,
                     target=target,
-                    threads=self._options.intra_op_num_threads or None,
+                    # Libraries give -1 for the default, as well as 0.
+                    threads=max(options.intra_op_num_threads, 0) or None,
                     dims=dims,
-                    data_dir=self._options._entries.get(DATA_DIR_KEY),
+                    data_dir=options._entries.get(DATA_DIR_KEY),
+                    initializers=initializers,
                 )
             except Error as error:
-                lacking = [name for name in dims if f"there is no dimension '{name}'" in str(error)]
+                given: dict[str, dict[str, Any]] = {"dimension": dims, "initializer": initializers}
+                lacking = [
+                    (kind, name)
+                    for kind, names in given.items()
+                    for name in names
+                    if f"there is no {kind} '{name}'" in str(error)
+                ]
                 if not lacking:
                     raise
-                del dims[lacking[0]]
-                ignored.append(f"The override of {lacking[0]!r}, a dimension that no input has,")
+                kind, name = lacking[0]
+                del given[kind][name]
+                what = (
+                    "a dimension that no input has"
+                    if name in options._dims
+                    else "which is no initializer"
+                )
+                ignored.append(f"The override of {name!r}, {what},")
+
+    def _model_for(self, names: Sequence[str] | None) -> Model:
+        """One that computes only these outputs. The first run that asks for them compiles it."""
+        wanted = frozenset(names or ())
+        if len(wanted) in (0, len(self._output_names)) or is_library(self._compiled):
+            return self._compiled
+        model = self._selections.get(wanted)
+        if model is None:
+            model = with_outputs(self._compiled, sorted(wanted))
+            # A new dict, since other threads may be reading the old one.
+            kept = list(self._selections.items())[1 - _MOST_SELECTIONS :]
+            self._selections = dict([*kept, (wanted, model)])
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_selections": {}}
 
     # ---- Describing ----
 
-    @property
-    def model(self) -> Model:
-        """What Cinter compiled."""
-        return self._model
+    def __getattr__(self, name: str) -> Model:
+        """`model` is what Cinter compiled. As no property, a subclass may set its own."""
+        if name != "model":
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return self._compiled
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_describe_input(port) for port in self._model.inputs]
+        return self._as_written([_describe_input(port) for port in self._compiled.inputs])
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return [_describe_input(port) for port in self._model.optional_inputs]
+        return self._as_written([_describe_input(port) for port in self._compiled.optional_inputs])
 
     def get_outputs(self) -> list[NodeArg]:
-        declared = {port.name: port.shape for port in self._model.declared_outputs}
-        names = {size for port in self.get_inputs() for size in port.shape}
-        return [
-            _describe_output(port, declared.get(port.name, ()), names)
-            for port in self._model.outputs
-        ]
+        model = self._compiled
+        declared = {port.name: port.shape for port in model.declared_outputs}
+        names = {size for port in model.inputs for size in _describe_input(port).shape}
+        return self._as_written(
+            [_describe_output(port, declared.get(port.name, ()), names) for port in model.outputs]
+        )
+
+    def _as_written(self, ports: list[NodeArg]) -> list[NodeArg]:
+        """The importer takes "?" for no name."""
+        marks = question_marks(self._compiled)
+        for port in ports:
+            for axis, size in enumerate(port.shape):
+                if size is None and (port.name, axis) in marks:
+                    port.shape[axis] = "?"
+        return ports
 
     def get_modelmeta(self) -> ModelMetadata:
-        origin = self._model.origin
+        origin = self._compiled.origin
         version = int(origin.pop("version", "") or _NO_VERSION)
-        return ModelMetadata(**origin, version=version, custom_metadata_map=self._model.metadata)
+        return ModelMetadata(**origin, version=version, custom_metadata_map=self._compiled.metadata)
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: dict(options) for name, options in self._providers.items()}
+        return {name: dict(options) for name, options in self._provider_options.items()}
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
@@ -164,7 +224,7 @@ class InferenceSession:
         """That is how it always is: a failure on one provider is never tried on the next."""
 
     def enable_fallback(self) -> None:
-        warn_ignored(["enable_fallback"], self._options.log_severity_level)
+        warn_ignored(["enable_fallback"], self._sess_options.log_severity_level)
 
     def end_profiling(self) -> str:
         """The name of no file, as in ONNX Runtime when it has not profiled."""
@@ -180,6 +240,33 @@ class InferenceSession:
     ) -> list[NDArray[Any]]:
         """Gives these outputs, or all. Lists and Python's numbers take the dtype of their input."""
         return [on_host(array) for array in self._run(output_names, input_feed, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[NDArray[Any]], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on another thread, which calls `callback(outputs, user_data, error)`.
+
+        The error is "" after a success. The inputs must not change until then.
+        """
+        feeds = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, failure = self.run(output_names, feeds, run_options), ""
+            except Exception as error:
+                outputs, failure = [], str(error)
+            try:
+                callback(outputs, user_data, failure)
+            except Exception:
+                # Nobody waits on the pool's future, where it would be lost.
+                traceback.print_exc()
+
+        _background().submit(work)
 
     def run_with_ort_values(
         self,
@@ -211,7 +298,7 @@ class InferenceSession:
         if options is not None:
             if not isinstance(options, RunOptions):
                 raise Error(f"run_options: expected cinter.RunOptions, got {options!r}")
-            severities = options.log_severity_level, self._options.log_severity_level
+            severities = options.log_severity_level, self._sess_options.log_severity_level
             warn_ignored(list(options._ignored()), *severities, stacklevel=4)
             if options.terminate:
                 raise Error("the run did not start, since RunOptions.terminate is set")
@@ -223,7 +310,9 @@ class InferenceSession:
         if not hasattr(feeds, "items"):
             raise Error(f"expected a dict of input names to arrays, got {type(feeds).__name__}")
         arrays = {name: self._feed(name, value) for name, value in feeds.items()}
-        outputs = self._model.run(arrays, buffers, cancel=options._cancel if options else None)
+        outputs = self._model_for(names).run(
+            arrays, buffers, cancel=options._cancel if options else None
+        )
         return [outputs[name] for name in names or self._output_names]
 
     def _feed(self, name: str, value: Any) -> Any:

@@ -6,12 +6,28 @@ import os
 import reprlib
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack, cast
+from typing import (
+    Any,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    cast,
+    runtime_checkable,
+)
 
 from cinter import _core
 from cinter._core import Model, Program, te
 
 _Path: TypeAlias = str | os.PathLike[str]
+Precision: TypeAlias = Literal["f32", "f16", "bf16", "i16", "i8", "i4"]
+# A GPU may also have its number, as in "cuda:1".
+Target: TypeAlias = Literal["cpu", "c", "cuda", "opencl", "reference"] | str
+Stage: TypeAlias = Literal[
+    "graph", "groups", "loops", "llvm", "asm", "c", "cuda", "opencl", "plan", "dot"
+]
 
 
 class GraphPass(NamedTuple):
@@ -33,9 +49,9 @@ class LoopPass(NamedTuple):
 
 
 class _Options(TypedDict, total=False):
-    target: str
+    target: Target
     threads: int | None
-    precision: str
+    precision: Precision
     keep_f32: Sequence[str] | None
     verbose: bool
     tf32: bool
@@ -47,6 +63,7 @@ class _Options(TypedDict, total=False):
     keep: Sequence[str] | None
     keep_all: bool
     data_dir: _Path | None
+    initializers: Mapping[str, Any] | None
     fuse: bool
     tuning: bool
     groups: Sequence[Sequence[str]] | None
@@ -73,6 +90,7 @@ _EXPECTED = {
     "keep": "a list of value names",
     "keep_all": "a bool",
     "data_dir": "a path",
+    "initializers": "a dict of initializer names to arrays",
     "fuse": "a bool",
     "tuning": "a bool",
     "groups": "a list of lists of names",
@@ -84,9 +102,19 @@ _EXPECTED = {
     "memory_limit": "a number of bytes",
 }
 
+# These say how a model runs here, and nothing of what a library computes.
+_OF_A_PROCESS = {"threads", "check", "memory_limit", "verbose", "dump"}
 
-def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Options]) -> Model:
-    """Compiles the ONNX, `.cir` or Paddle model at a path, or the bytes of an ONNX file.
+
+@runtime_checkable
+class _Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802  Protobuf's name.
+
+
+def load(
+    model: _Path | bytes | bytearray | memoryview | _Proto, **options: Unpack[_Options]
+) -> Model:
+    """Compiles the ONNX, `.pt2`, `.cir` or Paddle model at a path, or an ONNX model in memory.
 
     A `.so` is an exported library, and opening one runs its code.
 
@@ -106,6 +134,7 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
         keep: Values to return as extra outputs.
         keep_all: Returns every value as an output.
         data_dir: The folder of an ONNX model's external data. By default, that of its file.
+        initializers: Arrays to take the place of an ONNX model's initializers. They are copied.
         fuse: If False, each op that is in none of `groups` is a kernel of its own.
         tuning: If False, the results of `cinter tune` are ignored.
         groups: Each list of source nodes or values is one kernel.
@@ -116,6 +145,12 @@ def load(model: _Path | bytes | bytearray | memoryview, **options: Unpack[_Optio
         cache: If False, compiled code is neither read from disk nor kept there.
         memory_limit: The most bytes that one run may allocate. One that needs more is refused.
     """
+    if isinstance(model, _Proto):
+        try:
+            model = model.SerializeToString()
+        except Exception as error:
+            advice = "one past 2 GiB must be saved with external data, and loaded by its path"
+            raise _core.Error(f"can't serialise the model: {error}; {advice}") from None
     if isinstance(model, bytes | bytearray | memoryview):
         return _noting(options, _core.load_bytes(bytes(model), _convert(options)))
     path = _path("model", "a path or the bytes of an ONNX file", model)
@@ -128,29 +163,37 @@ def compile(program: Program, **options: Unpack[_Options]) -> Model:
 
 
 def export(
-    model: _Path | Program,
+    model: _Path | Program | Model,
     library: _Path,
     *,
-    cpu: str = "native",
+    cpu: str = "",
     prefix: str = "",
     values: Mapping[str, Any] | None = None,
     **options: Unpack[_Options],
 ) -> None:
     """Writes a shared library that runs the model on its own, and its C header beside it.
 
+    A `Model`, such as `from_torch` gives, keeps the options that it was compiled with.
+
     Keyword Args:
-        cpu: The oldest CPU that it runs on, such as "x86-64-v3". By default, this one.
+        cpu: The CPUs to hold kernels for, as in "x86-64-v3,x86-64-v4". The library picks the best
+            that its machine can run. By default, "x86-64-v3" and this one.
         prefix: The prefix of its function names. By default, the name of its file.
         values: Inputs to fix at these arrays. They are no longer inputs of the library.
     """
     for name, text in {"cpu": cpu, "prefix": prefix}.items():
         if not isinstance(text, str):
             raise _wrong(name, "a str", text)
+    if isinstance(model, Model):
+        own = {name: x for name, x in model._keywords.items() if name not in _OF_A_PROCESS}
+        options = cast(_Options, own | options)
     rest = _path("library", "a path", library), cpu, prefix, dict(values or {}), _convert(options)
     if isinstance(model, Program):
         _core.export_program(model, *rest)
+    elif isinstance(model, Model):
+        _core.export_model(model, *rest)
     else:
-        _core.export_file(_path("model", "a path or a Program", model), *rest)
+        _core.export_file(_path("model", "a path, a Program or a Model", model), *rest)
 
 
 def read(path: _Path, **options: Unpack[_Options]) -> Program:
@@ -158,7 +201,7 @@ def read(path: _Path, **options: Unpack[_Options]) -> Program:
     return _core.read(_path("path", "a path", path), _convert(options))
 
 
-def explain(program: Program, stage: str = "groups", **options: Unpack[_Options]) -> str:
+def explain(program: Program, stage: Stage = "groups", **options: Unpack[_Options]) -> str:
     """As `Model.explain`, but nothing is built. So a GPU's target needs no GPU."""
     if not isinstance(stage, str):
         raise _wrong("stage", "a str", stage)
@@ -171,7 +214,23 @@ def _noting(options: Mapping[str, Any], model: Model) -> Model:
         name: copy.copy(value) if isinstance(value, list | dict | set) else value
         for name, value in options.items()
     }
+    if initializers := options.get("initializers"):
+        model._keywords["initializers"] = {
+            name: copy.deepcopy(x) for name, x in initializers.items()
+        }
     return model
+
+
+def _describe(model: Model) -> str:
+    def ports(infos: Sequence[_core.TensorInfo]) -> str:
+        texts = [f"{x.name}: {x.dtype}[{', '.join(map(str, x.shape))}]" for x in infos]
+        return ", ".join(texts if len(texts) <= 6 else [*texts[:4], f"and {len(texts) - 4} more"])
+
+    options = getattr(model, "_keywords", {})
+    how = f"{options.get('precision') or 'f32'} on {options.get('target') or 'cpu'}"
+    if _core.is_library(model):
+        how = "an exported library"
+    return f"<Model ({ports(model.inputs)}) -> ({ports(model.outputs)}), {how}>"
 
 
 def _pack(model: Model, **changes: object) -> tuple[Callable[..., Model], tuple[Any, ...]]:
@@ -182,6 +241,7 @@ def _unpack(kind: str, parts: dict[str, Any], options: dict[str, Any]) -> Model:
     return _noting(options, _core.unpack(kind, parts, _convert(options)))
 
 
+Model.__repr__ = _describe  # type: ignore[method-assign, assignment]
 copyreg.pickle(Model, _pack)
 copyreg.pickle(Program, lambda program: (_parse, (str(program),)))
 

@@ -1,12 +1,16 @@
 """ONNX Runtime's options and providers, and what each means here."""
 
+import ctypes
+import operator
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from cinter._core import CancelToken, Error, open_device
+from cinter._core import CancelToken, Error, open_device, seed_entropy
+from cinter._ort_values import OrtValue
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -40,6 +44,30 @@ def warn_ignored(names: Sequence[str], *severities: int, stacklevel: int = 3) ->
     if next((level for level in severities if level >= 0), _default_severity) <= _WARNING:
         for name in names:
             warnings.warn(f"{name} has no meaning in Cinter, and is ignored", stacklevel=stacklevel)
+
+
+# ---- The process ----
+
+
+def set_seed(seed: int) -> None:
+    """Makes the random ops of later runs repeatable. The numbers are not ONNX Runtime's."""
+    seed_entropy(operator.index(seed) % 2**64)
+
+
+def preload_dlls(
+    cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None
+) -> None:
+    """Loads NVIDIA's libraries from `directory`. Cinter finds those of pip's wheels by itself."""
+    if not directory:
+        return
+    if not Path(directory).is_dir():
+        raise Error(f"there is no folder {directory!r}")
+    patterns = ["libnvrtc.so.*", "libcublasLt.so.*"] * cuda + ["libcudnn.so.*"] * cudnn
+    for path in (path for pattern in patterns for path in sorted(Path(directory).glob(pattern))):
+        try:
+            ctypes.CDLL(str(path))
+        except OSError as error:
+            raise Error(str(error)) from None
 
 
 # ---- Options ----
@@ -108,6 +136,26 @@ class SessionOptions(_Options):
     use_per_session_threads: bool = True
     _dims: dict[str, int] = field(default_factory=dict, init=False, repr=False)
     _idle_calls: list[str] = field(default_factory=list, init=False, repr=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False, repr=False)
+
+    def add_initializer(self, name: str, ortvalue: OrtValue, /) -> None:
+        """Takes the place of the model's own. A session copies it when it is made."""
+        if not isinstance(ortvalue, OrtValue):
+            raise Error(
+                f"initializer {name!r}: expected an OrtValue, got {type(ortvalue).__name__}"
+            )
+        if name in self._initializers:
+            raise Error(f"the initializer {name!r} has been added already")
+        self._initializers[name] = ortvalue
+
+    def add_external_initializers(
+        self, names: Sequence[str], ortvalues: Sequence[OrtValue], /
+    ) -> None:
+        """The same for several. The files of their external data need not exist."""
+        if len(names) != len(ortvalues):
+            raise Error(f"there are {len(names)} names for {len(ortvalues)} initializers")
+        for name, ortvalue in zip(names, ortvalues, strict=True):
+            self.add_initializer(name, ortvalue)
 
     def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
         self._dims[name] = size
@@ -130,7 +178,8 @@ class RunOptions(_Options):
     """As ONNX Runtime's. `terminate` stops the runs that have these options, from any thread."""
 
     _cancel: CancelToken = field(default_factory=CancelToken, init=False, repr=False, compare=False)
-    only_execute_path_to_fetches: bool = False
+    # Every run does.
+    only_execute_path_to_fetches: bool = field(default=False, metadata=_HONOURED)
 
     @property
     def terminate(self) -> bool:

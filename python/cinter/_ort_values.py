@@ -125,6 +125,15 @@ class OrtValue:
     def numpy(self) -> NDArray[Any]:
         return on_host(self._array)
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.numpy(), dtype, copy=True) if copy else np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **how: Any) -> Any:
+        return self._array.__dlpack__(**how)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
     def shape(self) -> list[int]:
         return list(self._array.shape)
 

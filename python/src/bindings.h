@@ -34,6 +34,7 @@ void bind_values(nb::module_& core, nb::module_& ops);
 void bind_ops(nb::module_& ops);
 void bind_models(nb::module_& core);
 void bind_checks(nb::module_& core);
+void bind_pickles();
 void bind_loading(nb::module_& core);
 void bind_weights(nb::module_& core);
 void bind_kernels(nb::module_& te);

@@ -1,6 +1,7 @@
 // What `Model.check` gives, and tensors as text.
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 
 #include "check/wording.h"
 #include "devices.h"
@@ -17,6 +18,11 @@ nb::list as_strs(const std::vector<std::string>& texts) {
 template <class T>
 std::optional<T> unless_empty(const T& x) {
   return x.empty() ? std::nullopt : std::optional(x);
+}
+
+std::map<std::string, double> as_dict(const Distribution& x) {
+  return {{"least", x.least}, {"p1", x.p1},   {"p10", x.p10},           {"median", x.median},
+          {"p90", x.p90},     {"p99", x.p99}, {"greatest", x.greatest}, {"mean", x.mean}};
 }
 
 void bind_failure(nb::module_& core) {
@@ -58,6 +64,9 @@ void bind_checks(nb::module_& core) {
       .def_prop_ro("name", [](const PrecisionLoss& e) { return to_str(e.name); })
       .def_ro("rms", &PrecisionLoss::rms)
       .def_ro("worst", &PrecisionLoss::worst)
+      .def_ro("rows", &PrecisionLoss::rows)
+      .def_prop_ro("row_error", [](const PrecisionLoss& e) { return as_dict(e.row_error); })
+      .def_prop_ro("row_cosine", [](const PrecisionLoss& e) { return as_dict(e.row_cosine); })
       .def("__repr__", [](nb::handle error) {
         return nb::str("PrecisionLoss(name={0.name!r}, rms={0.rms:.3g}, worst={0.worst:.3g})")
             .format(error);
@@ -75,6 +84,12 @@ void bind_checks(nb::module_& core) {
           "layers", [](R r) { return r.layers; }, nb::rv_policy::move)
       .def_prop_ro(
           "outputs", [](R r) { return r.outputs; }, nb::rv_policy::move)
+      .def_ro("precision", &CheckReport::precision)
+      .def_prop_ro("first_overflow",
+                   [](R r) {
+                     return r.first_overflow.empty() ? nb::none()
+                                                     : nb::object(to_str(r.first_overflow));
+                   })
       .def("__bool__", &CheckReport::ok)
       .def("__repr__", [](R r) {
         const std::string text = to_string(r);

@@ -68,8 +68,9 @@ void bind_windows(nb::module_& m) {
   def(m, "conv_input_gradient", conv_input_gradient);
   def(m, "conv_weights_gradient", conv_weights_gradient);
   def(m, "max_pool", [](Value x, W w, bool ceil_mode) { return max_pool(x, {w, ceil_mode}); });
-  def(m, "max_pool_indices", [](Value x, W w, bool ceil_mode) {
-    return max_pool_indices(x, {w, ceil_mode}, CellOrder::kRowMajor);
+  def(m, "max_pool_gradient", max_pool_gradient);
+  def(m, "max_pool_places", [](Value x, W w, bool ceil_mode) {
+    return max_pool_places(x, {w, ceil_mode}, CellOrder::kRowMajor);
   });
   def(m, "average_pool", [](Value x, W w, bool ceil_mode, bool count_padding) {
     return average_pool(x, {w, ceil_mode}, count_padding);

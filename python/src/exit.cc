@@ -48,12 +48,3 @@ NativeScope::NativeScope(bool is_native) : was_native_(set_native(is_native)) {}
 NativeScope::~NativeScope() { set_native(was_native_); }
 
 }  // namespace cinter::python
-
-/// LLVM may take longer over a kernel than the exit waits. So no static object of this extension,
-/// which has LLVM linked in, is ever destroyed: the linker sends the registration of each
-/// destructor here. Python never unloads an extension, so nothing is lost.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's name.
-extern "C" int __wrap___cxa_atexit(void (* /*destroy*/)(void*), void* /*object*/,
-                                   void* /*library*/) {
-  return 0;
-}

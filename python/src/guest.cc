@@ -40,10 +40,21 @@ nb::object capsule_of(const Tensor& tensor, const Order& order) {
                                 to_dlpack(tensor.dtype()), nb::device::cpu::value));
 }
 
+/// From the addresses of `GOMP_parallel`, which the runtimes of GCC, LLVM and Intel all have, and
+/// of `omp_get_thread_num`.
+HostThreads openmp_team(std::uintptr_t parallel, std::uintptr_t thread_number) {
+  using Parallel = void(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+  return [=](int size, const std::function<void(int)>& member) {
+    auto body = [&] { member(std::bit_cast<int (*)()>(thread_number)()); };
+    std::bit_cast<Parallel*>(parallel)([](void* call) { (*static_cast<decltype(body)*>(call))(); },
+                                       &body, size, 0);
+  };
+}
+
 struct HostedModel {
   Model model;
   std::vector<Order> orders;  ///< For each output.
-  OpenMp host;
+  HostThreads host;
 
   [[nodiscard]] nb::list run(const nb::list& capsules) const {
     std::vector<Dense> arrays(capsules.size());
@@ -98,11 +109,7 @@ void bind_guest(nb::module_& core) {
       .def("__init__",
            [](HostedModel* self, const Model& model, const std::vector<Order>& orders,
               std::uintptr_t parallel, std::uintptr_t thread_number) {
-             // NOLINTBEGIN(performance-no-int-to-ptr)
-             const OpenMp host{reinterpret_cast<decltype(OpenMp::parallel)>(parallel),
-                               reinterpret_cast<decltype(OpenMp::thread_number)>(thread_number)};
-             // NOLINTEND(performance-no-int-to-ptr)
-             new (self) HostedModel{model, orders, host};
+             new (self) HostedModel{model, orders, openmp_team(parallel, thread_number)};
            })
       .def("run", &HostedModel::run,
            "From DLPack capsules to DLPack capsules, in the model's order.");

@@ -14,6 +14,9 @@
 #include "driver/code_cache.h"
 #include "driver/pipeline.h"
 #include "driver/snapshot.h"
+#include "host/entropy.h"
+#include "provider/provider.h"
+#include "runtime/thread_pool.h"
 
 namespace cinter::python {
 namespace {
@@ -68,6 +71,12 @@ void export_from(const From& from, const std::filesystem::path& library, const s
                  const Options& options) {
   const ExportOptions how{cpu, prefix, tensors_of(values)};
   without_gil([&] { export_library(from, library, how, options); });
+}
+
+Program read_pt2(const std::filesystem::path& path) {
+  return with_gil([&] {
+    return nb::cast<Program>(nb::module_::import_("cinter._from_torch").attr("read_pt2")(path));
+  });
 }
 
 void bind_packing(nb::module_& core) {
@@ -126,6 +135,11 @@ void bind_loading(nb::module_& core) {
       .def_rw("groups", &Options::groups)
       .def_prop_rw("skip", nullptr,
                    [](Options& o, const Names& names) { o.skip = {names.begin(), names.end()}; })
+      .def_prop_rw("initializers", nullptr,
+                   [](Options& o, const std::map<std::string, nb::handle>& arrays) {
+                     for (const auto& [name, x] : tensors_of(arrays))
+                       o.initializers[name] = x.clone();
+                   })
       .def_prop_rw("passes", nullptr, set_passes)
       .def_prop_rw("loop_passes", nullptr, set_loop_passes)
       .def_prop_rw("dump", nullptr, set_dump);
@@ -150,7 +164,24 @@ void bind_loading(nb::module_& core) {
     return to_str(without_gil([&] { return explain(program, stage, o); }));
   });
   core.def("export_file", export_from<std::filesystem::path>);
+  core.def("export_model", export_from<Model>);
   core.def("export_program", export_from<Program>);
+  core.def("question_marks", [](const Model& model) {
+    nb::set marks;
+    for (const auto& [port, axis] : declarations_of(model).question_marks)
+      marks.add(nb::make_tuple(to_str(port), axis));
+    return marks;
+  });
+  core.def("with_outputs", [](const Model& model, const Names& outputs) {
+    return without_gil([&] { return with_outputs(model, outputs); });
+  });
+  core.def("is_library", is_library);
+  core.def("seed_entropy", seed_entropy);
+#if CINTER_PROVIDER
+  core.def("take_provider_report", [] { return to_str(provider::take_report()); });
+  core.def("thread_count", thread_count);
+#endif
+  Source::read_pt2_with(read_pt2);
   bind_packing(core);
   bind_snapshots(core);
   core.def("pass_names", pass_names, "The graph passes, in the order in which they first run.");

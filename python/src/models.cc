@@ -9,8 +9,12 @@
 #include <nanobind/stl/map.h>
 
 #include "api/load.h"
+#include "base/large_stack.h"
 #include "base/memory_budget.h"
+#include "cli/html.h"
+#include "cli/trial.h"
 #include "devices.h"
+#include "report/profile_text.h"
 
 namespace cinter::python {
 namespace {
@@ -203,6 +207,19 @@ CheckReport check(const Model& model, nb::handle feeds, const std::string& setti
   return without_gil([&] { return model.check(inputs, settings, repro_dir.value_or("")); });
 }
 
+report::Profile profile(const Model& model, nb::handle feeds) {
+  NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, Queue());
+  return without_gil(
+      [&] { return on_large_stack([&] { return cli::Trial(model, inputs).profile(); }); });
+}
+
+nb::object html(const Model& model, nb::handle feeds, nb::handle check) {
+  const NamedTensors inputs = tensors_of(copy_of(feeds, "input"), "input", Access::kRead, Queue());
+  const auto settings = check::parse_settings(nb::str(check).c_str());
+  return to_str(without_gil(
+      [&] { return on_large_stack([&] { return cli::page_of(model, inputs, settings); }); }));
+}
+
 RunLimits limits_of(nb::handle timeout, nb::handle cancel) {
   RunLimits limits;
   if (!cancel.is_none()) limits.cancel = expect<CancelToken>(cancel, "cancel", "a CancelToken");
@@ -315,6 +332,21 @@ void bind_descriptions(nb::module_& core) {
 }
 
 void bind_model(nb::module_& core) {
+  using P = const report::Profile&;
+  nb::class_<report::Profile>(core, "Profile", "Where the time of a run goes.")
+      .def_prop_ro(
+          "kernels",
+          [](P p) {
+            const std::string text =
+                to_json(p)["kernels"].dump(-1, ' ', false, report::Json::error_handler_t::replace);
+            return nb::module_::import_("json").attr("loads")(text);
+          },
+          "A dict for each, the slowest first.")
+      .def(
+          "chrome_trace", [](P p) { return to_str(to_chrome_trace(p)); },
+          "The last run, as JSON that Perfetto opens.")
+      .def("__repr__", [](P p) { return to_str(to_string(p)); });
+
   nb::class_<CancelToken>(core, "CancelToken", "Stops runs from another thread.")
       .def(nb::init())
       .def("cancel", &CancelToken::cancel)
@@ -359,6 +391,9 @@ void bind_model(nb::module_& core) {
           "Frees the arenas and spare outputs that no run is using.")
       .def(
           "plan", [](M model) { return PlanObject(model); }, "A new one, with nothing bound.")
+      .def("profile", profile, "feeds"_a.none(), "Compiles the model again, and times each kernel.")
+      .def("html", html, "feeds"_a.none(), nb::kw_only(), "check"_a = false,
+           "One offline page with the groups and a profile, and with `check`, what that finds.")
       .def("explain", explain, "stage"_a.none() = "groups",
            "The model at a stage: graph, groups, loops, llvm, asm, c, cuda, opencl, plan or dot.");
 }

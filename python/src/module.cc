@@ -78,6 +78,7 @@ NB_MODULE(_core, module) {
   bind_registry(module);
   bind_checks(module);
   bind_models(module);
+  bind_pickles();
   bind_loading(module);
   bind_weights(module);
   nb::module_ composites = add_module(module, "_composites", "The ops that are not public.");

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/load.h"
+#include "api/model_impl.h"
 #include "base/large_stack.h"
 #include "check/precision.h"
 
@@ -17,6 +18,11 @@ void export_source(const Source& source, const std::filesystem::path& library,
 void export_library(const std::filesystem::path& model, const std::filesystem::path& library,
                     const ExportOptions& how, const Options& options) {
   on_large_stack([&] { export_source(Source::open(model), library, how, options); });
+}
+
+void export_library(const Model& model, const std::filesystem::path& library,
+                    const ExportOptions& how, const Options& options) {
+  on_large_stack([&] { export_source(impl_of(model).source(), library, how, options); });
 }
 
 void export_library(Program program, const std::filesystem::path& library, const ExportOptions& how,

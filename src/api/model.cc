@@ -1,5 +1,6 @@
 #include "cinter/model.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "api/load.h"
@@ -44,6 +45,34 @@ std::vector<Tensor> Model::run(const NamedTensors& inputs, const NamedTensors& o
   return std::move(call.outputs);
 }
 
+void run_into(const Model& model, const NamedTensors& inputs, const OutputAllocator& allocate) {
+  Model::Impl& impl = impl_of(model);
+  Model::Impl::Call call;
+  std::vector<Tensor> places(impl.outputs.size());
+  std::vector<bool> is_placed(places.size());
+  const auto place = [&](std::size_t i, const std::vector<int64_t>& shape) {
+    if (!is_placed[i])
+      places[i] = Tensor::view(call.runner->outputs()[i].type.dtype, shape, allocate(i, shape));
+    is_placed[i] = true;
+  };
+  const auto attempt = [&](const Assumptions& assumed) {
+    call = impl.arrange(inputs, {}, assumed);
+    const auto shapes = impl.certain_output_shapes(call);
+    for (std::size_t i = 0; shapes && i < shapes->size(); ++i) {
+      if (std::ranges::any_of((*shapes)[i], [](int64_t size) { return size <= 0; })) continue;
+      place(i, (*shapes)[i]);
+      call.outputs[i] = places[i];
+    }
+    impl.record(call.runner->run(call.inputs, call.outputs, nullptr));
+  };
+  impl.retry(attempt, inputs);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Tensor& made = call.outputs[i];
+    place(i, made.shape());
+    if (made.data() != places[i].data()) std::copy_n(made.data(), made.bytes(), places[i].data());
+  }
+}
+
 void Model::run(Scope& scope) const {
   NamedTensors feeds;
   for (const TensorInfo& input : inputs()) feeds.emplace(input.name, scope.get(input.name));
@@ -77,6 +106,16 @@ void Model::release_memory() const { impl_->release_memory(); }
 Model::Impl& impl_of(const Model& model) { return *model.impl_; }
 
 int64_t memory_limit_of(const Model& model) { return impl_of(model).memory_limit(); }
+
+Model with_outputs(const Model& model, std::vector<std::string> outputs) {
+  Options options = impl_of(model).options();
+  options.outputs = std::move(outputs);
+  return load(impl_of(model).source(), options, Clock::now());
+}
+
+bool is_library(const Model& model) { return impl_of(model).source().library() != nullptr; }
+
+const Declarations& declarations_of(const Model& model) { return impl_of(model).declared; }
 
 PackedSource pack(const Model& model) { return impl_of(model).pack(); }
 

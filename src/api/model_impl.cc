@@ -165,6 +165,20 @@ void Model::Impl::release_idle_runners(const std::shared_ptr<const Runner>& runn
   if (idle) idle->release_memory();
 }
 
+std::shared_ptr<const Model::Impl::Shapes> Model::Impl::certain_output_shapes(const Call& call) {
+  if (asks_questions_ || check_) return nullptr;
+  auto& [mutex, runner, from, to] = latest_shapes_;
+  const std::lock_guard lock(mutex);
+  if (runner.lock() == call.runner && std::ranges::equal(from, call.inputs, {}, {}, &Tensor::shape))
+    return to;
+  to = std::make_shared<const Shapes>(
+      output_shapes(call.runner->executable().plan().main, call.inputs));
+  runner = call.runner;
+  from.clear();
+  for (const Tensor& input : call.inputs) from.push_back(input.shape());
+  return to;
+}
+
 bool Model::Impl::has_input(std::string_view name) const {
   return has_port(inputs, name) || has_port(optional_inputs, name);
 }

@@ -29,6 +29,8 @@ class Model::Impl {
     std::vector<Tensor> outputs;
   };
 
+  using Shapes = std::vector<std::vector<int64_t>>;
+
   Impl(Source source, Options options, Clock::time_point start);
 
   /// Refuses unknown and missing names, buffers that overlap, and tensors on another device.
@@ -57,10 +59,15 @@ class Model::Impl {
   /// The usual compilation, or else the latest. It is null before there is one.
   [[nodiscard]] std::shared_ptr<const Runner> runner() const;
   [[nodiscard]] bool has_usual_runner() const { return usual_ != nullptr; }
+  /// Null unless the inputs' shapes tell them, with no guess that the run may disprove. A size that
+  /// depends on data is `kUnknownSize`.
+  [[nodiscard]] std::shared_ptr<const Shapes> certain_output_shapes(const Call& call);
   [[nodiscard]] Program program() const;
   /// The program exactly as it is compiled for these inputs.
   [[nodiscard]] Program program_for(const NamedTensors& feeds, const Assumptions& assumed);
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return options_.device; }
+  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] int64_t memory_limit() const { return options_.memory_limit; }
   [[nodiscard]] std::string explain(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
@@ -129,6 +136,13 @@ class Model::Impl {
   Assumptions latest_assumed_;
   mutable std::mutex stats_mutex_;
   Stats stats_;
+  /// The latest answer of `certain_output_shapes`, since most runs have the shapes of the last.
+  struct {
+    std::mutex mutex;
+    std::weak_ptr<const Runner> runner;
+    Shapes inputs;
+    std::shared_ptr<const Shapes> outputs;
+  } latest_shapes_;
 };
 
 }  // namespace cinter

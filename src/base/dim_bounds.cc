@@ -218,11 +218,31 @@ double value_if_sizes_are(const Dim& dim, double usual) {
   return value(value, dim);
 }
 
+namespace {
+
+/// The most symbols that are multiplied together.
+int degree_of(const Dim& dim) {
+  int most = 0;
+  for (const Term& term : dim.terms()) {
+    int degree = 0;
+    for (const AtomPtr& atom : term.factors) {
+      degree +=
+          atom->kind == Atom::Kind::kSymbol ? 1 : std::max(degree_of(atom->a), degree_of(atom->b));
+    }
+    most = std::max(most, degree);
+  }
+  return most;
+}
+
+}  // namespace
+
 int64_t estimate(const Dim& dim) {
   // Guess large enough that something is left of a size that is divided heavily (an audio input
   // downsampled 300 times, say) or shortened by a long window.
   constexpr int64_t kUsualQuotient = 16;
   if (dim.is_constant()) return dim.value();
+  // A product of many guesses must not overflow.
+  const int64_t greatest = int64_t{1} << (48 / std::max(degree_of(dim), 1));
   for (const int64_t usual_size : {kMiddlingSize, 8 * kMiddlingSize, 64 * kMiddlingSize}) {
     const int64_t value = evaluate(dim, [&](const Symbol& symbol) -> int64_t {
       if (symbol.is_index()) return 0;
@@ -230,7 +250,7 @@ int64_t estimate(const Dim& dim) {
       const int64_t likely = usual_size == kMiddlingSize ? symbol.atom()->likely : 0;
       const int64_t usual =
           std::max(likely > 0 ? likely : usual_size, kUsualQuotient * divisor_of(symbol, dim));
-      return std::clamp(usual, symbol.range().lo, symbol.range().hi);
+      return std::clamp(std::min(usual, greatest), symbol.range().lo, symbol.range().hi);
     });
     if (value > 0) return value;
   }

@@ -35,22 +35,28 @@ std::shared_ptr<Hazards> Hazards::of(const std::shared_ptr<Device>& device) {
 
 Hazards::~Hazards() {
   try {
-    for (const Pending& work : pending_) work.end->synchronize();
+    for (const auto* queue : {&reads_, &writes_}) {
+      for (const Pending& work : *queue) work.end->synchronize();
+    }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken device does no more work.
   }
 }
 
 void Hazards::await(Stream& stream, const Use& use) {
-  const bool writes = use.access == Access::kWrite;
   const std::lock_guard lock(mutex_);
-  for (const auto& [earlier, end, owners] : pending_) {
-    if ((writes || earlier.access == Access::kWrite) && overlap(use.bytes, earlier.bytes))
-      stream.wait(*end);
+  const auto follow = [&](const std::deque<Pending>& queue) {
+    for (const Pending& work : queue) {
+      if (overlap(use.bytes, work.bytes)) stream.wait(*work.end);
+    }
+  };
+  follow(writes_);
+  if (use.access == Access::kRead) return;
+  follow(reads_);
+  for (auto* queue : {&reads_, &writes_}) {
+    std::erase_if(*queue, [&](const Pending& work) {
+      return work.owners.empty() && contains(use.bytes, work.bytes);
+    });
   }
-  if (!writes) return;
-  std::erase_if(pending_, [&](const Pending& work) {
-    return work.owners.empty() && contains(use.bytes, work.use.bytes);
-  });
   std::erase_if(doubts_, [&](const Doubt& doubt) { return contains(use.bytes, doubt.bytes); });
   const auto is_lent = [&](const auto& x) { return overlap(use.bytes, x.second.bytes); };
   // Work that is captured runs later, where its owner puts it.
@@ -64,7 +70,7 @@ void Hazards::record(std::span<const Use> uses, const std::shared_ptr<Event>& en
                      const std::shared_ptr<Outcome>& outcome) {
   const std::lock_guard lock(mutex_);
   for (const Use& use : uses) {
-    pending_.push_back({use, end});
+    (use.access == Access::kRead ? reads_ : writes_).push_back({use.bytes, end});
     if (outcome && use.access == Access::kWrite) doubts_.push_back({use.bytes, outcome});
   }
 }
@@ -91,18 +97,25 @@ std::shared_ptr<void> Hazards::lend(const std::shared_ptr<Device>& device, Bytes
 
 void Hazards::keep_while_in_use(Bytes bytes, const std::shared_ptr<void>& owner) {
   const std::lock_guard lock(mutex_);
-  const auto last = std::find_if(pending_.rbegin(), pending_.rend(), [&](const Pending& work) {
-    return overlap(bytes, work.use.bytes);
-  });
-  if (last != pending_.rend()) last->owners.push_back(owner);
+  for (auto* queue : {&reads_, &writes_}) {
+    const auto last = std::find_if(queue->rbegin(), queue->rend(),
+                                   [&](const Pending& work) { return overlap(bytes, work.bytes); });
+    if (last != queue->rend()) last->owners.push_back(owner);
+  }
 }
 
 void Hazards::retire() {
   // Dropped after the lock is, since an owner's deleter may come back here.
   std::vector<Pending> done;
   const std::lock_guard lock(mutex_);
-  for (; !pending_.empty() && pending_.front().end->is_reached(); pending_.pop_front())
-    done.push_back(std::move(pending_.front()));
+  // The uses of one run share their event, which is asked once.
+  const auto is_done = [&](const Pending& work) {
+    return (!done.empty() && done.back().end == work.end) || work.end->is_reached();
+  };
+  for (auto* queue : {&reads_, &writes_}) {
+    for (; !queue->empty() && is_done(queue->front()); queue->pop_front())
+      done.push_back(std::move(queue->front()));
+  }
   const auto open = std::ranges::find_if(doubts_, [](Doubt& x) { return !x.outcome->is_in(); });
   const auto is_spent = [](const Doubt& doubt) { return doubt.outcome->is_spent(); };
   doubts_.erase(std::remove_if(doubts_.begin(), open, is_spent), open);

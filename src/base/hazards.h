@@ -66,7 +66,7 @@ class Hazards {
 
  private:
   struct Pending {
-    Use use;
+    std::span<const std::byte> bytes;
     std::shared_ptr<Event> end;
     std::vector<std::shared_ptr<void>> owners = {};
   };
@@ -81,8 +81,11 @@ class Hazards {
 
   std::shared_ptr<Device> device_;
   std::mutex mutex_;
-  std::deque<Pending> pending_;  ///< In the order in which they came, and are retired.
-  std::deque<Doubt> doubts_;     ///< Likewise.
+  /// Each in the order in which they came, and are retired. Most uses are reads of weights, which
+  /// need only look at the few writes.
+  std::deque<Pending> reads_;
+  std::deque<Pending> writes_;
+  std::deque<Doubt> doubts_;
   std::map<const std::byte*, Loan> loans_;
 };
 

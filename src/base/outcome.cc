@@ -55,7 +55,7 @@ void Outcome::deliver_unread() {
     const std::shared_ptr<Outcome> oldest = std::move(unread().front());
     unread().pop_front();
     if (!oldest->is_spent())
-      fail("an earlier run on a stream failed: {}", oldest->error().value_or(""));
+      with_context("an earlier run on a stream failed", [&] { oldest->deliver(); });
   }
 }
 

@@ -29,7 +29,7 @@ void draw_progress(std::string_view label, double share) {
 
 void clear_progress() { show("\r\x1b[K"); }
 
-Progress::Progress() : outer_(std::exchange(latest, this)) {}
+Progress::Progress(std::string_view doing) : doing_(doing), outer_(std::exchange(latest, this)) {}
 
 Progress::~Progress() {
   latest = outer_;
@@ -45,9 +45,12 @@ void Progress::draw() {
   constexpr double kInterval = 0.1;
   constexpr double kAlmost = 0.99;  // The weights are still to be packed.
   const double seconds = seconds_since(start_);
-  if (latest != this || seconds < std::max(kPatience, drawn_at_ + kInterval)) return;
+  if (seconds < std::max(kPatience, drawn_at_ + kInterval)) return;
+  for (const Progress* inner = latest; inner != nullptr && inner != this; inner = inner->outer_) {
+    if (seconds_since(inner->start_) >= kPatience) return;
+  }
   drawn_at_ = seconds;
-  draw_progress(fmt::format("cinter: compiling, {:.0f} s", seconds), std::min(share_, kAlmost));
+  draw_progress(fmt::format("cinter: {}, {:.0f} s", doing_, seconds), std::min(share_, kAlmost));
 }
 
 }  // namespace cinter

@@ -13,21 +13,23 @@ void draw_progress(std::string_view label, double share);
 /// Erases the bar, to make room for a message.
 void clear_progress();
 
-/// While it lives, this thread's checkpoints draw a bar for a compilation that has taken over a
-/// second, with the seconds so far. It leaves nothing on the screen.
+/// While it lives, this thread's checkpoints draw a bar for work that has taken over a second, with
+/// the seconds so far. Of several, the innermost that has taken so long is drawn. It leaves nothing
+/// on the screen.
 class Progress {
  public:
-  Progress();
+  explicit Progress(std::string_view doing = "compiling");
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  /// Of the kernels, for the latest `Progress` on this thread, if there is one.
+  /// For the latest `Progress` on this thread, if there is one.
   static void report(double share);
 
  private:
   void draw();
 
+  std::string_view doing_;
   Progress* outer_;
   Clock::time_point start_ = Clock::now();
   double drawn_at_ = 0;  ///< In seconds since then.

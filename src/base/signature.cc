@@ -27,6 +27,30 @@ std::string origins(std::span<const Symbol> symbols, const Bindings& bindings,
   return text;
 }
 
+/// As in "inputs 'x' [2, 3] and 'y' [4] disagree: ", for those that give `symbols` their values.
+std::string inputs_at_fault(std::span<const Symbol> symbols, const Bindings& bindings,
+                            std::span<const Port> inputs) {
+  std::vector<std::string> names;
+  for (const Port& input : inputs) {
+    const auto is_first_to_have = [&](const Symbol& symbol) {
+      const auto has = [&](const Port& x) {
+        return std::ranges::count(x.type.shape, Dim(symbol)) > 0;
+      };
+      return std::to_address(std::ranges::find_if(inputs, has)) == &input;
+    };
+    if (std::ranges::none_of(symbols, is_first_to_have)) continue;
+    const auto is_known = [&](const Dim& size) { return is_decided(size, bindings); };
+    names.push_back(std::ranges::all_of(input.type.shape, is_known)
+                        ? fmt::format("'{}' [{}]", input.name,
+                                      fmt::join(evaluate(input.type.shape, bindings), ", "))
+                        : fmt::format("'{}'", input.name));
+  }
+  if (names.size() < 2)
+    return names.empty() ? "" : fmt::format("input {} does not fit: ", names[0]);
+  return fmt::format("inputs {} and {} disagree: ", fmt::join(names.begin(), names.end() - 1, ", "),
+                     names.back());
+}
+
 [[noreturn]] void reject(const Port& input, const Tensor& tensor, std::string_view why) {
   fail("input '{}': expected {}, got {}: {}", input.name, to_string(input.type),
        describe(tensor.dtype(), tensor.shape()), why);
@@ -74,9 +98,15 @@ Bindings bind_inputs(std::span<const Port> inputs, std::span<const Tensor> tenso
       const Dim& dim = inputs[i].type.shape[axis];
       const int64_t expected = evaluate(dim, bindings);
       if (expected == tensors[i].shape()[axis]) continue;
-      reject(inputs[i], tensors[i],
-             fmt::format("axis {} is {}, not {}{}", axis, tensors[i].shape()[axis], expected,
-                         origins(symbols_in(dim), bindings, inputs)));
+      const std::string why = fmt::format("axis {} is {}, not {}{}", axis, tensors[i].shape()[axis],
+                                          expected, origins(symbols_in(dim), bindings, inputs));
+      const auto has_it = [&](const Port& x) { return std::ranges::count(x.type.shape, dim) > 0; };
+      const std::size_t first = std::ranges::find_if(inputs, has_it) - inputs.begin();
+      if (dim.is_constant() || first == i) reject(inputs[i], tensors[i], why);
+      with_context(fmt::format("inputs '{}' [{}] and '{}' [{}] disagree", inputs[first].name,
+                               fmt::join(tensors[first].shape(), ", "), inputs[i].name,
+                               fmt::join(tensors[i].shape(), ", ")),
+                   [&] { reject(inputs[i], tensors[i], why); });
     }
   }
   return bindings;
@@ -185,12 +215,12 @@ void enforce(const Guard& guard, const Bindings& bindings, std::span<const Port>
   for (const Symbol& symbol : symbols_in(guard.rhs)) {
     if (!depends_on(guard.lhs, symbol)) symbols.push_back(symbol);
   }
-  const std::string message =
-      fmt::format("{}{}: needs {} {} {}, got {} and {}{}",
-                  guard.source.empty() ? "" : fmt::format("node '{}': ", guard.source), guard.what,
-                  to_string(guard.lhs), name_of(guard.relation), to_string(guard.rhs),
-                  evaluate(guard.lhs, bindings), evaluate(guard.rhs, bindings),
-                  origins(symbols, bindings, inputs));
+  const std::string message = fmt::format(
+      "{}{}{}: needs {} {} {}, got {} and {}{}", inputs_at_fault(symbols, bindings, inputs),
+      guard.source.empty() ? "" : fmt::format("node '{}': ", guard.source), guard.what,
+      to_string(guard.lhs), name_of(guard.relation), to_string(guard.rhs),
+      evaluate(guard.lhs, bindings), evaluate(guard.rhs, bindings),
+      origins(symbols, bindings, inputs));
   throw GuardError(message, guard, bindings);
 }
 

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "check/history.h"
 #include "check/judge.h"
 #include "check/reproducer.h"
@@ -28,9 +29,15 @@ namespace {
 using passes::Subject;
 using Verdict = CheckedGroup::Verdict;
 
-/// Called for each group that has been judged, and for each pass that fails. A pass has no subject.
-using Listener = std::function<void(const Subject*, const Evidence*, Verdict,
-                                    const std::optional<CheckFailure>&)>;
+/// What became of one group, or of a pass that fails. A pass has no subject.
+struct Ruling {
+  const Subject* subject;
+  const Evidence* evidence;
+  Verdict verdict;
+  std::optional<CheckFailure> failure;
+  std::optional<CheckFailure> overflow = {};
+};
+using Listener = std::function<void(const Ruling&)>;
 
 class CheckedRunner : public Runner {
  public:
@@ -94,8 +101,8 @@ class CheckedRunner : public Runner {
 
  private:
   void blame_pass(const Finding& finding, const Subject* subgraph) const {
-    listener_(nullptr, nullptr, Verdict::kFailed,
-              failure_of(finding, subgraph, target_, settings_));
+    listener_(
+        {nullptr, nullptr, Verdict::kFailed, failure_of(finding, subgraph, target_, settings_)});
   }
 
   [[nodiscard]] HostFunction judge_for(const plan::HostCall& call) const {
@@ -103,11 +110,12 @@ class CheckedRunner : public Runner {
     if (subject == subjects_.end() || !call.source.empty()) return nullptr;
     return [this, &subject = *subject](std::span<const Tensor> operands, std::span<const Tensor>) {
       const Evidence evidence(subject, operands);
-      const auto [verdict, finding] = judge(subject, evidence, settings_, tf32_);
+      const auto [verdict, finding, overflow] = judge(subject, evidence, settings_, tf32_);
       if (settings_.dump) std::fputs(dump_of(subject, evidence, verdict).c_str(), stderr);
-      listener_(&subject, &evidence, verdict,
-                finding ? std::optional(failure_of(*finding, &subject, target_, settings_))
-                        : std::nullopt);
+      const auto worded = [&](const std::optional<Finding>& x) {
+        return x ? std::optional(failure_of(*x, &subject, target_, settings_)) : std::nullopt;
+      };
+      listener_({&subject, &evidence, verdict, worded(finding), worded(overflow)});
     };
   }
 
@@ -130,30 +138,40 @@ bool is_interpreted(const Options& options) {
 std::unique_ptr<Runner> make_checked_runner(const Program& program, const Options& options,
                                             const Settings& settings) {
   if (is_interpreted(options)) return make_runner(program, options);
-  const auto raise = [only_warning = settings.only_warning](
-                         const Subject*, const Evidence*, Verdict,
-                         const std::optional<CheckFailure>& failure) {
-    if (failure) raise_mismatch(failure->message, only_warning);
+  const auto raise = [only_warning = settings.only_warning](const Ruling& ruling) {
+    if (ruling.failure) raise_mismatch(ruling.failure->message, only_warning);
   };
   return std::make_unique<CheckedRunner>(program, options, settings, raise);
 }
 
-CheckReport run_check(const Program& program, const Options& options, const Settings& settings,
-                      std::span<const Tensor> inputs, const std::filesystem::path& repro_dir) {
-  if (is_interpreted(options)) fail("the reference target has no kernels to check");
-  CheckReport report;
-  std::map<int, Verdict> verdicts;
-  std::map<int, Case> cases;
-  const auto note = [&](const Subject* subject, const Evidence* evidence, Verdict verdict,
-                        const std::optional<CheckFailure>& failure) {
+struct Checker::State {
+  Options options;
+  Settings settings;
+  std::filesystem::path repro_dir;
+  CheckReport report = {};
+  std::map<int, Verdict> verdicts = {};
+  std::map<int, Case> cases = {};
+  std::unique_ptr<CheckedRunner> runner = {};
+
+  void note(const Ruling& ruling) {
+    const auto& [subject, evidence, verdict, failure, overflow] = ruling;
     if (subject == nullptr) {
       // A pass that is wrong in one layer is wrong in many.
       const auto blames_it = [&](const CheckFailure& other) {
-        return other.group < 0 && other.pass == failure.value().pass;
+        return other.group < 0 && other.pass == ruling.failure.value().pass;
       };
       if (std::ranges::none_of(report.failures, blames_it))
         report.failures.push_back(failure.value());
       return;
+    }
+    if (runner) {
+      Progress::report(static_cast<double>(subject->id) /
+                       static_cast<double>(runner->subjects().size()));
+    }
+    if (overflow && report.first_overflow.empty()) {
+      report.first_overflow =
+          fmt::format("node '{}' of group {} makes {} at [{}]", overflow->output, subject->id,
+                      overflow->actual, fmt::join(overflow->index, ", "));
     }
     // In a loop, a group is judged many times. Its worst verdict and its first failure stand.
     Verdict& worst = verdicts.try_emplace(subject->id, Verdict::kClose).first->second;
@@ -165,17 +183,41 @@ CheckReport run_check(const Program& program, const Options& options, const Sett
     std::vector<Tensor> operands;
     for (const Tensor& operand : evidence->operands) operands.push_back(operand.clone());
     cases.emplace(subject->id, make_case(*subject->body, std::move(operands), evidence->sizes));
-  };
+  }
+};
 
-  const CheckedRunner runner(program, options, settings, note);
-  std::vector<Tensor> outputs(program.outputs.size());
+Checker::Checker(const Program& program, Options options, Settings settings,
+                 std::filesystem::path repro_dir)
+    : state_(std::make_unique<State>(State{std::move(options), settings, std::move(repro_dir)})) {
+  if (is_interpreted(state_->options)) fail("the reference target has no kernels to check");
+  const Progress progress("compiling the check");
+  state_->runner =
+      std::make_unique<CheckedRunner>(program, state_->options, settings,
+                                      [state = state_.get()](const Ruling& x) { state->note(x); });
+}
+
+Checker::~Checker() = default;
+
+bool Checker::add(std::span<const Tensor> inputs) {
+  const Progress progress("checking");
+  std::vector<Tensor> outputs(state_->runner->outputs().size());
   try {
-    runner.run(inputs, outputs, nullptr);
+    state_->runner->run(inputs, outputs, nullptr);
   } catch (const Error&) {
     // Wrong values can cause a bad index or size later. The mismatch is then the real failure.
-    if (report.ok()) throw;
+    if (state_->report.ok()) throw;
   }
+  return state_->report.ok();
+}
 
+CheckReport Checker::report() const {
+  const Progress progress("shrinking what failed");
+  const CheckedRunner& runner = *state_->runner;
+  const Options& options = state_->options;
+  const std::map<int, Case>& cases = state_->cases;
+  std::map<int, Verdict> verdicts = state_->verdicts;
+  CheckReport report = state_->report;
+  report.precision = options.precision;
   report.target = runner.target();
   for (const Subject& subject : runner.subjects()) {
     report.groups.push_back({subject.id, subject.kernel, subject.nodes,
@@ -183,7 +225,7 @@ CheckReport run_check(const Program& program, const Options& options, const Sett
   }
   for (CheckFailure& failure : report.failures) {
     if (!cases.contains(failure.group)) continue;
-    Settings own = settings;
+    Settings own = state_->settings;
     own.dump = own.only_warning = false;
     own.deep = failure.kind == CheckFailure::Kind::kOp;
     const auto fails = [&](const Case& part, const Options& how) {
@@ -191,10 +233,18 @@ CheckReport run_check(const Program& program, const Options& options, const Sett
       return std::ranges::count(again.failures, failure.kind, &CheckFailure::kind) > 0;
     };
     const Subject& subject = runner.subjects()[failure.group];
-    failure.reproducer = write_reproducer(cases.at(subject.id), !subject.in_library, options, own,
-                                          fails, repro_dir / fmt::format("group{}", subject.id));
+    failure.reproducer =
+        write_reproducer(cases.at(subject.id), !subject.in_library, options, own, fails,
+                         state_->repro_dir / fmt::format("group{}", subject.id));
   }
   return report;
+}
+
+CheckReport run_check(const Program& program, const Options& options, const Settings& settings,
+                      std::span<const Tensor> inputs, const std::filesystem::path& repro_dir) {
+  Checker checker(program, options, settings, repro_dir);
+  checker.add(inputs);
+  return checker.report();
 }
 
 }  // namespace cinter::check

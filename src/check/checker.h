@@ -15,8 +15,26 @@ namespace cinter::check {
                                                           const Options& options,
                                                           const Settings& settings);
 
-/// One run, which goes on past failures. With a `repro_dir`, each failing group gets a folder
-/// there.
+/// Checks runs of one program, and goes on past failures.
+class Checker {
+ public:
+  /// With a `repro_dir`, each failing group gets a folder there.
+  Checker(const Program& program, Options options, Settings settings,
+          std::filesystem::path repro_dir = {});
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+  ~Checker();
+
+  /// Tells whether all has been well so far.
+  bool add(std::span<const Tensor> inputs);
+  [[nodiscard]] CheckReport report() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The same for one run.
 [[nodiscard]] CheckReport run_check(const Program& program, const Options& options,
                                     const Settings& settings, std::span<const Tensor> inputs,
                                     const std::filesystem::path& repro_dir = {});

@@ -107,6 +107,10 @@ Difference against_interpreter(const OpRun& op_run, int64_t effort, bool tf32) {
 
 /// The NaNs of `results`, if no operand has one, or their infinities, if all are finite.
 Difference newly_not_finite(std::span<const Tensor> operands, const Tensor& result) {
+  const auto is_finite = [](float x) { return std::isfinite(x); };
+  if (!is_float(result.dtype()) ||
+      (result.dtype() == DType::kF32 && std::ranges::all_of(result.elements<float>(), is_finite)))
+    return {};
   bool had_nan = false;
   bool had_infinity = false;
   for (const Tensor& operand : operands) {
@@ -118,7 +122,7 @@ Difference newly_not_finite(std::span<const Tensor> operands, const Tensor& resu
   Difference found;
   found.compared = result.size();
   found.shape = result.shape();
-  for (int64_t i = 0; !had_nan && is_float(result.dtype()) && i < result.size(); ++i) {
+  for (int64_t i = 0; !had_nan && i < result.size(); ++i) {
     const Scalar x = element(result, i);
     if (std::isnan(x.to_double()) || (!had_infinity && std::isinf(x.to_double())))
       found.add(i, x, x);
@@ -135,24 +139,27 @@ class Judge {
   }
 
   Judgement run() {
-    if (!subject_.body) return of_custom_call();
-    Judgement judgement = evidence_.is_close ? Judgement{Verdict::kClose} : of_fusion();
-    for (const OpRun& op_run : op_runs()) {
-      if (judgement.finding) break;
+    Judgement judgement{subject_.body ? Verdict::kClose : Verdict::kUnchecked};
+    if (!subject_.body) judgement.overflow = overflow_in_custom_call();
+    if (subject_.body && !evidence_.is_close) judgement = of_fusion();
+    for (const OpRun& op_run : subject_.body ? op_runs() : std::vector<OpRun>()) {
+      if (judgement.finding || (settings_.nan && judgement.overflow)) break;
       if (std::optional<Finding> finding = of_op_run(op_run)) return {Verdict::kFailed, finding};
+      if (!judgement.overflow) judgement.overflow = overflow_in(op_run);
     }
+    if (settings_.nan && judgement.overflow) return {Verdict::kFailed, judgement.overflow};
     return judgement;
   }
 
  private:
-  [[nodiscard]] Judgement of_custom_call() const {
-    for (std::size_t i = 0; settings_.nan && i < evidence_.results.size(); ++i) {
+  [[nodiscard]] std::optional<Finding> overflow_in_custom_call() const {
+    for (std::size_t i = 0; i < evidence_.results.size(); ++i) {
       if (const Difference found = newly_not_finite(evidence_.operands, evidence_.results[i])) {
-        return {Verdict::kFailed, Finding{Kind::kNotFinite, subject_.nodes,
-                                          subject_.result_names[i], found, subject_.kernel}};
+        return Finding{Kind::kNotFinite, subject_.nodes, subject_.result_names[i], found,
+                       subject_.kernel};
       }
     }
-    return {Verdict::kUnchecked};
+    return std::nullopt;
   }
 
   [[nodiscard]] Judgement of_fusion() const {
@@ -200,27 +207,31 @@ class Judge {
     return all;
   }
 
+  static Finding blame(const Node& node, Kind kind, const Difference& difference) {
+    const std::vector<std::string> nodes(node.source.empty() ? 0 : 1, node.source);
+    return {kind, nodes, node.source, difference, std::string(name_of(node.op))};
+  }
+
   [[nodiscard]] std::optional<Finding> of_op_run(const OpRun& op_run) const {
     const Node& node = op_run.op();
-    const auto blame = [&](Kind kind, const Difference& difference) {
-      const std::vector<std::string> nodes(node.source.empty() ? 0 : 1, node.source);
-      return Finding{kind, nodes, node.source, difference, std::string(name_of(node.op))};
-    };
     // Both sides share matmul tiles and weight packing, so only the interpreter can check those.
     const bool is_contraction = kind_of(node.op) == OpKind::kContraction;
     if (is_contraction || subject_.prepares || settings_.deep) {
       const int64_t effort = settings_.deep ? 1 << 20 : is_contraction ? 1 << 17 : 1 << 14;
       if (const Difference found = against_interpreter(op_run, effort, tf32_ && is_contraction))
-        return blame(Kind::kOp, found);
+        return blame(node, Kind::kOp, found);
     }
-    if (!settings_.nan) return std::nullopt;
+    return std::nullopt;
+  }
+
+  static std::optional<Finding> overflow_in(const OpRun& op_run) {
     std::vector<Tensor> sources = op_run.operands;
     for (const Node& inner : op_run.body.nodes) {
       if (const auto* constant = inner.as<op::Constant>()) sources.push_back(constant->value);
       if (const auto* full = inner.as<op::Full>()) sources.push_back(full->value);
     }
     const Difference found = newly_not_finite(sources, op_run.result);
-    return found ? std::optional(blame(Kind::kNotFinite, found)) : std::nullopt;
+    return found ? std::optional(blame(op_run.op(), Kind::kNotFinite, found)) : std::nullopt;
   }
 
   const passes::Subject& subject_;

@@ -33,6 +33,7 @@ struct Finding {
 struct Judgement {
   CheckedGroup::Verdict verdict;
   std::optional<Finding> finding = {};
+  std::optional<Finding> overflow = {};  ///< One that the settings make no failure of.
 };
 
 /// `tf32` is as in `Options`.

@@ -1,14 +1,15 @@
 #include "check/precision.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 
 #include <fmt/format.h>
 
+#include "base/progress.h"
 #include "base/tensor.h"
 #include "driver/runner.h"
 #include "graph/rewriter.h"
+#include "ops/ops.h"
 #include "passes/cleanup.h"
 
 namespace cinter::check {
@@ -51,58 +52,98 @@ std::vector<Tensor> results_of(const Program& program, const Options& options,
 }
 
 Options in_f32(const Options& options) {
-  return {.target = options.target, .device = options.device, .threads = options.threads};
+  return {.target = options.target,
+          .device = options.device,
+          .threads = options.threads,
+          .cache = options.cache};
 }
 
-PrecisionLoss error_of(std::string name, const Tensor& exact, const Tensor& rounded) {
-  if (exact.shape() != rounded.shape()) return {std::move(name), HUGE_VAL, HUGE_VAL};
-  const Tensor a = convert(exact, DType::kF32);
-  const Tensor b = convert(rounded, DType::kF32);
-  double errors = 0;
-  double squares = 0;
-  double worst = 0;
-  double largest = 0;
-  for (int64_t i = 0; i < a.size(); ++i) {
-    const double x = a.elements<float>()[i];
-    if (!std::isfinite(x)) continue;
-    const double y = b.elements<float>()[i];
-    const double error = std::isnan(y) ? HUGE_VAL : std::abs(x - y);
-    errors += error * error;
-    squares += x * x;
-    worst = std::max(worst, error);
-    largest = std::max(largest, std::abs(x));
-  }
-  if (worst == 0) return {std::move(name), 0, 0};
-  return {std::move(name), std::sqrt(errors / squares), worst / largest};
+Program live_part_of(const Program& program) {
+  return passes::remove_dead_code(passes::with_named_weights(program));
 }
 
 }  // namespace
 
+LayerMeter::LayerMeter(const Program& program, const Options& options) {
+  const passes::Precision precision = precision_of(options);
+  const Program live = live_part_of(program);
+  const std::vector<Layer> layers = find_layers(live, precision);
+  for (const Layer& layer : layers) names_.push_back(layer.name);
+  runner_ = make_runner(with_pairs(live, layers, precision, false), in_f32(options));
+}
+
+std::vector<Tensor> LayerMeter::add(std::span<const Tensor> inputs,
+                                    std::map<std::string, ErrorTally>& tallies) const {
+  std::vector<Tensor> results(runner_->outputs().size());
+  runner_->run(inputs, results, nullptr);
+  auto pair = results.begin();
+  for (const std::string& name : names_) {
+    tallies.try_emplace(name, name).first->second.add(pair[0], pair[1]);
+    pair += 2;
+  }
+  return {pair, results.end()};
+}
+
+std::vector<PrecisionLoss> ranked(const std::map<std::string, ErrorTally>& tallies) {
+  std::vector<PrecisionLoss> losses;
+  for (const auto& [name, tally] : tallies) losses.push_back(tally.loss());
+  std::ranges::sort(losses, std::greater(), &PrecisionLoss::rms);
+  return losses;
+}
+
+Switchboard::Switchboard(const Program& program, const Options& options) {
+  const passes::Precision precision = precision_of(options);
+  const Program live = live_part_of(program);
+  std::map<const Node*, Layer> layers;
+  for (const Layer& layer : find_layers(live, precision)) {
+    layers.emplace(layer.node, layer);
+    if (std::ranges::count(names_, layer.name) == 0) names_.push_back(layer.name);
+  }
+  Rewriter rewriter(live);
+  const Value switches = rewriter.builder().input("the layers that stay in f32",
+                                                  {DType::kBool, {Dim(std::ssize(names_))}});
+  for (const Node& node : live.nodes) {
+    rewriter.keep(node);
+    if (!layers.contains(&node)) continue;
+    const Layer& layer = layers.at(&node);
+    const int64_t position = std::ranges::find(names_, layer.name) - names_.begin();
+    const Value is_kept = ops::reshape(ops::slice(switches, 0, position, 1), {});
+    const Value lowered = lower_layer(live, layer, rewriter.operands_of(node), precision).result;
+    rewriter[node.results[0]] = ops::where(is_kept, rewriter[node.results[0]], lowered);
+  }
+  runner_ = make_runner(rewriter.finish(), in_f32(options));
+}
+
+std::vector<Tensor> Switchboard::run(std::vector<Tensor> inputs,
+                                     const std::set<std::string>& kept) const {
+  const Tensor& switches = inputs.emplace_back(DType::kBool, std::vector{std::ssize(names_)});
+  std::ranges::transform(names_, switches.elements<bool>().begin(),
+                         [&](const std::string& name) { return kept.contains(name); });
+  std::vector<Tensor> outputs(runner_->outputs().size());
+  runner_->run(inputs, outputs, nullptr);
+  return outputs;
+}
+
 void measure_precision(const Program& program, const Options& options,
                        std::span<const Tensor> inputs, CheckReport& report) {
-  const passes::Precision precision = precision_of(options);
-  if (precision.dtype == DType::kF32) return;
-  const Program live = passes::remove_dead_code(passes::with_named_weights(program));
-  const std::vector<Layer> layers = find_layers(live, precision);
-  const std::vector<Tensor> pairs =
-      results_of(with_pairs(live, layers, precision, false), in_f32(options), inputs);
-  auto exact = pairs.begin();
-  for (const Layer& layer : layers) {
-    report.layers.push_back(error_of(layer.name, exact[0], exact[1]));
-    exact += 2;
-  }
-  std::ranges::sort(report.layers, std::greater(), &PrecisionLoss::rms);
+  if (precision_of(options).dtype == DType::kF32) return;
+  const Progress progress("measuring the error");
+  std::map<std::string, ErrorTally> layers;
+  const std::vector<Tensor> exact = LayerMeter(program, options).add(inputs, layers);
+  report.layers = ranked(layers);
   const std::vector<Tensor> outputs = results_of(program, options, inputs);
-  for (std::size_t i = 0; i < outputs.size(); ++i, ++exact) {
-    if (is_float(exact->dtype()))
-      report.outputs.push_back(error_of(program.outputs[i].name, *exact, outputs[i]));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!is_float(exact[i].dtype())) continue;
+    ErrorTally tally(program.outputs[i].name, /*by_rows=*/true);
+    tally.add(exact[i], outputs[i]);
+    report.outputs.push_back(tally.loss());
   }
 }
 
 void print_weights(const Program& program, const Options& options) {
   const passes::Precision precision = precision_of(options);
   const bool rounds = precision.dtype != DType::kF32;
-  const Program live = passes::remove_dead_code(passes::with_named_weights(program));
+  const Program live = live_part_of(program);
   for (const Layer& layer : find_layers(live, precision)) {
     if (!layer.is_constant) continue;
     Program pair = with_pairs(live, {&layer, 1}, precision, true);

@@ -130,6 +130,21 @@ std::string_view name_of(Kind kind) {
   internal_error("unknown kind of failure");
 }
 
+std::string table_of(std::string_view title, std::span<const PrecisionLoss> losses) {
+  if (losses.empty()) return "";
+  std::string text = fmt::format("{:>9} {:>9}  {}\n", "rms", "worst", title);
+  for (const auto& [name, rms, worst, rows, error, cosine] : losses) {
+    text += fmt::format("{:9.2e} {:9.2e}  {}\n", rms, worst, name);
+    if (rows == 0) continue;
+    text +=
+        fmt::format("{:23}error of {} rows: median {:.2e}, p90 {:.2e}, p99 {:.2e}, most {:.2e}\n",
+                    "", rows, error.median, error.p90, error.p99, error.greatest);
+    text += fmt::format("{:23}their cosine: mean {:.6f}, median {:.6f}, p1 {:.6f}, least {:.6f}\n",
+                        "", cosine.mean, cosine.median, cosine.p1, cosine.least);
+  }
+  return text + "\n";
+}
+
 }  // namespace check
 
 std::string to_string(const CheckReport& report) {
@@ -141,15 +156,10 @@ std::string to_string(const CheckReport& report) {
       text += fmt::format("  reproducer: {}\n", failure.reproducer.string());
     text += "\n";
   }
-  const auto add_table = [&](std::string_view title, const std::vector<PrecisionLoss>& rows) {
-    if (rows.empty()) return;
-    text += fmt::format("{:>9} {:>9}  {}\n", "rms", "worst", title);
-    for (const auto& [name, rms, worst] : rows)
-      text += fmt::format("{:9.2e} {:9.2e}  {}\n", rms, worst, name);
-    text += "\n";
-  };
-  add_table("error that each layer adds", report.layers);
-  add_table("error of each output", report.outputs);
+  text += check::table_of("error that each layer adds", report.layers);
+  text += check::table_of("error of each output", report.outputs);
+  if (!report.first_overflow.empty())
+    text += fmt::format("note: the first overflow: {}\n", report.first_overflow);
   const auto count = [&](CheckedGroup::Verdict verdict) {
     return std::ranges::count(report.groups, verdict, &CheckedGroup::verdict);
   };

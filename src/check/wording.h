@@ -18,4 +18,7 @@ namespace cinter::check {
 [[nodiscard]] std::string_view name_of(CheckedGroup::Verdict verdict);
 [[nodiscard]] std::string_view name_of(CheckFailure::Kind kind);
 
+/// It is empty for no `losses`.
+[[nodiscard]] std::string table_of(std::string_view title, std::span<const PrecisionLoss> losses);
+
 }  // namespace cinter::check

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <limits>
@@ -43,7 +44,7 @@ void add_signature_flags(CLI::App& command, Request& request) {
 void add_compile_flags(CLI::App& command, Request& request) {
   command
       .add_option("MODEL", request.path,
-                  "An .onnx or .cir file, a Paddle model or its folder, or an exported .so")
+                  "An .onnx, .pt2 or .cir file, a Paddle model or its folder, or an exported .so")
       ->required();
   command
       .add_option("--target", request.target,
@@ -86,6 +87,17 @@ void add_input_flags(CLI::App& command, Request& request) {
       ->type_name("SETTINGS");
 }
 
+/// Gives `--input-dir`.
+CLI::Option* add_sample_flags(CLI::App& command, Request& request) {
+  CLI::Option* inputs = add_file_flag(command, "--input-dir", "DIR", request.input_dir,
+                                      "Check on each sample N, whose inputs are N_NAME.npy")
+                            ->excludes("--random-inputs");
+  add_file_flag(command, "--expected-dir", "DIR", request.expected_dir,
+                "Compare with these outputs and intermediates, and not with the model in f32")
+      ->needs(inputs);
+  return inputs;
+}
+
 void expect_model_is_spared(const Request& request) {
   std::error_code is_new;
   for (const std::string& result : {request.html, request.trace}) {
@@ -122,10 +134,19 @@ Outcome execute(int argc, const char* const* argv) {
   run_app.add_option("--output-dir", request.output_dir, "By default, the current folder")
       ->type_name("DIR");
 
-  CLI::App& check_app =
-      add_command("check", "Prove each kernel, on random inputs by default", check);
+  CLI::App& check_app = add_command(
+      "check", "Prove each kernel, and measure the error. By default, on random inputs", check);
   add_compile_flags(check_app, request);
   add_input_flags(check_app, request);
+  add_sample_flags(check_app, request);
+  const auto is_an_error = [](const std::string& text) {
+    return std::string(std::strtod(text.c_str(), nullptr) >= 0 ? "" : "expected 0 or more");
+  };
+  check_app
+      .add_option("--max-error", request.max_error,
+                  "Fail if an output's relative RMS error is past this, and find layers to keep")
+      ->check(is_an_error)
+      ->type_name("E");
   check_app.add_option("--repro-dir", request.repro_dir, "Write each failing group there, shrunk")
       ->type_name("DIR");
 
@@ -152,6 +173,7 @@ Outcome execute(int argc, const char* const* argv) {
                                     "Write a page with the groups, a profile and any check")
                           ->excludes(stage);
   add_input_flags(explain_app, request);
+  add_sample_flags(explain_app, request)->needs("--check");
   for (const char* flag : {"--random-inputs", "--check", "--memory-limit"})
     explain_app.get_option(flag)->needs(html);
 
@@ -160,7 +182,10 @@ Outcome execute(int argc, const char* const* argv) {
   add_compile_flags(compile_app, request);
   add_file_flag(compile_app, "-o,--output", "FILE.so", request.library, "The header goes beside it")
       ->required();
-  compile_app.add_option("--cpu", request.cpu, "The oldest that it runs on. By default, this one")
+  compile_app
+      .add_option(
+          "--cpu", request.cpu,
+          "Those to hold kernels for, with commas between. By default, x86-64-v3 and this one")
       ->type_name("native|x86-64-v3|neoverse-v1|...");
   compile_app
       .add_option("--prefix", request.prefix, "Of its functions. By default, the file's name")

@@ -14,6 +14,7 @@
 #include "check/settings.h"
 #include "cinter/files.h"
 #include "cinter/weights.h"
+#include "cli/assessment.h"
 #include "cli/html.h"
 #include "cli/output_files.h"
 #include "cli/summary.h"
@@ -88,15 +89,17 @@ Outcome check(const Request& request) {
   unchecked.check = "false";
   Trial trial(request, unchecked);
   trial.expect_program();
-  CheckReport report;
-  trial.with_inputs(/*random=*/true, [&] {
-    report = trial.model().check(trial.inputs(), to_string(settings), request.repro_dir);
-  });
-
   Summary summary;
-  summary.add_inputs(trial.inputs());
-  summary.add_check(report);
-  return {summary.print(request.json), report.ok() || settings.only_warning ? kSuccess : kMismatch};
+  Assessment found;
+  if (request.input_dir.empty()) {
+    trial.with_inputs(/*random=*/true, [&] { found = assess(trial, request, settings); });
+    summary.add_inputs(trial.inputs());
+  } else {
+    found = assess(trial, request, settings);
+  }
+  add_assessment(summary, found);
+  const bool passes = (found.report.ok() || settings.only_warning) && found.is_within_budget();
+  return {summary.print(request.json), passes ? kSuccess : kMismatch};
 }
 
 Outcome bench(const Request& request) {
@@ -183,7 +186,10 @@ Outcome inspect(const Request& request) {
   const Options options = options_of(request);
   const Source source = Source::open(path);
   Declarations ports = source.declarations();
-  if (source.library()) expect_no_choices(request);
+  if (source.library()) {
+    expect_no_choices(request);
+    for (const auto& [key, value] : source.library()->origin()) summary.add_text(key, value);
+  }
   try {
     if (!source.library()) {
       const Program program = source.program(options);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct Request {
   std::vector<std::string> inputs;  ///< NAME=FILE.npy
   bool random_inputs = false;
   std::string input_dir;
+  std::string expected_dir;
+  std::optional<double> max_error;
   std::string output_dir = ".";
   bool skip_finished = false;
   std::string stage = "groups";
@@ -39,7 +42,7 @@ struct Request {
   std::string trace;
   std::string html;
   std::string library;
-  std::string cpu = "native";
+  std::string cpu;
   std::string prefix;
   bool full = false;
   bool json = false;

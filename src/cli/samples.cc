@@ -10,6 +10,7 @@
 #include "cinter/files.h"
 #include "cli/commands.h"
 #include "cli/output_files.h"
+#include "cli/sample_files.h"
 #include "cli/summary.h"
 #include "cli/trial.h"
 #include "formats/mapped_file.h"
@@ -18,35 +19,6 @@ namespace cinter::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The file of each port, for one sample.
-std::vector<fs::path> files_of(const fs::path& folder, const std::string& id,
-                               const std::vector<TensorInfo>& ports) {
-  std::vector<fs::path> files;
-  for (const TensorInfo& port : ports)
-    files.push_back(folder / fmt::format("{}_{}", id, file_name(port.name, files.size())));
-  return files;
-}
-
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
-/// What `--input` gave, but where the sample has a file of its own.
-NamedTensors read_sample(const Trial& trial, const fs::path& folder, const std::string& id) {
-  NamedTensors feeds = trial.inputs();
-  const auto read = [&](const std::vector<TensorInfo>& ports, bool is_needed) {
-    const std::vector<fs::path> files = files_of(folder, id, ports);
-    for (std::size_t i = 0; i < ports.size(); ++i) {
-      if (is_file(files[i]) || (is_needed && !feeds.contains(ports[i].name)))
-        feeds[ports[i].name] = read_npy(files[i]);
-    }
-  };
-  read(trial.model().inputs(), true);
-  read(trial.model().optional_inputs(), false);
-  return feeds;
-}
 
 void expect_inputs_to_survive(const Model& model, const Request& request) {
   if (std::error_code ignored; !fs::equivalent(request.input_dir, request.output_dir, ignored))

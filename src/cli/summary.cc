@@ -10,6 +10,7 @@
 #include "base/dtype.h"
 #include "base/tensor.h"
 #include "check/wording.h"
+#include "report/losses.h"
 #include "report/profile_text.h"
 
 namespace cinter::cli {
@@ -89,6 +90,11 @@ void Summary::add_values(const std::string& name, const Tensor& tensor, bool ful
   lines_ += fmt::format("{}: {}\n", name, full ? to_string(tensor) : summary);
 }
 
+void Summary::add(const std::string& key, Json value, const std::string& text) {
+  object_[key] = std::move(value);
+  lines_ += text;
+}
+
 void Summary::add_check(const CheckReport& report) {
   lines_ += '\n' + to_string(report);
   object_["target"] = report.target;
@@ -111,11 +117,9 @@ void Summary::add_check(const CheckReport& report) {
     if (!f.reproducer.empty()) entry["reproducer"] = f.reproducer.string();
     failures.push_back(std::move(entry));
   }
-  for (const auto& [key, errors] :
-       {std::pair("layers", &report.layers), {"outputs", &report.outputs}}) {
-    for (const auto& [name, rms, worst] : *errors)
-      object_[key].push_back({{"name", name}, {"rms", rms}, {"worst", worst}});
-  }
+  if (!report.layers.empty()) object_["layers"] = report::to_json(report.layers);
+  if (!report.outputs.empty()) object_["outputs"] = report::to_json(report.outputs);
+  if (!report.first_overflow.empty()) object_["first_overflow"] = report.first_overflow;
   Json& groups = object_["groups"] = Json::array();
   for (const auto& [id, kernel, nodes, verdict] : report.groups) {
     groups.push_back(

@@ -29,6 +29,8 @@ class Summary {
   /// A tensor with a summary of its elements, or with all of them.
   void add_values(const std::string& name, const Tensor& tensor, bool full);
 
+  /// With `text` for people, which has its own line ends.
+  void add(const std::string& key, nlohmann::ordered_json value, const std::string& text = "");
   void add_check(const CheckReport& report);
   void add_profile(const report::Profile& profile);
 

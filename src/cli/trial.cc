@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/load.h"
 #include "base/error.h"
 #include "cli/random_inputs.h"
 #include "passes/specialize.h"
@@ -39,6 +40,30 @@ Trial::Trial(const Request& request, Options options)
     if (inputs_.contains(port.name))
       std::ignore = bind_inputs({&port, 1}, {&inputs_[port.name], 1});
   }
+}
+
+Trial::Trial(const Model& model, NamedTensors inputs)
+    : source_(impl_of(model).source()),
+      options_(impl_of(model).options()),
+      inputs_(with_scalars(std::move(inputs), impl_of(model).declared)) {
+  expect_program();
+  options_.cache = options_.verbose = false;
+  options_.check = "false";
+  impl_ = std::make_shared<Model::Impl>(source_, options_, start_);
+}
+
+Model Trial::variant(const std::function<void(Options&)>& change) const {
+  Options changed = options_;
+  changed.verbose = false;
+  change(changed);
+  return load(source_, changed, Clock::now());
+}
+
+void Trial::retry(const NamedTensors& feeds, const Attempt& attempt) const {
+  const auto under = [&](const Assumptions& assumed) {
+    attempt(impl_->arrange(feeds, {}, assumed), [&] { return impl_->program_for(feeds, assumed); });
+  };
+  impl_->retry(under, feeds);
 }
 
 void Trial::expect_program() const {

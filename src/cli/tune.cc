@@ -23,9 +23,10 @@ Outcome tune(const Request& request) {
   trial.expect_program();
   tune::Result result;
   trial.with_inputs(/*random=*/true, [&] {
-    result = tune::search(trial.program(), options, cpu, trial.call().inputs,
-                          std::chrono::duration<double>(request.seconds),
-                          [](double share) { draw_progress("tuning", share); });
+    result =
+        tune::search(trial.program(trial.inputs()), options, cpu, trial.call(trial.inputs()).inputs,
+                     std::chrono::duration<double>(request.seconds),
+                     [](double share) { draw_progress("tuning", share); });
   });
   if (!result.winners.empty()) save_tuning(path, thread_count(options.threads), result.winners);
 

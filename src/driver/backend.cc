@@ -12,8 +12,8 @@
 #include "driver/native.h"
 #include "driver/tuning_file.h"
 #include "host/registry.h"
+#include "runtime/cpus.h"
 #include "runtime/jobs.h"
-#include "runtime/thread_pool.h"
 
 namespace cinter {
 namespace {

@@ -221,6 +221,15 @@ std::vector<Port> ExportedLibrary::ports(const std::string& list) const {
   return all;
 }
 
+std::vector<std::pair<std::string, std::string>> ExportedLibrary::origin() const {
+  std::vector<std::pair<std::string, std::string>> facts;
+  for (const auto* texts =
+           static_cast<const char* const*>(optional_symbol("cinter_library_origin"));
+       texts != nullptr && **texts != '\0'; texts += 2)
+    facts.emplace_back(texts[0], texts[1]);
+  return facts;
+}
+
 Program ExportedLibrary::signature() const {
   if (const void* text = optional_symbol("cinter_library_signature"))
     return parse(static_cast<const char*>(text));

@@ -26,6 +26,9 @@ class ExportedLibrary {
   [[nodiscard]] std::vector<Port> inputs() const { return ports("inputs"); }
   [[nodiscard]] std::vector<Port> outputs() const { return ports("outputs"); }
 
+  /// What it was built from and for. A library of level 1 does not say.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> origin() const;
+
   /// A program with just its inputs, and what it says of their sizes: their ranges and guards.
   [[nodiscard]] Program signature() const;
 

@@ -34,6 +34,7 @@ std::vector<Setting> settings_of(const Options& o) {
       {"keep", kImport, !o.keep.empty()},
       {"keep_all", kImport, o.keep_all},
       {"data_dir", kImport, !o.data_dir.empty()},
+      {"initializers", kImport, !o.initializers.empty()},
       {"target", kCompile, o.target != usual.target},
       {"device", kCompile, o.device != nullptr},
       {"precision", kCompile, o.precision != usual.precision},

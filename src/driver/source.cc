@@ -77,6 +77,33 @@ Declarations declare(const std::vector<Port>& inputs, const std::vector<Port>& o
   return declared;
 }
 
+Program (*read_pt2)(const std::filesystem::path&) = nullptr;
+
+/// Paddle's programs are JSON files too, so a checkpoint's would be taken for those.
+void refuse_checkpoint(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  std::set<std::string> suffixes;
+  std::set<std::string> models;
+  for (const fs::path& place : {folder, folder / "onnx"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(place, ignored)) {
+      const fs::path suffix = entry.path().extension();
+      suffixes.insert(suffix);
+      if (suffix == ".onnx" || suffix == ".pt2") models.insert(entry.path());
+    }
+  }
+  if (std::ranges::any_of(suffixes, [](const std::string& x) { return x.starts_with(".pd"); }))
+    return;
+  if (!models.empty())
+    fail("{}: this is a folder, so name its model: {}", folder.string(), fmt::join(models, ", "));
+  if (!fs::exists(folder / "config.json", ignored)) return;
+  fail(
+      "{}: this is a checkpoint, which has weights and no graph. Load it in PyTorch, and give the "
+      "module to cinter.from_torch, or save it with torch.export.save(torch.export.export(module, "
+      "inputs), 'model.pt2'). `cinter generate` takes a language model's folder as it is",
+      folder.string());
+}
+
 }  // namespace
 
 NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared) {
@@ -86,22 +113,22 @@ NamedTensors with_scalars(NamedTensors feeds, const Declarations& declared) {
   return feeds;
 }
 
-std::vector<TensorInfo> describe(std::span<const Port> ports) {
-  std::vector<TensorInfo> infos;
-  for (const auto& [name, type] : ports) {
-    TensorInfo& info = infos.emplace_back(TensorInfo{name, type.dtype, {}});
-    for (const Dim& dim : type.shape) {
-      if (dim.is_constant()) {
-        info.shape.emplace_back(dim.value());
-      } else {
-        info.shape.emplace_back(to_string(dim));
-      }
-    }
-  }
-  return infos;
+Source Source::open(const std::filesystem::path& path) {
+  Source source = read(path);
+  source.path_ = path;
+  return source;
 }
 
-Source Source::open(const std::filesystem::path& path) {
+Source Source::read(const std::filesystem::path& path) {
+  if (strcasecmp(path.extension().c_str(), ".pt2") == 0) {
+    if (read_pt2 == nullptr) {
+      fail("{}: reading this takes PyTorch: use the Python package, as in `python -m cinter`",
+           path.string());
+    }
+    std::ignore = map_file(path);
+    return with_context(path.string(), [&] { return Source(read_pt2(path)); });
+  }
+  refuse_checkpoint(path);
   if (paddle_import::claims(path)) return Source(paddle_import::File::open(path));
   if (holds_weights(path)) fail("{}: this holds weights, and no model to run", path.string());
   if (path.extension() == ".so") return Source(ExportedLibrary::load(path));
@@ -110,6 +137,8 @@ Source Source::open(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
   return with_context(path.string(), [&] { return Source(parse(file.text())); });
 }
+
+void Source::read_pt2_with(Program (*reader)(const std::filesystem::path&)) { read_pt2 = reader; }
 
 Source Source::from_onnx(std::span<const std::byte> bytes) {
   return Source(onnx_import::File::parse(bytes));
@@ -126,10 +155,12 @@ Imported Source::import(const Options& options, const NamedTensors* run,
   const StandardFloatMode mode;
   if (!options.data_dir.empty() && !std::holds_alternative<onnx_import::File>(model_))
     fail("the option 'data_dir' can't take effect: only an ONNX model has external data");
+  if (!options.initializers.empty() && !std::holds_alternative<onnx_import::File>(model_))
+    fail("the option 'initializers' can't take effect: only an ONNX model has those");
   const Overloaded convert{
       [&](const onnx_import::File& file) {
-        return file.import(
-            {options.data_dir, options.dims, options.shapes, run, fixed_values, assumed});
+        return file.import({options.data_dir, options.dims, options.shapes, run, fixed_values,
+                            assumed, options.initializers});
       },
       [&](const paddle_import::File& file) {
         return file.import(specialized(file.inputs(), options), run, fixed_values, assumed);

@@ -11,6 +11,7 @@
 #include "graph/program.h"
 #include "import/onnx/import.h"
 #include "import/paddle/import.h"
+#include "runtime/tensor_info.h"
 
 namespace cinter {
 
@@ -18,8 +19,6 @@ using importing::Assumptions;
 using importing::Declarations;
 using importing::Imported;
 using importing::NeedsRun;
-
-[[nodiscard]] std::vector<TensorInfo> describe(std::span<const Port> ports);
 
 /// `feeds`, where an array of one element for an input of rank 0 has become a scalar. ONNX Runtime
 /// takes those, and so callers have come to give them.
@@ -37,12 +36,18 @@ class Source {
   /// A `.cir` file is a text program, and a `.so` an exported library. Paddle has its own suffixes
   /// and folders. The rest is ONNX.
   [[nodiscard]] static Source open(const std::filesystem::path& path);
+  /// A `.pt2` file takes PyTorch, so the Python package supplies its reader, before any is opened.
+  static void read_pt2_with(Program (*reader)(const std::filesystem::path&));
   [[nodiscard]] static Source from_onnx(std::span<const std::byte> bytes);
   explicit Source(Program program);
+  explicit Source(onnx_import::File file) : model_(std::move(file)) {}
 
   [[nodiscard]] PackedSource pack(const Options& options) const;
   /// It keeps the parts, and reads nothing else.
   [[nodiscard]] static Source unpack(const PackedSource& packed);
+
+  /// The file or folder that it was opened from, or else empty.
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   /// Null for all else. A library has no program.
   [[nodiscard]] const ExportedLibrary* library() const {
@@ -65,11 +70,12 @@ class Source {
   [[nodiscard]] std::vector<Port> optional_inputs() const;
 
  private:
-  explicit Source(onnx_import::File file) : model_(std::move(file)) {}
+  [[nodiscard]] static Source read(const std::filesystem::path& path);
   explicit Source(paddle_import::File file) : model_(std::move(file)) {}
   explicit Source(ExportedLibrary library) : model_(std::move(library)) {}
 
   std::variant<onnx_import::File, paddle_import::File, Region, ExportedLibrary> model_;
+  std::filesystem::path path_;
 };
 
 }  // namespace cinter

@@ -24,6 +24,9 @@ class EntropyReplay {
   EntropyReplay* outer_;
 };
 
+/// From now on, the fresh keys of the whole process follow from `seed`.
+void seed_entropy(std::uint64_t seed);
+
 /// A fresh random key.
 [[nodiscard]] std::uint64_t draw_entropy();
 

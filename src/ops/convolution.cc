@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "base/tensor.h"
 #include "ops/einsum.h"
@@ -87,6 +89,50 @@ Value weights_of_phases(Value weights, const Windows& windows, int64_t groups) {
   return reshape(weights, shape);
 }
 
+/// The convolution that gives every phase. Where the stride does not divide a window, the first tap
+/// of the later phases is all zeros, and with 3 taps and a stride of 2 in an image, those are 5 of
+/// every 9 products. So a few wide phases each get a convolution of their own, without that tap.
+Value convolve_phases(Value pixels, Value weights, const Windows& windows, int64_t groups) {
+  constexpr int64_t kMostPhases = 4;
+  constexpr int64_t kLeastOutputs = 32;
+  Windows whole;
+  int64_t phases = 1;
+  for (const op::Window& window : windows) {
+    whole.push_back(window_of_phases(window));
+    phases = std::min(phases * window.stride, kMostPhases + 1);
+  }
+  const auto convolve = [&](const Windows& by, Value x, Value taps) {
+    return x.builder().emit(op::Convolution{by, groups, arithmetic_type(x.dtype())}, {x, taps});
+  };
+  const auto has_zeros = [](const op::Window& w) {
+    return w.dilation == 1 && w.size > w.stride && w.size % w.stride != 0;
+  };
+  const Dim outputs = floor_div(weights.shape().back(), phases);
+  if (groups > 1 || phases > kMostPhases || !provably_le(kLeastOutputs, outputs) ||
+      std::ranges::none_of(windows, has_zeros))
+    return convolve(whole, pixels, weights);
+
+  // Padded once, so that each phase takes a slice of it.
+  std::vector<Padding> margins(pixels.rank());
+  for (std::size_t axis = 0; axis < whole.size(); ++axis)
+    margins[1 + axis] = {std::exchange(whole[axis].low, 0), std::exchange(whole[axis].high, 0)};
+  pixels = pad(pixels, margins, scalar_like(pixels, 0));
+  std::vector<Value> parts;
+  for (int64_t phase = 0; phase < phases; ++phase) {
+    Windows own = whole;
+    Value x = pixels;
+    Value taps = slice(weights, -1, phase * outputs, outputs);
+    for (int64_t rest = phase, axis = std::ssize(own); axis-- > 0; rest /= windows[axis].stride) {
+      const op::Window& window = windows[axis];
+      if (!has_zeros(window) || rest % window.stride < window.size % window.stride) continue;
+      taps = slice(taps, axis, 1, --own[axis].size);
+      x = slice(x, 1 + axis, 1, x.shape()[1 + axis] - 1);
+    }
+    parts.push_back(convolve(own, x, taps));
+  }
+  return concat(parts, -1);
+}
+
 /// [batch, space..., groups * phases... * outputs] as [batch, (position, phase)..., channels].
 Value interleave_phases(Value y, const Windows& windows, int64_t groups, const Dim& outputs) {
   const int count = static_cast<int>(windows.size());
@@ -166,11 +212,8 @@ Value conv_transpose(Value x, Value weights, Value bias, const Windows& windows,
   const Dim& outputs = weights.shape()[1];
   require_shape(weights, image_shape(x.shape()[1], outputs, sizes_of(windows)), "the weights");
 
-  Windows of_phases;
-  for (const op::Window& window : windows) of_phases.push_back(window_of_phases(window));
   const Value pixels = move_axis(x, 1, -1);
-  Value y = builder.emit(op::Convolution{of_phases, groups, arithmetic_type(x.dtype())},
-                         {pixels, weights_of_phases(weights, windows, groups)});
+  Value y = convolve_phases(pixels, weights_of_phases(weights, windows, groups), windows, groups);
   y = interleave_phases(y, windows, groups, outputs);
   if (makes_false_nans(weights, windows))
     y = without_false_nans(y, pixels, weights, windows, groups);

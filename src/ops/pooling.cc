@@ -1,5 +1,9 @@
 #include "ops/pooling.h"
 
+#include <functional>
+#include <numeric>
+
+#include "base/dim_bounds.h"
 #include "base/error.h"
 #include "ops/gradients.h"
 #include "ops/windows.h"
@@ -56,6 +60,59 @@ Value p_norm(Value x, int64_t p, Sum add_up) {
   return implicit_cast(pow(total, scalar_like(wide, 1 / power)), x.dtype());
 }
 
+/// Calls `visit` with each list of indices below `counts`, in row-major order.
+void for_each_index(const std::vector<int64_t>& counts,
+                    const std::function<void(const std::vector<int64_t>&)>& visit) {
+  const int64_t total = std::reduce(counts.begin(), counts.end(), int64_t{1}, std::multiplies());
+  std::vector<int64_t> index(counts.size());
+  for (int64_t flat = 0; flat < total; ++flat) {
+    for (int64_t rest = flat, axis = std::ssize(counts); axis-- > 0; rest /= counts[axis])
+      index[axis] = rest % counts[axis];
+    visit(index);
+  }
+}
+
+/// What a place in a plane of `space` is computed in. Vectors hold twice as many of the narrower.
+DType place_dtype(const Shape& space) {
+  return provably_le(product(space), INT32_MAX / 2) ? DType::kI32 : DType::kI64;
+}
+
+/// As `max_pool_places`, with each tap a strided slice. These fuse, in any layout.
+Value places_by_slices(Value x, const Windows& windows, const std::vector<int64_t>& sizes) {
+  Builder& builder = x.builder();
+  const Shape space = space_of(x);
+  const Shape shape =
+      image_shape(x.shape()[0], x.shape()[1], require_places(builder, space, windows));
+  const auto number = [&](const Dim& n) { return size_value(builder, n, place_dtype(space)); };
+  std::vector<Padding> margins(2);
+  for (const op::Window& window : windows) margins.push_back({window.low, window.high});
+  const Value padded = pad(widen(x), margins, scalar_like(widen(x), 0));
+  Value best = builder.full(shape, 0, padded.dtype());
+  Value found = broadcast_to(number(-1), shape);
+  for_each_index(sizes, [&](const std::vector<int64_t>& tap) {
+    op::Slice cut{Shape(shape.size(), 0), std::vector<int64_t>(shape.size(), 1), shape};
+    Value place = number(0);
+    Value is_inside = builder.full({}, 1, DType::kBool);
+    for (int axis = 2; axis < x.rank(); ++axis) {
+      const op::Window& window = windows[axis - 2];
+      cut.starts[axis] = tap[axis - 2] * window.dilation;
+      cut.steps[axis] = window.stride;
+      const Value cell =
+          cast(positions(builder, shape, axis), place.dtype()) * number(window.stride) +
+          number(cut.starts[axis] - window.low);
+      if (window.low != 0 || window.high != 0)
+        is_inside = is_inside & less(number(-1), cell) & less(cell, number(space[axis - 2]));
+      place = place * number(space[axis - 2]) + cell;
+    }
+    const Value next = builder.emit(cut, {padded});
+    Value is_better = less(found, number(0)) | less(best, next);
+    if (is_float(next.dtype())) is_better = is_better | (is_nan(next) & equal(best, best));
+    best = where(is_inside & is_better, next, best);
+    found = where(is_inside & is_better, place, found);
+  });
+  return cast(found, DType::kI64);
+}
+
 }  // namespace
 
 Value max_pool(Value x, const Pool& pool) {
@@ -87,12 +144,18 @@ Value lp_norm(Value x, const Axes& axes, int64_t p, Reduced reduced) {
   return p_norm(x, p, [&](Value powers) { return sum(powers, axes, reduced); });
 }
 
-Value max_pool_indices(Value x, const Pool& pool, CellOrder order) {
+Value max_pool_places(Value x, const Pool& pool, CellOrder order) {
   expect_image(x, pool.windows);
   Builder& builder = x.builder();
   const Shape space = space_of(x);
   const Windows windows = with_ceil_mode_padding(pool);
   const Dim area = product(space);
+  constexpr int64_t kMostSlices = 9;
+  std::vector<int64_t> sizes;
+  for (const op::Window& window : windows) sizes.push_back(window.size);
+  if (order == CellOrder::kRowMajor &&
+      provably_le(product(Shape(sizes.begin(), sizes.end())), kMostSlices))
+    return places_by_slices(x, windows, sizes);
 
   // A tap in the padding is clamped to the window's nearest tap inside the image, which changes
   // neither the maximum nor where it first occurs.
@@ -112,8 +175,57 @@ Value max_pool_indices(Value x, const Pool& pool, CellOrder order) {
   const Value place = broadcast_to(positions(builder, best.shape(), 1), best.shape());
   const Value index = builder.emit(
       op::Gather{0}, {order == CellOrder::kRowMajor ? by_rows : by_columns, place, best});
-  return reshape(index + positions(builder, planes, 0) * size_value(builder, area),
+  return reshape(index,
                  image_shape(x.shape()[0], x.shape()[1], require_places(builder, space, windows)));
+}
+
+Value max_pool_indices(Value x, const Pool& pool, CellOrder order) {
+  const Value places = max_pool_places(x, pool, order);
+  const auto along = [&](int axis) { return positions(x.builder(), places.shape(), axis); };
+  const Value plane = along(0) * size_value(x.builder(), x.shape()[1]) + along(1);
+  return places + plane * size_value(x.builder(), product(space_of(x)));
+}
+
+Value max_pool_gradient(Value gradient, Value places, const Shape& space, const Windows& windows) {
+  expect_image(gradient, windows);
+  Builder& builder = gradient.builder();
+  const Shape shape = image_shape(gradient.shape()[0], gradient.shape()[1], space);
+  Value total = builder.full(shape, 0, gradient.dtype());
+  std::vector<int64_t> overlaps;
+  for (const op::Window& w : windows) overlaps.push_back(ceil_div(span_of(w), w.stride).value());
+  constexpr int64_t kMostOverlaps = 4;
+  if (!provably_le(product(Shape(overlaps.begin(), overlaps.end())), kMostOverlaps)) {
+    const auto planes = [](Value x) {
+      return reshape(x, {x.shape()[0] * x.shape()[1], product(space_of(x))});
+    };
+    return reshape(
+        put_along_axis(planes(total), planes(places), planes(gradient), 1, ScalarOp::kAdd), shape);
+  }
+
+  // Few windows cover a cell, so it asks each whether it was the one chosen. Unlike a scatter, that
+  // fuses, in any layout.
+  const DType dtype = place_dtype(space);
+  Value own = size_value(builder, 0, dtype);
+  for (int axis = 2; axis < total.rank(); ++axis)
+    own = own * size_value(builder, shape[axis], dtype) +
+          cast(positions(builder, shape, axis), dtype);
+  for_each_index(overlaps, [&](const std::vector<int64_t>& back) {
+    const auto spread = [&](Value x) {
+      for (int axis = 2; axis < x.rank(); ++axis) {
+        const op::Window& window = windows[axis - 2];
+        // Windows that don't exist have a gradient of 0.
+        std::vector<Padding> margins(x.rank());
+        const Dim count = ceil_div(shape[axis] + window.low, window.stride);
+        margins[axis] = {back[axis - 2], max(count - back[axis - 2] - x.shape()[axis], 0)};
+        const Value cells = arange(builder, shape[axis]) + size_value(builder, window.low);
+        x = take(pad(x, margins, scalar_like(x, 0)), cells / size_value(builder, window.stride),
+                 axis);
+      }
+      return x;
+    };
+    total = total + where(equal(cast(spread(places), dtype), own), spread(gradient), 0.0);
+  });
+  return total;
 }
 
 Value max_unpool(Value x, Value indices, const Shape& shape) {

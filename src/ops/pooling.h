@@ -14,7 +14,13 @@ Value lp_norm(Value x, const Axes& axes, int64_t p, Reduced reduced = {});
 /// Which spatial axis varies fastest in a flat index: ONNX's storage_order.
 enum class CellOrder : std::uint8_t { kRowMajor, kColumnMajor };
 
-/// Where in all of `x` each window's first maximum lies, as i64. A NaN beats every number.
+/// Where in its own channel each window's first maximum lies, as i64. A NaN beats every number.
+Value max_pool_places(Value x, const Pool& pool, CellOrder order);
+
+/// Sums each of `gradient` into its place, in channels of `space`.
+Value max_pool_gradient(Value gradient, Value places, const Shape& space, const Windows& windows);
+
+/// Where in all of `x` each of those places lies.
 Value max_pool_indices(Value x, const Pool& pool, CellOrder order);
 
 /// Zeros of `shape`, with each element of `x` at the row-major position that `indices` gives it.

@@ -97,8 +97,11 @@ std::vector<bool> find_images(const Program& program) {
   std::vector<bool> is_image(program.values.size());
   for (const Node& node : std::views::reverse(program.nodes)) {
     if (node.as<op::Convolution>() || node.as<op::MaskedConvolution>()) {
-      const Node* source = program.producer(node.operands[0]);
-      if (source && source->as<op::Transpose>()) is_image[source->operands[0]] = true;
+      // In the gradient of a convolution's weights, both operands are images.
+      for (const ValueId operand : std::span(node.operands).first(2)) {
+        const Node* source = program.producer(operand);
+        if (source && source->as<op::Transpose>()) is_image[source->operands[0]] = true;
+      }
     }
     if (node.results.size() != 1 || !is_image[node.results[0]] ||
         !(node.as<op::Reshape>() || kind_of(node.op) == OpKind::kElementwise ||
@@ -136,8 +139,10 @@ class Sinker {
       return {};
     if (has(&Sinker::is_transposed_back)) return sunk(node.op, operands);
     if (has(&Sinker::is_merged)) return unmerged(node.op, operands, shape);
-    // A bias or a cast may come between a convolution and its transpose.
-    const bool follows = kind_of(node.op) == OpKind::kElementwise && has(&Sinker::is_marked);
+    // A bias, a cast or a crop may come between a convolution and its transpose.
+    const bool keeps_layout = kind_of(node.op) == OpKind::kElementwise || node.as<op::Slice>() ||
+                              node.as<op::Pad>() || node.as<op::Concat>();
+    const bool follows = keeps_layout && has(&Sinker::is_marked);
     return follows ? marked(rewriter.builder().emit(node.op, operands)) : Value();
   }
 

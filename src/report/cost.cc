@@ -55,16 +55,18 @@ double flops_of(const Node& node, const Sizes& sizes) {
       [&](const op::Elementwise&) { return of_floats(results); }, [](const auto&) { return 0.0; });
 }
 
-Cost cost_of_body(const Program& body, const Bindings& bindings) {
-  const Sizes sizes{body, bindings};
+}  // namespace
+
+Cost cost_of(const Program& program, const Bindings& bindings) {
+  const Sizes sizes{program, bindings};
   Cost cost;
   // For each value, how many of its elements are read.
-  std::vector<double> read(body.values.size());
-  for (const auto& [name, value] : body.outputs) {
+  std::vector<double> read(program.values.size());
+  for (const auto& [name, value] : program.outputs) {
     read[value] = sizes.elements(value);
     cost.bytes += read[value] * sizes.width(value);
   }
-  for (const Node& node : body.nodes | std::views::reverse) {
+  for (const Node& node : program.nodes | std::views::reverse) {
     cost.flops += flops_of(node, sizes);
     const bool selects = is_view(node) || node.as<op::Gather>();
     for (const ValueId operand : node.operands) {
@@ -72,16 +74,14 @@ Cost cost_of_body(const Program& body, const Bindings& bindings) {
       read[operand] = selects ? std::min(all, read[operand] + read[node.results[0]]) : all;
     }
   }
-  for (const auto& [name, value] : body.inputs) cost.bytes += read[value] * sizes.width(value);
+  for (const auto& [name, value] : program.inputs) cost.bytes += read[value] * sizes.width(value);
   return cost;
 }
 
-}  // namespace
-
 Cost cost_of(const GroupInfo& group, const Bindings& sizes) {
   const Node& node = *group.node;
-  if (const auto* fusion = node.as<op::Fusion>()) return cost_of_body(*fusion->body, sizes);
-  if (const Region body = library_body(*group.program, node)) return cost_of_body(*body, sizes);
+  if (const auto* fusion = node.as<op::Fusion>()) return cost_of(*fusion->body, sizes);
+  if (const Region body = library_body(*group.program, node)) return cost_of(*body, sizes);
   const Sizes outer{*group.program, sizes};
   Cost cost{flops_of(node, outer), 0};
   for (const auto* values : {&node.operands, &node.results}) {

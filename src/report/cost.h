@@ -16,5 +16,7 @@ struct Cost {
 
 /// Of running `group` once.
 [[nodiscard]] Cost cost_of(const GroupInfo& group, const Bindings& sizes);
+/// Of running all of `program` as one kernel. It does not look into control flow.
+[[nodiscard]] Cost cost_of(const Program& program, const Bindings& bindings);
 
 }  // namespace cinter::report

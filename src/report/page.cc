@@ -11,6 +11,7 @@
 #include "driver/explain.h"
 #include "graph/text.h"
 #include "report/arena_use.h"
+#include "report/losses.h"
 #include "report/page_template.h"
 #include "report/profile_text.h"
 #include "runtime/jobs.h"
@@ -100,7 +101,11 @@ Json describe(const CheckReport& report) {
   Json failures = Json::array();
   for (const CheckFailure& failure : report.failures)
     failures.push_back({{"group", failure.group}, {"message", failure.message}});
-  return {{"verdicts", std::move(verdicts)}, {"failures", std::move(failures)}};
+  return {{"verdicts", std::move(verdicts)},
+          {"failures", std::move(failures)},
+          {"layers", to_json(report.layers)},
+          {"outputs", to_json(report.outputs)},
+          {"firstOverflow", report.first_overflow}};
 }
 
 /// JSON that is safe inside a script element, which only a `<` can end or change.
@@ -120,6 +125,9 @@ std::string make_page(const Compilation& compilation, const Findings& findings) 
   const Bindings sizes = input_sizes(main, findings.profile);
   Json data = {{"title", findings.title},
                {"target", findings.target},
+               {"precision", findings.precision},
+               {"samples", findings.samples},
+               {"reference", findings.reference},
                {"machine", target.gpu ? target.gpu->device.name : target.cpu},
                {"language", language},
                {"sizes", Json::array()},

@@ -13,10 +13,13 @@ namespace cinter::report {
 struct Findings {
   std::string title;
   std::string target;  ///< As `Options::target`.
+  std::string precision = "f32";
   std::optional<Profile> profile = {};
   std::string why_no_profile = {};
   Roofs roofs = {};  ///< With a profile.
   std::optional<CheckReport> check = {};
+  std::size_t samples = 0;     ///< That the check ran on.
+  std::string reference = {};  ///< What the errors of its outputs are against.
 };
 
 /// One HTML file that needs no other, and no network.

@@ -44,6 +44,7 @@ class Executable {
   [[nodiscard]] Usage expected_usage() const;
 
   [[nodiscard]] int threads() const { return linkage_.threads; }
+  [[nodiscard]] const std::shared_ptr<Device>& device() const { return linkage_.device; }
   [[nodiscard]] const plan::Plan& plan() const { return plan_; }
 
  private:

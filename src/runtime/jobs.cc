@@ -13,6 +13,7 @@
 #include "base/float_mode.h"
 #include "base/large_stack.h"
 #include "base/watch.h"
+#include "runtime/cpus.h"
 #include "runtime/thread_pool.h"
 
 namespace cinter {
@@ -30,6 +31,7 @@ void supervise(int threads, std::atomic<bool>& stop, const std::function<void()>
   std::size_t finished = 0;
   std::vector<std::jthread> team;
   const auto member = [&] {
+    leave_openmp_place();
     work();
     const std::lock_guard lock(mutex);
     ++finished;

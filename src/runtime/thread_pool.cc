@@ -6,16 +6,15 @@
 #include <chrono>
 #include <condition_variable>
 #include <exception>
-#include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include <pthread.h>
-#include <sched.h>
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "runtime/cpus.h"
 
 namespace cinter {
 namespace {
@@ -23,7 +22,7 @@ namespace {
 using std::int64_t;
 using std::uint64_t;
 
-thread_local const OpenMp* borrowed_runtime = nullptr;
+thread_local const HostThreads* borrowed_team = nullptr;
 
 /// How many leases there are of each number of threads.
 std::array<std::atomic<int>, kMaxThreads + 1> leases;
@@ -67,20 +66,20 @@ class Pool {
     shrink_if_idle();
   }
 
-  /// Runs on `threads` threads, out of an OpenMP team of `team` if they are borrowed. Returns false
+  /// Runs on `threads` threads, out of a team of `team` if they are borrowed. Returns false
   /// if the pool is busy.
   bool run(int threads, int team, int64_t tasks, int64_t grain, const TaskRange& body) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    if (borrowed_runtime == nullptr) threads = start_workers(threads);
+    if (borrowed_team == nullptr) threads = start_workers(threads);
     job_ = {&body, grain, threads};
     for (int i = 0; i < threads; ++i) {
       shares_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
       shares_[i].end = tasks * (i + 1) / threads;
     }
-    if (borrowed_runtime == nullptr) {
+    if (borrowed_team == nullptr) {
       work_with_own_threads();
     } else {
-      work_with(*borrowed_runtime, team);
+      work_with(*borrowed_team, team);
     }
     busy_ = false;
     shrink_if_idle();
@@ -137,13 +136,12 @@ class Pool {
     }
   }
 
-  /// The whole team starts, since GCC's runtime ends the threads that a smaller team leaves out.
-  void work_with(const OpenMp& host, int team) {
-    auto member = [&] {
+  /// The whole team starts, since GCC's OpenMP ends the threads that a smaller team leaves out.
+  void work_with(const HostThreads& host, int team) {
+    host(team, [this](int thread) {
       const StandardFloatMode mode;
-      if (const int thread = host.thread_number(); thread < job_.threads) work(thread);
-    };
-    host.parallel([](void* call) { (*static_cast<decltype(member)*>(call))(); }, &member, team, 0);
+      if (thread < job_.threads) work(thread);
+    });
   }
 
   /// Starts workers as needed. Returns the thread count, which is lower if the system refuses more.
@@ -158,6 +156,7 @@ class Pool {
   }
 
   void serve(int thread) {
+    leave_openmp_place();
     const StandardFloatMode mode;
     bool wanted = true;
     for (uint64_t round = 0;;) {
@@ -211,21 +210,7 @@ class Pool {
 int thread_count(int wanted) {
   if (wanted < 0 || wanted > kMaxThreads)
     fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, wanted);
-  return wanted == 0 ? available_cpus() : wanted;
-}
-
-int available_cpus() {
-  cpu_set_t allowed;
-  int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : std::thread::hardware_concurrency();
-  int64_t quota = 0;
-  int64_t period = 0;
-  // With no quota, the file starts with "max".
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cpus = std::min(cpus, (quota + period - 1) / period);
-  }
-  return static_cast<int>(std::clamp<int64_t>(cpus, 1, kMaxThreads));
+  return wanted == 0 ? std::min(available_cpus(), kMaxThreads) : wanted;
 }
 
 void parallel_for(int threads, int64_t tasks, int64_t grain, const TaskRange& body) {
@@ -244,9 +229,9 @@ ThreadLease::~ThreadLease() {
   if (--leases[threads_] == 0) Pool::shared().shrink();
 }
 
-BorrowedThreads::BorrowedThreads(const OpenMp& host)
-    : outer_(std::exchange(borrowed_runtime, &host)) {}
+BorrowedThreads::BorrowedThreads(const HostThreads& host)
+    : outer_(std::exchange(borrowed_team, &host)) {}
 
-BorrowedThreads::~BorrowedThreads() { borrowed_runtime = outer_; }
+BorrowedThreads::~BorrowedThreads() { borrowed_team = outer_; }
 
 }  // namespace cinter

@@ -8,9 +8,6 @@ namespace cinter {
 /// The most threads that one call may use.
 inline constexpr int kMaxThreads = 256;
 
-/// The CPUs that this process may use, by its affinity and its cgroup's quota.
-[[nodiscard]] int available_cpus();
-
 /// As many as `wanted`, where 0 means one for each CPU.
 [[nodiscard]] int thread_count(int wanted);
 
@@ -40,25 +37,21 @@ class ThreadLease {
   int threads_;
 };
 
-/// The entry points of an OpenMP runtime that the process has loaded.
-struct OpenMp {
-  /// `GOMP_parallel`, which the runtimes of GCC, LLVM and Intel all have.
-  void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
-  /// `omp_get_thread_num`.
-  int (*thread_number)();
-};
+/// A host's own threads, such as PyTorch's or ONNX Runtime's. It calls `member` with some of the
+/// numbers below `size`, each once and at least one, in parallel, and waits for those calls.
+using HostThreads = std::function<void(int size, const std::function<void(int)>& member)>;
 
 /// While it lives, this thread's `parallel_for` runs on the threads of `host`, not on ours. Idle
 /// workers spin, so two pools used alternately would take CPU time from each other.
 class BorrowedThreads {
  public:
-  explicit BorrowedThreads(const OpenMp& host);
+  explicit BorrowedThreads(const HostThreads& host);
   BorrowedThreads(const BorrowedThreads&) = delete;
   BorrowedThreads& operator=(const BorrowedThreads&) = delete;
   ~BorrowedThreads();
 
  private:
-  const OpenMp* outer_;
+  const HostThreads* outer_;
 };
 
 }  // namespace cinter

@@ -32,3 +32,20 @@ struct CinterTensor {
 };
 
 #endif
+
+#ifndef CINTER_TYPES_2
+#define CINTER_TYPES_2
+
+/* When a run gives up, with CINTER_RESOURCES. It looks every few milliseconds. */
+struct CinterLimits {
+  double seconds;        /* From the call. 0 means no deadline. */
+  const int32_t* cancel; /* Any thread may make this nonzero. It may be null. */
+};
+
+/* In a session, this output of each run is this input of the next. */
+struct CinterState {
+  const char* output;
+  const char* input;
+};
+
+#endif

@@ -45,6 +45,7 @@ TEST_F(Signature, AFailedGuardSaysWhereItsSizesCameFrom) {
   EXPECT_TRUE(holds(guard, {{batch, 3}, {length, 1}}));
   EXPECT_TRUE(holds(guard, {{batch, 3}, {length, 3}}));
   EXPECT_EQ(refusal([&] { enforce(guard, {{batch, 3}, {length, 2}}, ports); }),
+            "input 'ids' [3, 2] does not fit: "
             "node 'add': sizes differ: needs length broadcasts_to batch, got 2 and 3; "
             "length = 2 is axis 1 of input 'ids'; batch = 3 is axis 0 of input 'ids'");
 }

@@ -188,6 +188,16 @@ TEST_P(Devices, AnErrorThatNobodyReadsComesFromTheNextRun) {
   EXPECT_THAT(values(run()), ElementsAre(3, 4, 5, 6));
 }
 
+TEST_P(Devices, AnErrorThatWasGivenLeavesItsMemoryInPeace) {
+  const Model gather = compile(lookup(), {.device = device});
+  const std::unique_ptr<Stream> stream = device->new_stream();
+  const Tensor reused = gather.run(indices(3, device), {}, stream.get())[0];
+  stream->synchronize();
+  const auto run = [&] { return model.run({{"x", filled({1, 4}, 1)}})[0]; };
+  EXPECT_THAT(refusal(run), HasSubstr("an earlier run on a stream failed"));
+  EXPECT_NO_THROW(std::ignore = reused.to(nullptr));
+}
+
 TEST_P(Devices, TheChildOfAForkIsToldWhy) {
   const pid_t child = fork();
   if (child == 0) {

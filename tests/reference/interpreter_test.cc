@@ -206,6 +206,7 @@ TEST(Sizes, DataCanBindOneAndItsGuardsFollow) {
   )";
   EXPECT_EQ(run_text(text, {"bool[3, 2] {0, 1, 0, 0, 1, 0}"}), "i64[2, 2] {0, 2, 1, 0} i64[] {3}");
   EXPECT_EQ(refusal([&] { return run_text(text, {"bool[1, 2] {true}"}); }),
+            "input 'mask' [1, 2] does not fit: "
             "too many: needs count <= n, got 2 and 1; count = 2; n = 1 is axis 0 of input 'mask'");
   EXPECT_EQ(refusal([&] { return run_text(text, {"bool[1, 2] {false}"}); }),
             "bind_size: the size 'count' must be from 1 to 9, got 0");

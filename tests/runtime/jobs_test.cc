@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/watch.h"
+#include "runtime/cpus.h"
 #include "runtime/thread_pool.h"
 
 namespace cinter {

@@ -58,25 +58,15 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
   EXPECT_EQ(failures, 0);
 }
 
-thread_local int member = 0;
-int last_team = 0;
-
-/// It may start fewer threads than it is asked for, as OpenMP does in a nested region.
-template <int kMost>
-void start_team(void (*body)(void*), void* data, unsigned threads, unsigned /*flags*/) {
-  last_team = static_cast<int>(threads);
-  std::vector<std::jthread> team(std::min(last_team, kMost));
-  for (int i = 0; i < std::ssize(team); ++i) {
-    team[i] = std::jthread([=] {
-      member = i;
-      body(data);
-    });
-  }
-}
-
 TEST(ThreadPool, RunsOnBorrowedThreadsWhileTheyAreLent) {
-  for (const auto parallel : {start_team<1>, start_team<8>}) {
-    const OpenMp host{parallel, [] { return member; }};
+  int last_team = 0;
+  // A host may start fewer threads than it is asked for, as OpenMP does in a nested region.
+  for (const int most : {1, 8}) {
+    const HostThreads host = [&](int size, const std::function<void(int)>& member) {
+      last_team = size;
+      std::vector<std::jthread> team(std::min(size, most));
+      for (int i = 0; i < std::ssize(team); ++i) team[i] = std::jthread(member, i);
+    };
     const BorrowedThreads borrowed(host);
     for (const int64_t tasks : {2, 1000}) {
       last_team = 0;

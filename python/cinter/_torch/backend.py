@@ -22,10 +22,20 @@ from cinter._torch.decompositions import decompositions
 from cinter._torch.idle_memory import releasing_afterwards
 from cinter._torch.partition import partition, survey
 from cinter._torch.precision import expect_layers, is_whole_model, lowers_precision, refuse_training
+from cinter._torch.saved_layouts import save_channels_last
 from cinter._torch.translate import describe, example_of
 
 # These choose a model's inputs and outputs, which here are PyTorch's to choose.
-_NOT_FOR_PARTS = ("dims", "shapes", "likely_shapes", "outputs", "keep", "keep_all", "data_dir")
+_NOT_FOR_PARTS = (
+    "dims",
+    "shapes",
+    "likely_shapes",
+    "outputs",
+    "keep",
+    "keep_all",
+    "data_dir",
+    "initializers",
+)
 
 
 def backend(
@@ -81,7 +91,10 @@ class _Compiler:
         """Into forward and backward. Only here are both at hand, for one warning."""
         refuse_training(self.options)
         halves = min_cut_rematerialization_partition(joint, *arguments, **settings)
-        self._warn({node: why for half in halves for node, why in survey(half.graph)[1].items()})
+        refused = {node: why for half in halves for node, why in survey(half.graph)[1].items()}
+        self._warn(refused)
+        if not refused:
+            save_channels_last(*halves, settings["num_fwd_outputs"])
         return halves
 
     def for_training(self, module: GraphModule, _: object) -> Callable[..., Any]:

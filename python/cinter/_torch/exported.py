@@ -1,8 +1,12 @@
 """Takes a `torch.export` program to a `Program`."""
 
 import dataclasses
+import importlib
 import operator
+import re
+import zipfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -55,6 +59,22 @@ def program_of(
     return translator.builder.build()
 
 
+def load(path: Path) -> ExportedProgram:
+    """Reads a file of `torch.export.save`."""
+    if not zipfile.is_zipfile(path):
+        raise Error("this is no file of torch.export.save, or it is truncated")
+    # A file names the classes of what its module returns, which only an import makes known.
+    with zipfile.ZipFile(path) as archive:
+        graphs = b"".join(archive.read(x) for x in archive.namelist() if x.endswith("model.json"))
+    try:
+        for module in set(re.findall(rb'(transformers(?:\.\w+)+)\.\w+\\"', graphs)):
+            importlib.import_module(module.decode())
+        with path.open("rb") as file:
+            return torch.export.load(file)
+    except Exception as error:
+        raise Error(f"torch.export.load refuses it: {error.__context__ or error}") from error
+
+
 def _exported(module: object, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
     if isinstance(module, ExportedProgram):
         if inputs is not None or dynamic_shapes is not None:
@@ -86,14 +106,15 @@ def _symbols(exported: ExportedProgram, slack: int) -> dict[Any, Symbol]:
     """Those that are sizes of inputs, with the names that `dynamic_shapes` gave them."""
     symbols = {}
     for node in exported.graph.find_nodes(op="placeholder"):
-        for size in getattr(example_of(node), "shape", ()):
+        for axis, size in enumerate(getattr(example_of(node), "shape", ())):
             if (expr := lone_symbol(size)) is None or expr in symbols:
                 continue
             shapes, bounds = size.node.shape_env, exported.range_constraints[expr]
-            names = [
-                shapes.source_name_to_debug_name.get(s.name) for s in shapes.var_to_sources[expr]
-            ]
-            name = next((name for name in names if name and name.isidentifier()), expr.name)
+            # A saved program has lost those names, so its sizes go by their input and axis.
+            sources = shapes.var_to_sources.get(expr, ())
+            names = [shapes.source_name_to_debug_name.get(source.name) for source in sources]
+            unnamed = expr.name if sources else f"{node.name}_{axis}"
+            name = next((name for name in names if name and name.isidentifier()), unnamed)
             # Tracing takes every size to be 2 or more, but the program is meant for 0 and 1 too.
             symbols[expr] = symbol(
                 name, bounds.lower if bounds.lower > 2 else 0, bounds.upper + slack

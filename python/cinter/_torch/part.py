@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+import torch
 from torch.fx import Graph, GraphModule, Node
 
 from cinter._torch.translate import example_of
@@ -32,6 +33,9 @@ class Part:
         formulas = graph.materialize_symints([example_of(size) for size in sizes])
         copies.update(zip(sizes, formulas, strict=True))
         for node in self.nodes:
-            copies[node] = graph.node_copy(node, copies.__getitem__)
+            copies[node] = copy = graph.node_copy(node, copies.__getitem__)
+            # What a forward graph saves need not have the strides that it was traced with.
+            if copy.target is torch.ops.aten.view.default:
+                copy.target = torch.ops.aten.reshape.default
         graph.output([copies[node] for node in self.outputs])
         return GraphModule(self.nodes[0].graph.owning_module or {}, graph)

@@ -86,21 +86,19 @@ def _max_pool(count: int) -> Rule:
         at: Site, x: Value, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
     ) -> tuple[Value, Value]:
         x, windows = _batched(x, count), _windows(count, size, stride, padding, dilation)
-        places = composites.max_pool_indices(x, windows, ceil_mode)
-        # PyTorch counts within each channel.
-        area = ops.flatten(x, 2).shape[1]
-        return composites.max_pool(x, windows, ceil_mode), ops.rem(places, area)
+        places = composites.max_pool_places(x, windows, ceil_mode)
+        return composites.max_pool(x, windows, ceil_mode), places
 
     return translate
 
 
 def _max_pool_backward(count: int) -> Rule:
-    def translate(at: Site, gradient: Value, *arguments: Any) -> Value:
-        zeros, places, gradient = (
-            ops.flatten(x, len(x.shape) - count)
-            for x in (at.wide(at.filled(0)), arguments[-1], at.wide(gradient))
-        )
-        return ops.reshape(ops.put_along_axis(zeros, places, gradient, 1, "add"), at.shape)
+    def translate(at: Site, gradient: Value, x: Value, *arguments: Any) -> Value:
+        *settings, _ceil_mode, places = arguments
+        gradient, places = _batched(at.wide(gradient), count), _batched(places, count)
+        windows = _windows(count, *settings)
+        total = composites.max_pool_gradient(gradient, places, x.shape[-count:], windows)
+        return ops.reshape(total, at.shape)
 
     return translate
 

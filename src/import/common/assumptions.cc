@@ -7,12 +7,11 @@
 namespace cinter::importing {
 namespace {
 
-constexpr std::string_view kPrefix = "the data breaks assumption ";
-
 std::optional<int> question_in(std::string_view text) {
-  if (!text.starts_with(kPrefix)) return std::nullopt;
+  if (!text.starts_with(kBrokenAssumption)) return std::nullopt;
   int question = 0;
-  const auto [end, error] = std::from_chars(text.begin() + kPrefix.size(), text.end(), question);
+  const auto [end, error] =
+      std::from_chars(text.begin() + kBrokenAssumption.size(), text.end(), question);
   return error == std::errc() ? std::optional(question) : std::nullopt;
 }
 
@@ -20,7 +19,7 @@ std::optional<int> question_in(std::string_view text) {
 
 std::string describe_assumption(int question, std::string_view answer) {
   return fmt::format("{}{}, that {}, and needs a compilation of its own: run the model itself",
-                     kPrefix, question, answer);
+                     kBrokenAssumption, question, answer);
 }
 
 std::optional<Assumptions> Assumptions::revised(const Guard& broken) const {

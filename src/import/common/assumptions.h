@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/guard_error.h"
 #include "cinter/shape.h"
 
 namespace cinter::importing {
@@ -35,9 +36,7 @@ struct Assumptions {
   bool operator==(const Assumptions&) const = default;
 };
 
-// The texts of those guards. They survive the cache, so `revised` knows a guard by its text.
+/// The text of the guard on an answer.
 [[nodiscard]] std::string describe_assumption(int question, std::string_view answer);
-inline constexpr std::string_view kNotAPlainReshape =
-    "a computed size is 0 or -1, which needs a compilation of its own: run the model itself";
 
 }  // namespace cinter::importing

@@ -43,6 +43,8 @@ struct Declarations {
   std::map<std::string, std::string> metadata;
   bool has_all_outputs = true;
   std::set<std::string> scalars = {};  ///< The inputs, optional ones too, that have rank 0.
+  /// Each port and axis whose size the file names "?".
+  std::vector<std::pair<std::string, int>> question_marks = {};
 };
 
 class Site;

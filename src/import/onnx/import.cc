@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/tensor.h"
 #include "formats/mapped_file.h"
 #include "import/onnx/inputs.h"
 #include "import/onnx/table.h"
@@ -73,10 +74,24 @@ class Survey {
   bool uses_default_domain_ = false;
 };
 
-void convert(Context context, Site& site, const std::vector<Port>& inputs,
-             const NamedTensors& fixed_values) {
+void expect_to_replace(const Graph& graph, const std::string& name, const Tensor& tensor) {
+  const auto stored = graph.initializers.find(name);
+  if (stored == graph.initializers.end()) fail("there is no initializer '{}'", name);
+  const DType dtype = dtype_of(stored->second.element_type);
+  if (dtype != tensor.dtype() || stored->second.shape != tensor.shape()) {
+    fail("the initializer '{}' is {}, but was given {}", name,
+         describe(dtype, stored->second.shape), describe(tensor.dtype(), tensor.shape()));
+  }
+}
+
+void convert(Context context, const NamedTensors& initializers, Site& site,
+             const std::vector<Port>& inputs, const NamedTensors& fixed_values) {
   Builder& builder = site.builder();
   Scope scope(context, site);
+  for (const auto& [name, value] : initializers) {
+    expect_to_replace(context.model.graph, name, value);
+    scope.define(name, builder.name(builder.constant(value), name));
+  }
   for (const auto& [name, type] : inputs) scope.define(name, builder.input(name, type));
   for (const auto& [name, value] : fixed_values) scope.define(name, builder.constant(value));
   const Items results = scope.run();
@@ -115,6 +130,11 @@ File::File(std::string name, std::filesystem::path folder, MappedFile bytes)
   if (const Mapping* file = Mapping::of(bytes_.data)) file->drop_pages();
 }
 
+File::File(std::string name, Model model)
+    : name_(std::move(name)),
+      model_(std::make_shared<const Model>(std::move(model))),
+      external_files_(std::make_shared<ExternalFiles>()) {}
+
 File File::open(const std::filesystem::path& path) {
   MappedFile file = map_file(path);
   // Links stay unresolved: in a model cache, the data lies beside the link and not its target.
@@ -143,16 +163,24 @@ Imported File::import(const Options& options) const {
   return with_context(name_, [&] {
     Survey(*model_).expect_supported();
     TensorLoader tensors(*external_files_, options.data_dir.empty() ? folder_ : options.data_dir);
-    const Context context{*model_, tensors};
+    const Context context{*model_, tensors, options.on_node};
     return importing::convert_for(options.run, input_ports(*model_, options), options.fixed_values,
-                                  options.assumed, std::bind_front(convert, context));
+                                  options.assumed,
+                                  std::bind_front(convert, context, options.initializers));
   });
 }
 
 Declarations File::declarations() const {
   Declarations declared{{}, {}, model_->origin, model_->metadata};
+  const auto note_question_marks = [&](const DeclaredPort& port) {
+    for (int axis = 0; port.shape && axis < std::ssize(*port.shape); ++axis) {
+      if ((*port.shape)[axis].is_question_mark)
+        declared.question_marks.emplace_back(port.name, axis);
+    }
+  };
   with_context(name_, [&] {
     for (const DeclaredPort& input : model_->graph.inputs) {
+      note_question_marks(input);
       if (input.shape && input.shape->empty()) declared.scalars.insert(input.name);
       if (model_->graph.initializers.contains(input.name)) continue;
       declared.inputs.push_back(
@@ -160,6 +188,7 @@ Declarations File::declarations() const {
     }
   });
   for (const DeclaredPort& output : model_->graph.outputs) {
+    note_question_marks(output);
     if (find_dtype(output.element_type)) declared.outputs.push_back(as_declared(output));
   }
   declared.has_all_outputs = declared.outputs.size() == model_->graph.outputs.size();

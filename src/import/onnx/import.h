@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -17,6 +18,8 @@ namespace cinter::onnx_import {
 using importing::Declarations;
 using importing::Imported;
 using importing::NeedsRun;
+
+struct ModelNode;
 
 struct Options {
   /// Where external data lies. Empty means the folder of the model's file.
@@ -33,6 +36,9 @@ struct Options {
   /// Inputs that are constants. They stay in the program, unused.
   NamedTensors fixed_values = {};
   importing::Assumptions assumed = {};
+  NamedTensors initializers = {};  ///< In the place of the file's own.
+  /// Is told of each node of the main graph before it is converted, and so of the one that fails.
+  std::function<void(const ModelNode&)> on_node = {};
 };
 
 struct Model;
@@ -50,6 +56,8 @@ class File {
   [[nodiscard]] static File parse(std::span<const std::byte> bytes);
   /// From what `bytes` and `externals` gave, with no copy.
   [[nodiscard]] static File assemble(MappedFile bytes, const Externals& externals);
+  /// A model that lies in no file, and so has no `bytes`. Its errors start with `name`.
+  File(std::string name, Model model);
 
   [[nodiscard]] const MappedFile& bytes() const { return bytes_; }
   [[nodiscard]] Externals externals(const std::filesystem::path& data_dir) const;

@@ -82,7 +82,7 @@ class Typing {
            fmt::join(shape, ", "));
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      const auto& [declared, name] = (*input.shape)[axis];
+      const auto& [declared, name, is_question_mark] = (*input.shape)[axis];
       const std::optional<int64_t> size =
           options_.dims.contains(name) ? options_.dims.at(name) : declared;
       if (size && *size != shape[axis]) {
@@ -108,7 +108,7 @@ class Typing {
       return shape;
     }
     Shape shape;
-    for (const auto& [size, name] : *input.shape) {
+    for (const auto& [size, name, is_question_mark] : *input.shape) {
       if (size) {
         shape.emplace_back(*size);
         continue;
@@ -158,7 +158,8 @@ std::vector<Port> input_ports(const Model& model, const Options& options) {
 TensorInfo as_declared(const DeclaredPort& port) {
   if (!port.is_tensor) fail("only tensors are supported, not sequences, maps or optionals");
   TensorInfo info{port.name, dtype_of(port.element_type), {}};
-  for (const auto& [size, name] : port.shape.value_or(std::vector<DeclaredDim>())) {
+  for (const auto& [size, name, is_question_mark] :
+       port.shape.value_or(std::vector<DeclaredDim>())) {
     if (size) {
       info.shape.emplace_back(*size);
     } else {

@@ -146,7 +146,8 @@ DeclaredPort decode(const onnx::ValueInfoProto& proto) {
   for (const auto& dim : type.shape().dim()) {
     DeclaredDim& declared = input.shape->emplace_back();
     if (dim.has_dim_value() && dim.dim_value() >= 0) declared.size = dim.dim_value();
-    if (dim.dim_param() != "?") declared.name = dim.dim_param();
+    declared.is_question_mark = dim.dim_param() == "?";
+    if (!declared.is_question_mark) declared.name = dim.dim_param();
   }
   return input;
 }

@@ -56,7 +56,8 @@ struct ModelNode {
 
 struct DeclaredDim {
   std::optional<int64_t> size;
-  std::string name;  ///< Empty for a fixed size, and for a dynamic one with no name.
+  std::string name;               ///< Empty for a fixed size, and for a dynamic one with no name.
+  bool is_question_mark = false;  ///< Exporters name unrelated sizes "?", so that is no name.
 };
 
 struct DeclaredPort {

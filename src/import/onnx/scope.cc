@@ -41,6 +41,7 @@ Scope::Scope(const Scope& caller, const Graph& graph, Site& site, const Items& i
 Items Scope::run() {
   const std::string caller = site_.builder().source();
   for (const ModelNode& node : graph_.nodes) {
+    if (depth_ == 0 && context_.on_node) context_.on_node(node);
     site_.builder().set_source(prefix_ + node.name);
     with_context(fmt::format("node '{}' ({})", node.name, node.op), [&] {
       try {

@@ -18,6 +18,7 @@ using importing::Site;
 struct Context {
   const Model& model;
   TensorLoader& tensors;
+  const std::function<void(const ModelNode&)>& on_node;
   int64_t nodes = 0;  ///< How many have been converted.
 };
 

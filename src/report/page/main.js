@@ -6,12 +6,22 @@ function drawSummary() {
   const setting = [data.target, data.machine, sizes].filter(Boolean).join(" · ");
   const clock = profile?.clock === "host" ? "the host's clock" : "the device's events";
   const failures = check?.failures.length;
+  const errors = check?.outputs.map((loss) => errorOf(loss.rms));
+  const unchecked = groups.filter((group) => group.verdict === "unchecked").length;
   fill(byId("summary"), {}, [
     html("div", {}, html("h1", {}, data.title), note(setting)),
     figure(groups.filter((group) => !group.prepares).length, "groups in a run"),
     profile && figure(asTime(sum(profile.kernels.map((row) => row.seconds))), `a run, by ${clock}`),
     figure(asBytes(data.arena.bytes), "arena"),
-    check && figure(failures ? `${failures} failed` : "passed", "check", failures ? "bad" : "good"),
+    figure(data.precision, "precision"),
+    errors?.length > 0 && figure(asError(greatest(errors)), "greatest error of an output"),
+    check?.firstOverflow && figure("overflow", "inside the model", "bad"),
+    check &&
+      figure(
+        failures ? `${failures} failed` : "passed",
+        `check of kernels${unchecked ? `, but for ${unchecked}` : ""}`,
+        failures ? "bad" : unchecked || data.precision !== "f32" ? "" : "good",
+      ),
   ]);
 }
 
@@ -71,6 +81,7 @@ function reveal(element) {
 
 drawSummary();
 if (check?.failures.length) drawFailures();
+if (check) drawAccuracy();
 drawGraph();
 drawRoofline();
 drawArena();

@@ -92,7 +92,7 @@ Status start(Handle library, const Problem& p, int algorithm, std::size_t worksp
 // NOLINTBEGIN(readability-named-parameter)
 
 // The library's handle holds its stream.
-Status cudnnCreate(Handle* library) { return *library = new Handle, kSuccess; }
+Status cudnnCreate(Handle* library) { return *library = static_cast<Handle>(new Handle), kSuccess; }
 Status cudnnSetStream(Handle library, Handle stream) {
   return as<Handle>(library) = stream, kSuccess;
 }

@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 LESSONS = sorted(path.stem for path in EXAMPLES.glob("python/*.py"))
 
 
-OF_MODELS = ["7_translate", "8_transcribe"]
+OF_MODELS = ["7_translate", "8_transcribe", "9_ship"]
 
 
 def test_each_lesson_is_listed_and_those_of_the_compiler_are_in_both_languages():

@@ -1,6 +1,8 @@
 """Each script here runs under Cinter and under ONNX Runtime, and must see the same."""
 
 import os
+import pickle
+import queue
 import subprocess
 import sys
 import warnings
@@ -11,6 +13,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from command import python
 from onnx_text import model_bytes
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -275,3 +278,97 @@ def test_a_skipped_provider_is_always_named():
         session = cinter.InferenceSession(MODEL, options, providers)
     assert [str(warning.message).split("'")[1] for warning in caught] == [providers[0], CUDA]
     assert session.get_providers() == [CPU] and session.model.device is None
+
+
+TWO_OUTPUTS = """(float[?, 2] x, int64[k] i) => (float[?, 2] y, float[k] picked) {
+    y = Mul (x, w)  picked = Gather (w, i)
+}"""
+
+
+def two_outputs():
+    model = onnx.load_from_string(model_bytes(TWO_OUTPUTS, {"w": np.float32([1, 2])}))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "?"
+    return model
+
+
+def test_a_run_computes_only_the_outputs_that_it_asks_for(tmp_path):
+    session = cinter.InferenceSession(two_outputs().SerializeToString())
+    feeds = {"x": [[3, 4]], "i": [9]}
+    assert session.run(["y", "y"], feeds)[1].tolist() == [[3, 8]]
+    with pytest.raises(cinter.Error, match="index 9 is out of range"):
+        session.run(None, feeds)
+    assert pickle.loads(pickle.dumps(session)).run(["y"], feeds)[0].tolist() == [[3, 8]]
+    cinter.export(session.model, tmp_path / "m.so")
+    assert cinter.InferenceSession(tmp_path / "m.so").run(["picked"], feeds | {"i": [1]}) == [2]
+
+
+def test_run_async_gives_outputs_or_an_error_to_its_callback():
+    session, calls = cinter.InferenceSession(two_outputs().SerializeToString()), queue.Queue()
+    for index in 1, 9:
+        session.run_async(["picked"], {"x": [[3, 4]], "i": [index]}, lambda *x: calls.put(x), index)
+    good, bad = sorted((calls.get(timeout=60) for _ in range(2)), key=lambda call: call[1])
+    assert good == ([2], 1, "")
+    assert (bad[0], "index 9 is out of range" in bad[2]) == ([], True)
+
+
+def test_initializers_take_the_place_of_the_files(tmp_path):
+    path = tmp_path / "m.onnx"
+    onnx.save(two_outputs(), path, save_as_external_data=True, location="w", size_threshold=0)
+    (tmp_path / "w").unlink()
+
+    def run(name, array):
+        options = cinter.SessionOptions()
+        options.add_external_initializers([name], [cinter.OrtValue.ortvalue_from_numpy(array)])
+        return cinter.InferenceSession(path, options).run(None, {"x": [[3, 4]], "i": [0]})
+
+    assert run("w", np.float32([5, 6]))[0].tolist() == [[15, 24]]
+    with pytest.raises(cinter.Error, match=r"'w' is f32\[2\], but was given f32\[1\]"):
+        run("w", np.float32([5]))
+    onnx.save(two_outputs(), path)
+    with pytest.warns(UserWarning, match="'v', which is no initializer"):
+        assert run("v", np.float32([5]))[0].tolist() == [[3, 8]]
+
+
+def test_a_model_keeps_its_own_copy_of_an_initializer():
+    w = np.float32([5, 6])
+    model = cinter.load(two_outputs(), initializers={"w": w})
+    w[:] = 0
+    feeds = {"x": np.float32([[3, 4]]), "i": np.int64([0])}
+    assert pickle.loads(pickle.dumps(model)).run(feeds)["y"].tolist() == [[15, 24]]
+
+
+def test_a_seed_repeats_random_ops():
+    code = """
+        import cinter, onnx_text
+        graph = "() => (float[4] y) { y = RandomUniform <shape = [4]> () }"
+        session = cinter.InferenceSession(onnx_text.model_bytes(graph))
+        draws = []
+        for seed in 1, 1, 2:
+            cinter.set_seed(seed)
+            draws += [session.run(None, {})[0].tobytes() for _ in range(2)]
+        print([draws.index(x) for x in draws])
+    """
+    assert python(code) == "[0, 1, 0, 1, 4, 5]\n"
+
+
+def test_it_is_as_onnx_runtime_where_libraries_look(tmp_path):
+    onnx.save(two_outputs(), path := tmp_path / "m.onnx")
+    for module in onnxruntime, cinter:
+
+        class Own(module.InferenceSession):
+            def __init__(self, *arguments):
+                super().__init__(*arguments)
+                self.model = "its own"
+
+        module.preload_dlls()
+        options = module.SessionOptions()
+        options.intra_op_num_threads = -1
+        session = Own(path, options, ["CPUExecutionProvider"])
+        assert (session._model_path, session.model) == (str(path), "its own")
+        assert session._provider_options == {"CPUExecutionProvider": {}}
+        assert session._providers == ["CPUExecutionProvider"]
+        assert session.get_inputs()[0].shape == ["?", 2]
+        x = np.float32([[1, 2]])
+        value = module.OrtValue.ortvalue_from_numpy(x)
+        assert np.asarray(value).tolist() == x.tolist()
+        assert np.shares_memory(np.from_dlpack(value), x)

@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import error_of, json_of, output_of, program, start
+from onnx_text import model_bytes
 from report_cases import BLOCK, CONTROL, ODD_NAMES, oddly_named
+from single_nodes import normal
 
 
 @dataclasses.dataclass
@@ -143,6 +145,28 @@ def test_a_failed_check_is_shown_and_selected():
     assert [box.attributes["href"] for box in page["graph"].all("failed")] == ["#group=1"]
     assert "root" in page["details"].all("failure")[0].text
     assert "1 failed" in page["summary"].text
+
+
+def test_the_page_shows_the_precision_its_errors_an_overflow_and_what_went_unchecked():
+    graph = """(float[n, 64] x) => (float[n, 64] y, float[n, 64] z) {
+        [layer] y = MatMul (x, w)
+        big = Mul (x, huge)  [grow] e = Exp (big)  r = Reciprocal (e)  [rank] z, i = TopK (r, k)
+    }"""
+    constants = {"w": normal(64, 64), "huge": np.float32(1000), "k": np.int64([64])}
+    Path("m.onnx").write_bytes(model_bytes(graph, constants))
+    result = write_page("m.onnx", "--check", "true", "--precision", "i8")
+    page = browse()
+    assert "i8precision" in page["summary"].text
+    assert page["summary"].all("good") == []
+    titles = [loss.all("title")[0].text.split(": ") for loss in page["accuracy"].all("loss")]
+    assert [name for name, _ in titles] == ["y", "z", "layer"]
+    assert float(titles[0][1]) == pytest.approx(result["outputs"][0]["rms"], 0.1)
+    assert "node 'grow'" in page["accuracy"].text
+    unchecked = [x["id"] for x in result["groups"] if x["verdict"] == "unchecked"]
+    assert unchecked
+    assert [x.attributes["href"] for x in page["unchecked"].all("a")] == [
+        f"#group={i}" for i in unchecked
+    ]
 
 
 def test_names_stay_text():

@@ -151,3 +151,11 @@ def test_a_chunk_of_a_scan_overflows_only_where_the_whole_does(late):
     x[[0, 20_000, 20_001, 70_000]] = -3e38, 3e38, 3e38, late
     y = on_any_threads(x, "y = CumSum(x, axis)", constants={"axis": np.array(0)})["y"]
     np.testing.assert_array_equal(y, x.cumsum())
+
+
+@pytest.mark.parametrize("rank", [4, 6, 12])
+def test_a_sum_over_many_open_sizes(rank):
+    sizes, axes = ", ".join(f"n{i}" for i in range(rank)), list(range(rank))
+    text = f"input %x: f32[{sizes}]\n%y = reduce(%x, add, {axes})\noutput %y"
+    x = np.ones([2] * rank, np.float32)
+    assert cinter.compile(cinter.parse(text)).run({"x": x})["y"] == x.size

@@ -20,6 +20,7 @@ static void check(int32_t status) {
 int main(int count, char** arguments) {
   model_model* model;
   check(model_create(2, 0, &model));
+  fprintf(stderr, "kernels for %s\n", model_cpu());
   const struct CinterPort* port;
   struct CinterTensor x = {.rank = count - 1};
   for (int axis = 0; axis < x.rank; ++axis) x.shape[axis] = atoi(arguments[1 + axis]);

@@ -22,8 +22,8 @@ def build(source, cpu, **options):
         Path("model.onnx").write_bytes(source)
         source = "model.onnx"
     cinter.export(source, "model.so", cpu=cpu, **options)
-    link = ["aarch64-linux-gnu-gcc", "-I.", TESTS / "run_library.c", "./model.so", "-o", "run"]
-    subprocess.run(link, check=True)
+    link = ["aarch64-linux-gnu-gcc", "-I.", TESTS / "run_library.c", "model.so", "-o", "run"]
+    subprocess.run([*link, "-Wl,-rpath,$ORIGIN"], check=True)
     return subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", "model.so"], text=True)
 
 

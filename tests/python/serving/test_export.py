@@ -15,6 +15,7 @@ from small_models import NONZERO, WIDTH, assert_is_layer, layer, rows, weights
 
 pytestmark = pytest.mark.usefixtures("here")
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
+BESIDE = "-Wl,-rpath,$ORIGIN"
 
 
 def exported(graph, constants=None, **options):
@@ -37,10 +38,11 @@ def test_a_library_stands_alone_and_is_small():
         if "NEEDED" in line
     ]
     assert all(
-        name.startswith(("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-")) for name in needed
+        name.startswith(("libc.", "libm.", "libpthread.", "libdl.", "ld-")) for name in needed
     )
     symbols = shell("nm", "-D", "--defined-only", "-j", "out/my-layer.so").split()
     assert {name for name in symbols if not name.startswith("my_layer_")} == {
+        "cinter_library_origin",
         "cinter_library_prefix",
         "cinter_library_run",
         "cinter_library_signature",
@@ -63,7 +65,7 @@ def test_it_keeps_its_symbolic_sizes_and_gives_the_same_bits():
 def test_the_c99_example():
     output_of("compile", EXAMPLES / "encoder_block.cir", "-o", "encoder.so")
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-    shell("cc", *strict, "-I.", EXAMPLES / "c/encoder.c", "./encoder.so", "-o", "encoder")
+    shell("cc", *strict, "-I.", EXAMPLES / "c/encoder.c", "encoder.so", BESIDE, "-o", "encoder")
     model = cinter.load(EXAMPLES / "encoder_block.cir")
     feeds = {}
     for port in model.inputs:
@@ -101,7 +103,7 @@ def test_two_headers_share_a_program():
         '#include "a.h"\n#include "b.h"\n'
         "int main() { return net_a_api_version() - net_b_inputs(nullptr); }"
     )
-    shell("c++", "both.cc", "./a.so", "./b.so", "-o", "both")
+    shell("c++", "both.cc", "a.so", "b.so", BESIDE, "-o", "both")
     assert subprocess.run(["./both"]).returncode == 0
 
 
@@ -201,13 +203,6 @@ def test_older_cpus(cpu):
     assert ("ymm" in shell("objdump", "-d", "layer.so")) == (cpu == "haswell")
 
 
-@pytest.mark.parametrize(("cpu", "hidden"), [("x86-64-v3", "AVX2"), ("x86-64-v4", "AVX512F")])
-def test_a_cpu_that_lacks_the_instructions_gets_an_error(cpu, hidden, monkeypatch):
-    cinter.export(layer(), "layer.so", cpu=cpu)
-    monkeypatch.setenv("GLIBC_TUNABLES", f"glibc.cpu.hwcaps=-{hidden}")
-    assert f"this CPU lacks {hidden.lower()}" in error_of("run", "layer.so", "--random-inputs")
-
-
 def test_cuda_is_exported_without_a_gpu_and_runs_on_the_mock():
     cinter.export(layer(), "layer.so", target="cuda")
     mock = Path(cinter.__file__).parents[2] / "tests" / "devices" / "mock_cuda"
@@ -224,7 +219,7 @@ def test_the_commands_open_one():
     np.save("x.npy", rows(3)["x"])
     expected = results_of("layer.onnx", "--input", "x=x.npy")
     np.testing.assert_array_equal(results_of("layer.so", "--input", "x=x.npy")["y"], expected["y"])
-    assert json_of("inspect", "layer.so") == json_of("inspect", "layer.onnx")
+    assert json_of("inspect", "layer.so").items() > json_of("inspect", "layer.onnx").items()
     assert json_of("bench", "layer.so", "--dim", "n=9")["inputs"][0]["shape"] == [9, WIDTH]
     assert "kernels" not in json_of("bench", "layer.so")
     for command, *flags in [

@@ -1,6 +1,6 @@
 """What users stored with each release still opens. No file of tests/stored/ may be changed.
 
-The library is `cinter compile version_1.cir -o version_1.so --cpu x86-64 --prefix stored`.
+Each library is `cinter compile version_1.cir -o NAME.so --cpu x86-64 --prefix stored`.
 A matmul's key depends on how it is packed, so the tuning file has one for each vector width.
 """
 
@@ -28,7 +28,7 @@ def results(model):
     return {name: array.tolist() for name, array in model.run(FEEDS).items()}
 
 
-@pytest.mark.parametrize("name", ["version_1.cir", "version_1.so"])
+@pytest.mark.parametrize("name", ["version_1.cir", "version_1.so", "level_2.so"])
 def test_a_stored_model_gives_its_results(name):
     assert results(cinter.load(STORED / name)) == RESULTS
 
@@ -38,15 +38,18 @@ def test_a_later_text_is_refused():
         cinter.parse((STORED / "version_1.cir").read_text().replace("\nversion 1", "\nversion 2"))
 
 
-def test_a_program_written_for_the_stored_header_takes_a_new_library(here):
+@pytest.mark.parametrize("header", ["version_1.h", "level_2.h"])
+def test_a_program_written_for_the_stored_header_takes_a_new_library(here, header):
     cinter.export(STORED / "version_1.cir", "new.so", prefix="stored")
     Path("both.c").write_text(
-        '#include "version_1.h"\n#include "new.h"\n'
+        f'#include "{header}"\n#include "new.h"\n'
         "int main(void) { return stored_api_version() == 1 && stored_outputs(0) == 5 ? 0 : 1; }"
     )
     # Both headers are read, so any function that they declare differently is an error.
     Path("new.h").write_text(Path("new.h").read_text().replace("stored_H", "new_H"))
-    subprocess.run(["cc", f"-I{STORED}", "both.c", "./new.so", "-o", "both"], check=True)
+    subprocess.run(
+        ["cc", f"-I{STORED}", "both.c", "new.so", "-Wl,-rpath,$ORIGIN", "-o", "both"], check=True
+    )
     subprocess.run(["./both"], check=True)
 
 

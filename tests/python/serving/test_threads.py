@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cinter
 import numpy as np
 import pytest
+from command import python
 from onnx_text import model_bytes
 
 WEIGHTS = np.random.default_rng(0).standard_normal((256, 256), np.float32)
@@ -105,3 +106,19 @@ def test_python_exits_while_a_daemon_thread_runs_a_model(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_openmps_binding_does_not_confine_our_threads():
+    code = """
+        import os
+        allowed = os.sched_getaffinity(0)
+        import torch, cinter, numpy
+        assert len(os.sched_getaffinity(0)) == 1
+        model = cinter.compile(cinter.parse("input %x: f32[n]  %y = exp(%x)  output %y"))
+        before = set(os.listdir("/proc/self/task"))
+        for _ in range(50):
+            model.run({"x": numpy.zeros(1 << 22, "f4")})
+        ours = set(os.listdir("/proc/self/task")) - before
+        print(len(ours) > 0, all(os.sched_getaffinity(int(x)) == allowed for x in ours))
+    """
+    assert python(code, OMP_PROC_BIND="true") == "True True\n"

@@ -1,4 +1,4 @@
-#include "api/first_state.h"
+#include "runtime/first_state.h"
 
 #include <algorithm>
 #include <optional>
@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "base/signature.h"
-#include "import/common/assumptions.h"
 
 namespace cinter {
 namespace {
@@ -38,6 +37,15 @@ std::optional<int64_t> solve(const Guard& guard, const Symbol& symbol, Bindings 
 }
 
 }  // namespace
+
+std::set<std::size_t> FirstState::growing_axes(const TensorInfo& before, const TensorInfo& after) {
+  std::set<std::size_t> axes;
+  for (std::size_t axis = 0; axis < std::min(before.shape.size(), after.shape.size()); ++axis) {
+    const auto* size = std::get_if<std::string>(&after.shape[axis]);
+    if (size && (size->empty() || after.shape[axis] != before.shape[axis])) axes.insert(axis);
+  }
+  return axes;
+}
 
 FirstState::FirstState(std::vector<Part> parts, const std::vector<TensorInfo>& ports,
                        const NamedTensors& feeds)
@@ -82,7 +90,7 @@ bool FirstState::mend(const GuardError& error) {
   std::vector<Symbol> symbols = symbols_in(guard.lhs - guard.rhs);
   const bool is_alone = symbols.size() == 1;
   // A history is only made non-empty where the graph itself demands that.
-  const bool may_grow = (is_alone || is_bound) && !importing::Assumptions().revised(guard);
+  const bool may_grow = (is_alone || is_bound) && !is_assumption(guard);
   std::erase_if(symbols, [&](const Symbol& symbol) {
     return !open_.contains(symbol.name()) || (growing_.contains(symbol.name()) && !may_grow);
   });

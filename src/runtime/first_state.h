@@ -24,6 +24,10 @@ class FirstState {
     std::set<std::size_t> growing;
   };
 
+  /// For the state that goes from the output `after` to the input `before`.
+  [[nodiscard]] static std::set<std::size_t> growing_axes(const TensorInfo& before,
+                                                          const TensorInfo& after);
+
   /// `ports` are all the model's inputs, and `feeds` settle the sizes that those name.
   FirstState(std::vector<Part> parts, const std::vector<TensorInfo>& ports,
              const NamedTensors& feeds);
