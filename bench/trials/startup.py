@@ -14,6 +14,8 @@ from bench import store
 from bench.engines import ENGINES, environment
 from bench.trials import exports
 from bench.trials.remote import THREADS, Remote
+from bench.trials.upkeep import megabytes
+from bench.workloads import SUITES
 
 
 def _cinter(workload: str) -> float:
@@ -48,35 +50,32 @@ def first_results() -> Iterator[str]:
         yield f"{workload}: {ours:.3f} s, {theirs / ours:.0f}x sooner than torch.compile"
 
 
-def _seconds_to_open(engine: str, path: Path) -> float:
-    """Both have ONNX Runtime's interface."""
+def _start(engine: str, export: store.Export) -> tuple[float, float]:
+    """The seconds to a first result, and the peak megabytes. Both have ONNX Runtime's interface."""
+    feeds, before = export.feeds(), megabytes("VmRSS")
     module = importlib.import_module(engine)
     options = module.SessionOptions()
     options.intra_op_num_threads = THREADS
     start = time.perf_counter()
-    session = module.InferenceSession(str(path), options)
-    seconds = time.perf_counter() - start
-    del session
-    return seconds
+    session = module.InferenceSession(str(export.model), options)
+    session.run(None, feeds)
+    return time.perf_counter() - start, megabytes("VmHWM") - before
 
 
 def warm_loads() -> Iterator[str]:
-    """A new process loads a model whose code is in the cache."""
-    for workload in ("bert_base_128", "resnet50"):
-        path = store.load(workload).model
-        with tempfile.TemporaryDirectory() as cache:
-            rounds = [
-                [
-                    Remote({"CINTER_CACHE_DIR": cache}).call(_seconds_to_open, engine, path)
-                    for engine in ("cinter", "onnxruntime")
-                ]
-                for _ in range(6)
-            ]
-        ours, theirs = np.median(rounds[1:], axis=0)
-        yield (
-            f"{workload}: {rounds[0][0]:.3f} s cold and {ours:.3f} s warm. "
-            f"ONNX Runtime takes {theirs:.3f} s"
-        )
+    """A new process's first result and peak memory, with a cold cache and with a warm one."""
+    for workload in [*SUITES["models"], *SUITES["deployed"]]:
+        export, rounds = store.load(workload), []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                rounds.append(
+                    [
+                        Remote({"CINTER_CACHE_DIR": cache}).call(_start, engine, export)
+                        for engine in ("cinter", "cinter", "onnxruntime")
+                    ]
+                )
+        cold, warm, theirs = (f"{s:.2f} s and {mb:.0f} MB" for s, mb in np.median(rounds, axis=0))
+        yield f"{workload}: {cold} cold, {warm} warm. ONNX Runtime takes {theirs}"
 
 
 def _load(path: Path) -> float:

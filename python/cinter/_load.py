@@ -153,7 +153,7 @@ def load(
             raise _core.Error(f"can't serialise the model: {error}; {advice}") from None
     if isinstance(model, bytes | bytearray | memoryview):
         return _noting(options, _core.load_bytes(bytes(model), _convert(options)))
-    path = _path("model", "a path or the bytes of an ONNX file", model)
+    path = _path("model", "a path, or an ONNX model or its bytes", model)
     return _noting(options, _core.load_file(path, _convert(options)))
 
 

@@ -12,6 +12,7 @@
 #include "base/large_stack.h"
 #include "devices.h"
 #include "driver/code_cache.h"
+#include "driver/own_file.h"
 #include "driver/pipeline.h"
 #include "driver/snapshot.h"
 #include "host/entropy.h"

@@ -54,8 +54,9 @@ void Outcome::deliver_unread() {
   while (!unread().empty() && unread().front()->is_in()) {
     const std::shared_ptr<Outcome> oldest = std::move(unread().front());
     unread().pop_front();
-    if (!oldest->is_spent())
-      with_context("an earlier run on a stream failed", [&] { oldest->deliver(); });
+    if (oldest->is_spent()) continue;
+    oldest->is_announced_ = true;
+    fail("an earlier run on a stream failed: {}", oldest->error().value_or(""));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -26,6 +27,9 @@ class Outcome {
   [[nodiscard]] bool is_in();
   /// Whether it is in, and has nothing more to report.
   [[nodiscard]] bool is_spent();
+  /// Whether `deliver_unread` has thrown its error. Reading the results still does, but later runs
+  /// don't inherit it, since another library may have reused their memory.
+  [[nodiscard]] bool is_announced() const { return is_announced_; }
   /// Waits for the run, and throws its error.
   void deliver();
 
@@ -43,6 +47,7 @@ class Outcome {
   std::vector<std::shared_ptr<Outcome>> causes_;
   std::optional<std::string> error_;
   bool is_delivered_ = false;
+  std::atomic<bool> is_announced_ = false;
 };
 
 }  // namespace cinter

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include <fmt/ranges.h>
-#include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "base/mapping.h"
 #include "base/tensor.h"
 #include "driver/native.h"
+#include "driver/own_file.h"
 #include "driver/user_folder.h"
 #include "formats/mapped_file.h"
 #include "graph/text.h"
@@ -27,32 +27,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kSuffix = ".plan";
 constexpr std::size_t kDigestBytes = 32;
-
-}  // namespace
-
-const std::string& build_id() {
-  const auto add_notes = [](dl_phdr_info* file, std::size_t /*size*/, void* notes) {
-    const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
-    const auto here = reinterpret_cast<std::uintptr_t>(&build_id) - file->dlpi_addr;
-    if (std::ranges::none_of(segments, [&](const auto& s) { return here - s.p_vaddr < s.p_memsz; }))
-      return 0;
-    for (const auto& segment : segments) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      const auto* start = reinterpret_cast<const char*>(file->dlpi_addr + segment.p_vaddr);
-      if (segment.p_type == PT_NOTE)
-        static_cast<std::string*>(notes)->append(start, segment.p_memsz);
-    }
-    return 1;
-  };
-  static const std::string id = [&] {
-    std::string notes;
-    dl_iterate_phdr(add_notes, &notes);
-    return notes;
-  }();
-  return id;
-}
-
-namespace {
 
 /// Entries hold code, so nobody else may be able to write there.
 bool make_private(const fs::path& folder) {

@@ -11,9 +11,6 @@
 
 namespace cinter {
 
-/// The ELF notes of the binary that holds the compiler, which include the linker's build id.
-[[nodiscard]] const std::string& build_id();
-
 /// Makes the user's folder for one kind of cached thing. Nothing if others can access it.
 [[nodiscard]] std::optional<std::filesystem::path> cache_folder(const std::string& name);
 

@@ -11,6 +11,7 @@
 #include "driver/code_cache.h"
 #include "driver/explain.h"
 #include "driver/native.h"
+#include "driver/own_file.h"
 #include "driver/pipeline.h"
 #include "passes/half_floats.h"
 #include "reference/interpreter.h"
@@ -27,6 +28,15 @@ class CompiledRunner : public Runner {
     auto [plan, kernels] = backend_.kind == Backend::Kind::kLlvm && !instrument
                                ? build_or_recall(program, options)
                                : build(program, options, instrument);
+    // Before the weights are packed, which is the peak. The next compilation pays a few
+    // milliseconds for it, which would be too much for a small program.
+    constexpr int64_t kManyBytes = 4 << 20;
+    int64_t bytes = 0;
+    for (const Tensor& constant : plan.constants) bytes += constant.bytes();
+    if (bytes >= kManyBytes) {
+      malloc_trim(0);
+      drop_code_pages();
+    }
     executable_.emplace(std::move(plan), std::move(kernels), threads, backend_.device, judges);
     expect_weights_unchanged(program);
     executable_->limit_memory(options.memory_limit);

@@ -96,7 +96,8 @@ void refuse_checkpoint(const std::filesystem::path& folder) {
     return;
   if (!models.empty())
     fail("{}: this is a folder, so name its model: {}", folder.string(), fmt::join(models, ", "));
-  if (!fs::exists(folder / "config.json", ignored)) return;
+  const bool has_weights = suffixes.contains(".safetensors") || suffixes.contains(".bin");
+  if (!has_weights || !fs::exists(folder / "config.json", ignored)) return;
   fail(
       "{}: this is a checkpoint, which has weights and no graph. Load it in PyTorch, and give the "
       "module to cinter.from_torch, or save it with torch.export.save(torch.export.export(module, "

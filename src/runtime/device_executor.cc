@@ -101,9 +101,10 @@ class DeviceExecutor : public Executor {
 
   void acquire(const Tensor& tensor, Hazards::Access access) override {
     if (!tensor.device()) return;
-    if (access == Hazards::Access::kRead)
-      std::ranges::copy(linkage_.hazards->outcomes_of(bytes_of(tensor)),
-                        std::back_inserter(causes_));
+    if (access == Hazards::Access::kRead) {
+      std::ranges::remove_copy_if(linkage_.hazards->outcomes_of(bytes_of(tensor)),
+                                  std::back_inserter(causes_), &Outcome::is_announced);
+    }
     linkage_.hazards->await(*stream_, uses_.emplace_back(Hazards::Use{bytes_of(tensor), access}));
   }
 

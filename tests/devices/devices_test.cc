@@ -195,7 +195,9 @@ TEST_P(Devices, AnErrorThatWasGivenLeavesItsMemoryInPeace) {
   stream->synchronize();
   const auto run = [&] { return model.run({{"x", filled({1, 4}, 1)}})[0]; };
   EXPECT_THAT(refusal(run), HasSubstr("an earlier run on a stream failed"));
-  EXPECT_NO_THROW(std::ignore = reused.to(nullptr));
+  const Model negate =
+      compile(parse("input %x: f32[n] %y = neg(%x) output %y"), {.device = device});
+  EXPECT_NO_THROW(std::ignore = values(negate.run({{"x", reused}}, {}, stream.get())[0]));
 }
 
 TEST_P(Devices, TheChildOfAForkIsToldWhy) {

@@ -177,9 +177,9 @@ def test_bad_option(option, cause):
         cinter.load(ONNX, **option)
 
 
-@pytest.mark.parametrize("source", [None, 3, ["model.onnx"], "a\0b", onnx.ModelProto()], ids=repr)
+@pytest.mark.parametrize("source", [None, 3, ["model.onnx"], "a\0b"], ids=repr)
 def test_bad_source(source):
-    with pytest.raises(cinter.Error, match="model: expected a path or the bytes of an ONNX file"):
+    with pytest.raises(cinter.Error, match="model: expected a path, or an ONNX model or its bytes"):
         cinter.load(source)
 
 

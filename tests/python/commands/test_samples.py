@@ -49,7 +49,7 @@ def test_bad_samples_are_reported_in_order_and_the_rest_go_on():
     done = start(*RUN, "--json")
     assert (done.returncode, json.loads(done.stdout)["failed"]) == (2, ["2", "10"])
     first, second = done.stderr.splitlines()
-    assert first.startswith("error: sample 2: input 'b'")
+    assert first.startswith("error: sample 2: inputs 'a' [2] and 'b' [3] disagree")
     assert second.startswith("error: sample 10: in/10_b.npy")
     assert results() == expected(1)
 
