@@ -13,7 +13,7 @@ from bench import libraries
 if TYPE_CHECKING:
     import torch
 
-PRECISIONS: Any = ("f16", "bf16", "i16", "i8", "i4")
+PRECISIONS: Any = ("f32", "f16", "bf16", "i16", "i8", "i4")
 Case = tuple["torch.nn.Module", list["torch.Tensor"]]
 
 
@@ -74,7 +74,7 @@ def on_published_weights() -> Iterator[str]:
             exact = rows([module.eval()(x)[0].numpy() for x in samples])
         program = cinter.from_torch(module, samples[0]).program
         figures = []
-        for precision in ("f32", *PRECISIONS):
+        for precision in PRECISIONS:
             model = cinter.compile(program, precision=precision)
             feed, output = model.inputs[0].name, model.outputs[0].name
             ours = rows([model.run({feed: x.numpy()})[output] for x in samples])

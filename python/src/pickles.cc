@@ -10,18 +10,19 @@ namespace {
 
 template <class T>
 auto members(T& x) {
-  if constexpr (std::is_same_v<T, TensorInfo>) {
+  using Record = std::remove_const_t<T>;
+  if constexpr (std::is_same_v<Record, TensorInfo>) {
     return std::tie(x.name, x.dtype, x.shape);
-  } else if constexpr (std::is_same_v<T, Stats>) {
+  } else if constexpr (std::is_same_v<Record, Stats>) {
     return std::tie(x.kernels, x.arena_bytes, x.scratch_bytes, x.compilations, x.compile_seconds);
-  } else if constexpr (std::is_same_v<T, CheckFailure>) {
+  } else if constexpr (std::is_same_v<Record, CheckFailure>) {
     return std::tie(x.kind, x.group, x.pass, x.nodes, x.output, x.compared, x.differing, x.offset,
                     x.index, x.actual, x.expected, x.worst_error, x.message, x.reproducer);
-  } else if constexpr (std::is_same_v<T, CheckedGroup>) {
+  } else if constexpr (std::is_same_v<Record, CheckedGroup>) {
     return std::tie(x.id, x.kernel, x.nodes, x.verdict);
-  } else if constexpr (std::is_same_v<T, Distribution>) {
+  } else if constexpr (std::is_same_v<Record, Distribution>) {
     return std::tie(x.least, x.p1, x.p10, x.median, x.p90, x.p99, x.greatest, x.mean);
-  } else if constexpr (std::is_same_v<T, PrecisionLoss>) {
+  } else if constexpr (std::is_same_v<Record, PrecisionLoss>) {
     return std::tie(x.name, x.rms, x.worst, x.rows, x.row_error, x.row_cosine);
   } else {
     return std::tie(x.target, x.groups, x.failures, x.layers, x.outputs, x.precision,
@@ -33,14 +34,14 @@ using Size = std::variant<std::int64_t, std::string>;
 
 /// Text goes as bytes, since a model's names need not be UTF-8.
 template <class T>
-nb::object save(T x) {
+nb::object save(const T& x) {
   nb::list items;
   if constexpr (std::is_arithmetic_v<T>) {
     return nb::cast(x);
   } else if constexpr (std::is_enum_v<T>) {
     return nb::cast(static_cast<int>(x));
   } else if constexpr (std::is_convertible_v<T, std::string>) {
-    const std::string text = x;
+    const std::string& text = x;
     return nb::bytes(text.data(), text.size());
   } else if constexpr (std::is_same_v<T, Size>) {
     return std::visit([](const auto& held) { return save(held); }, x);

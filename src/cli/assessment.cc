@@ -101,35 +101,36 @@ Assessment assess(Trial& trial, const Request& request, const check::Settings& s
   return result;
 }
 
-void add_assessment(Summary& summary, const Assessment& x) {
-  if (x.samples > 1) summary.add_count("samples", static_cast<int64_t>(x.samples));
-  if (!x.reference.empty()) {
-    summary.add_text("precision", x.report.precision);
-    summary.add_text("reference", x.reference);
+void add_assessment(Summary& summary, const Assessment& found) {
+  if (found.samples > 1) summary.add_count("samples", static_cast<int64_t>(found.samples));
+  if (!found.reference.empty()) {
+    summary.add_text("precision", found.report.precision);
+    summary.add_text("reference", found.reference);
   }
-  if (!x.not_compared.empty()) summary.add_names("not_compared", x.not_compared);
-  summary.add_check(x.report);
-  if (!x.intermediates.empty()) {
-    summary.add("intermediates", report::to_json(x.intermediates),
-                '\n' + check::table_of("error of each intermediate, in order", x.intermediates));
+  if (!found.not_compared.empty()) summary.add_names("not_compared", found.not_compared);
+  summary.add_check(found.report);
+  if (!found.intermediates.empty()) {
+    summary.add(
+        "intermediates", report::to_json(found.intermediates),
+        '\n' + check::table_of("error of each intermediate, in order", found.intermediates));
     summary.add("first_to_part",
-                x.first_to_part.empty() ? report::Json() : report::Json(x.first_to_part),
-                x.first_to_part.empty()
+                found.first_to_part.empty() ? report::Json() : report::Json(found.first_to_part),
+                found.first_to_part.empty()
                     ? "No value parts from the reference.\n"
                     : fmt::format("The first value to part from the reference is '{}'.\n",
-                                  x.first_to_part));
+                                  found.first_to_part));
   }
-  if (!x.budget && !x.reference.empty()) {
+  if (!found.budget && !found.reference.empty()) {
     summary.add(
         "max_error", nullptr,
         fmt::format("The outputs' error is up to {:.3g}. To judge that too, give --max-error.\n",
-                    greatest_error(x.report.outputs)));
+                    greatest_error(found.report.outputs)));
   }
-  if (!x.budget) return;
-  summary.add("max_error", *x.budget, verdict_on_budget(x, *x.budget));
-  summary.add("ok", x.report.ok() && x.is_within_budget());
-  if (x.remedy)
-    summary.add("remedy", {{"keep_f32", x.remedy->keep_f32}, {"error", x.remedy->error}});
+  if (!found.budget) return;
+  summary.add("max_error", *found.budget, verdict_on_budget(found, *found.budget));
+  summary.add("ok", found.report.ok() && found.is_within_budget());
+  if (found.remedy)
+    summary.add("remedy", {{"keep_f32", found.remedy->keep_f32}, {"error", found.remedy->error}});
 }
 
 }  // namespace cinter::cli

@@ -30,6 +30,6 @@ struct Assessment {
 [[nodiscard]] Assessment assess(Trial& trial, const Request& request,
                                 const check::Settings& settings);
 
-void add_assessment(Summary& summary, const Assessment& assessment);
+void add_assessment(Summary& summary, const Assessment& found);
 
 }  // namespace cinter::cli

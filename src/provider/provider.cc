@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <memory>
 #include <utility>
 
 #include <fmt/format.h>
@@ -94,8 +95,9 @@ class Provider : public OrtEp {
       return guarded([&] {
         for (std::size_t i = 0; i < count; ++i) {
           results[i] = on_large_stack([&] {
-            return new Kernel(*static_cast<Provider*>(self), Ort::ConstGraph(graphs[i]),
-                              Ort::ConstNode(nodes[i]));
+            return std::make_unique<Kernel>(*static_cast<Provider*>(self),
+                                            Ort::ConstGraph(graphs[i]), Ort::ConstNode(nodes[i]))
+                .release();
           });
         }
       });
@@ -181,11 +183,14 @@ OrtStatus* offer_the_cpu(OrtEpFactory* self, const OrtHardwareDevice* const* dev
                          std::size_t count, OrtEpDevice** offers, std::size_t room,
                          std::size_t* offered) noexcept {
   *offered = 0;
-  for (const OrtHardwareDevice* device : std::span(devices, count)) {
-    if (room > 0 && Ort::GetApi().HardwareDevice_Type(device) == OrtHardwareDeviceType_CPU)
-      return Ort::GetEpApi().CreateEpDevice(self, device, nullptr, nullptr, &offers[(*offered)++]);
-  }
-  return nullptr;
+  return guarded([&] {
+    const std::span all(devices, count);
+    const auto cpu =
+        std::ranges::find(all, OrtHardwareDeviceType_CPU, Ort::GetApi().HardwareDevice_Type);
+    if (cpu == all.end() || room == 0) return;
+    Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(self, *cpu, nullptr, nullptr, offers));
+    *offered = 1;
+  });
 }
 
 OrtEpFactory* new_factory() {
@@ -198,8 +203,10 @@ OrtEpFactory* new_factory() {
           [](OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*,
              std::size_t, const OrtSessionOptions* session, const OrtLogger* logger,
              OrtEp** provider) noexcept {
-            return guarded(
-                [&] { *provider = new Provider(Ort::ConstSessionOptions(session), logger); });
+            return guarded([&] {
+              *provider =
+                  std::make_unique<Provider>(Ort::ConstSessionOptions(session), logger).release();
+            });
           },
       .ReleaseEp = [](OrtEpFactory*, OrtEp* x) noexcept { delete static_cast<Provider*>(x); },
       .GetVendorId = [](const OrtEpFactory*) noexcept { return 0U; },

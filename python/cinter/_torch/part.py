@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-import torch
 from torch.fx import Graph, GraphModule, Node
 
 from cinter._torch.translate import example_of

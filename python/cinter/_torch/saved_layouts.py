@@ -1,5 +1,7 @@
 """Chooses the layout of the images that a forward graph saves for its backward one."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
@@ -22,14 +24,12 @@ def save_channels_last(forward: GraphModule, backward: GraphModule, results: int
         return f"{x.shape[:2]} of rank {x.dim()}"
 
     images = {kind_of(example_of(x)) for x in nodes if x.target is aten.convolution.default}
-    outputs = forward.graph.output_node().args[0]
-    assert isinstance(outputs, list | tuple)
+    outputs: Any = forward.graph.output_node().args[0]
     readers = {node.name: node for node in backward.graph.find_nodes(op="placeholder")}
     for node in set(outputs[results:]) - set(outputs[:results]):
-        x = example_of(node)
-        if node.op == "placeholder" or node.name not in readers or not isinstance(x, Tensor):
+        if node is None or node.op == "placeholder" or node.name not in readers:
             continue
-        if kind_of(x) in images:
+        if isinstance(x := example_of(node), Tensor) and kind_of(x) in images:
             with x.fake_mode:  # type: ignore[attr-defined]
                 order = [0, *range(2, x.dim()), 1]
                 moved = torch.empty_permuted(x.shape, order, dtype=x.dtype, device=x.device)
