@@ -47,8 +47,8 @@ bool continues(const Touches& touches, const Symbol& outer, const Symbol& inner)
          std::ranges::all_of(touches.indices, in);
 }
 
-/// The stride of `position` along `axis`, taken as 1 where it only jumps between vectors, as it
-/// does from one panel of packed weights to the next.
+}  // namespace
+
 std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lanes) {
   if (std::optional<Dim> stride = stride_in(position, axis)) return stride;
   const Symbol vector = Symbol::index("vector", floor_div(axis.extent(), lanes));
@@ -56,14 +56,17 @@ std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lane
   return stride_in(substitute(position, {{axis, vector * lanes + lane}}), lane);
 }
 
-}  // namespace
-
 bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& taps) {
   const std::optional<Dim> step = stride_in(position, axis);
   return step && step != Dim(0) && std::ranges::any_of(taps, [&](const Symbol& tap) {
-           const std::optional<Dim> times =
-               divide_exactly(*step, stride_in(position, tap).value_or(0));
-           return times && provably_le(1, *times) && provably_le(*times + 1, tap.extent());
+           const Dim pitch = stride_in(position, tap).value_or(0);
+           const std::optional<Dim> stride = divide_exactly(*step, pitch);
+           const std::optional<Dim> dilation = divide_exactly(pitch, *step);
+           constexpr int64_t kWidestDilation = 4;  // Neighbours further apart share few loads.
+           return (stride && provably_le(1, *stride) && provably_le(*stride + 1, tap.extent())) ||
+                  (dilation && provably_le(2, *dilation) &&
+                   provably_le(*dilation, kWidestDilation) &&
+                   !provably_le(axis.extent(), *dilation));
          });
 }
 

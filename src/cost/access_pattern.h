@@ -35,6 +35,10 @@ struct AccessPattern {
 [[nodiscard]] AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile,
                                               const Target& target);
 
+/// The stride of `position` along `axis`, taken as 1 where it only jumps between vectors, as it
+/// does from one panel of packed weights to the next.
+[[nodiscard]] std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lanes);
+
 /// Whether a step along `axis` moves `position` by less than the `taps` of a window span.
 [[nodiscard]] bool slides(const Dim& position, const Symbol& axis, const std::vector<Symbol>& taps);
 

@@ -8,9 +8,8 @@ namespace cinter::cost {
 
 /// Whether to take the keys block by block, rather than to hold whole rows of scores.
 ///
-/// With nothing to skip, the two are within a tenth of each other up to 1,500 keys, and flash
-/// is 1.3 times as fast at 4,096. Whole rows are the faster for a bias that lies in memory, by a
-/// third.
+/// With nothing to skip, flash attention is 1.06 to 1.11 times as fast from 197 keys to 1,500, and
+/// level at 128. Whole rows are the faster for a bias that lies in memory, by a third.
 [[nodiscard]] inline bool suits_flash(const fusion::Attention& attention, const Target& target) {
   using enum fusion::Attention::Mask;
   constexpr int64_t kWidestHead = 512;  // The kernels unroll over a head.
@@ -27,9 +26,8 @@ namespace cinter::cost {
            target.gpu->device.shared_bytes;
   }
   if (attention.dtype != DType::kF32) return false;
-  const bool may_be_long = !provably_le(attention.keys, kLongRow);
-  return attention.mask == kFormula || attention.rows == 1 ||
-         (may_be_long && (attention.mask == kNone || attention.keys != attention.rows));
+  return attention.mask != kMatrix || attention.rows == 1 ||
+         (!provably_le(attention.keys, kLongRow) && attention.keys != attention.rows);
 }
 
 }  // namespace cinter::cost

@@ -23,4 +23,11 @@ struct Patch {
                                                          const MmaInstruction& direct,
                                                          const Target& target);
 
+/// As `passes/taps.h` describes them.
+enum class TapForm : std::uint8_t { kDirect, kOneMatmulForEach, kOneMatmulForAll };
+
+/// The fastest for a dense convolution of f32. `share_inside` of its terms meet no padding.
+[[nodiscard]] TapForm choose_tap_form(const Shape& result, const Dim& input_channels, int64_t taps,
+                                      double share_inside, const Target& target);
+
 }  // namespace cinter::cost

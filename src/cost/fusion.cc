@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cost/bands.h"
+#include "fusion/winograd.h"
 #include "graph/text.h"
 
 namespace cinter::cost {
@@ -48,6 +49,12 @@ Forecast forecast(const Program& group, const Target& target) {
 }
 
 double estimate_seconds(const Program& group, const Target& target, int threads) {
+  if (fusion::as_winograd(group)) {
+    // It only becomes one group where all that passes between its stages stays cached.
+    const Cycles alone = KernelModel(group, target).cycles(1);
+    return (alone.launching + (alone.computing + alone.moving) / threads) /
+           Machine::kCyclesInASecond;
+  }
   const std::optional<BandPlan> bands = plan_bands(group, target);
   const Cycles cycles =
       bands ? cycles_in_bands(*bands, target, threads) : KernelModel(group, target).cycles(threads);

@@ -1,9 +1,11 @@
 #include "cost/matmul_plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/dim_bounds.h"
 #include "base/rounding.h"
+#include "cost/access_pattern.h"
 
 namespace cinter::cost {
 namespace {
@@ -191,7 +193,7 @@ void plan_with_epilogue(MatmulPlan& plan, const std::vector<const Stage*>& matmu
   // tile, 1024x256x1024 took four times as long. From 4 to 16 it was within 7%.
   constexpr int64_t kTilesToTranspose = 8;
   plan.pass_rows = first.rows * (plan.writes_transposed ? kTilesToTranspose : 1);
-  plan.task_rows = std::max(first.block_rows, plan.pass_rows);
+  plan.task_rows = divide_up(first.block_rows, plan.pass_rows) * plan.pass_rows;
   for (MatmulConfig& config : plan.configs) {
     config.block_rows = plan.task_rows;
     config.panels = std::min(config.panels, first.panels);
@@ -213,6 +215,9 @@ void plan_whole_rows(MatmulPlan& plan, const std::vector<const Stage*>& matmuls,
   }
   plan.task_rows = plan.configs.front().block_rows;
   if (plan.rows < 0 || choices.block_rows > 0) return;
+  // A vector of a transposed output that began at any row could span two images of a batch.
+  const int64_t whole = std::lcm(plan.configs.front().rows, target.lanes(DType::kF32));
+  if (plan.writes_transposed && plan.task_rows > whole) plan.task_rows -= plan.task_rows % whole;
 
   const Dim rows = matmuls.front()->matmul->rows.value().extent();
   if (!rows.is_constant() || packed_bytes == 0 ||
@@ -243,8 +248,8 @@ MatmulPlan plan_matmuls(const std::vector<const Stage*>& matmuls, const ComputeD
   }
   plan.writes_transposed =
       plan.rows >= 0 && std::ranges::any_of(dag.stages, [&](const Stage& stage) {
-        return stage.output &&
-               stride_in(stage.output->position, shared[plan.rows].in.at(&stage)) == Dim(1);
+        return stage.output && lane_stride(stage.output->position, shared[plan.rows].in.at(&stage),
+                                           target.lanes(DType::kF32)) == Dim(1);
       });
 
   int64_t batches = 1;
@@ -254,6 +259,7 @@ MatmulPlan plan_matmuls(const std::vector<const Stage*>& matmuls, const ComputeD
     plan_with_epilogue(plan, matmuls, target, choices);
   } else {
     plan_whole_rows(plan, matmuls, batches, target, choices);
+    if (plan.rows < 0 && matmuls.size() == 1) plan.task_columns = plan.configs.front().columns;
   }
   return plan;
 }

@@ -45,6 +45,9 @@ struct MatmulPlan {
   /// each register tile. Without one, a task takes whole rows through all stages, as in attention.
   int columns = -1;
   int64_t task_rows = 1;
+  /// Of a task with no epilogue. One that must take all the rows, for a norm over them or a
+  /// depthwise convolution, takes only a panel if the columns are shared.
+  int64_t task_columns = kMaxDim + 1;
   int64_t pass_rows = 0;  ///< Unless it is 0, so many of those go through the stages at a time.
   bool writes_transposed = false;     ///< An output is contiguous along the rows.
   int64_t longest_row = 1;            ///< Of any of their results, about.

@@ -129,7 +129,8 @@ class KernelModel::Estimator {
       if (axis >= 0) tile[axis] = std::min(static_cast<double>(size), count(shared_[axis].extent));
     };
     for (const Stage& stage : dag_.stages) {
-      if (stage.matmul) cut(tile_, find_shared(shared_, stage, stage.matmul->columns), INT64_MAX);
+      if (stage.matmul)
+        cut(tile_, find_shared(shared_, stage, stage.matmul->columns), plan_.task_columns);
     }
     cut(tile_, plan_.rows, plan_.task_rows);
     cut(tile_, plan_.columns, first.panels_in_n_block * first.panels * first.columns);

@@ -34,6 +34,7 @@
 #include "passes/slices.h"
 #include "passes/sorts.h"
 #include "passes/specialize.h"
+#include "passes/taps.h"
 #include "passes/winograd.h"
 
 namespace cinter {
@@ -113,6 +114,7 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {"split-long-reductions", for_target<split_long_reductions>},
     {"drop-taps-in-padding", plain<drop_taps_in_padding>},
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
+    {"split-taps", for_target<split_taps>, fuses_weights_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
     {"multiply-words", for_target<narrow_operands>},
     {"call-library", for_target<call_library>, on_gpu},

@@ -14,6 +14,7 @@
 #include "fusion/iteration_space.h"
 #include "fusion/materialization.h"
 #include "fusion/quantization.h"
+#include "fusion/winograd.h"
 #include "graph/combiner.h"
 #include "graph/layout.h"
 #include "loop/function.h"
@@ -156,7 +157,7 @@ class DagBuilder : Formulas {
               return loop::cast(loop::load(tensor, locate(at)), dtype);
             });
     stage_of_value_.emplace(value, std::pair(dag_.stages.size(), space));
-    return dag_.stages.emplace_back(Stage{tensor});
+    return dag_.stages.emplace_back(Stage{.tensor = tensor, .node = &node});
   }
 
   void write_out(ValueId value) {
@@ -346,7 +347,9 @@ class DagBuilder : Formulas {
   }
 
   void multiply(const Node& node, const op::Dot& o) {
-    const Matrix matrix = matrix_of(node, o.batch_rank);
+    // Winograd's tasks each take a part of one row of patches.
+    const auto rank = static_cast<int>(shape(node.results[0]).size());
+    const Matrix matrix = matrix_of(node, as_winograd(group_) ? rank - 2 : o.batch_rank);
     std::vector<Symbol> depth;
     Indices left = matrix.space.indices;
     left.back() = k_index(node, depth);

@@ -41,6 +41,7 @@ struct Stage {
   bool is_panel = false;  ///< It packs the right operand of a matmul.
   /// All its float arithmetic is that of a matmul or a convolution, so a subnormal may count as 0.
   bool may_flush = false;
+  const Node* node = nullptr;  ///< Whose result it is, unless it only copies or packs one.
 };
 
 struct ComputeDag {

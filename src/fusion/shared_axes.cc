@@ -16,12 +16,12 @@ struct Read {
 
 class Tracer {
  public:
-  explicit Tracer(const ComputeDag& dag) : dag_(dag) {
+  Tracer(const ComputeDag& dag, const Stage* first) : dag_(dag) {
     for (const Stage& stage : dag.stages) {
       bool repeatable = !stage.output && (stage.is_panel || is_tiny(stage));
       for (loop::Load& load : loop::loads_in(stage.tensor->body)) {
         const Stage* source = dag.stage_of(load.buffer);
-        if (source == nullptr) continue;
+        if (source == nullptr || (first && source < first)) continue;
         repeatable &= repeatable_.contains(source);
         reads_.push_back({&stage, source, std::move(load.indices)});
       }
@@ -84,8 +84,8 @@ class Tracer {
 
 }  // namespace
 
-std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag) {
-  const Tracer tracer(dag);
+std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag, const Stage* first) {
+  const Tracer tracer(dag, first);
   const Stage& last = *std::find_if(dag.stages.rbegin(), dag.stages.rend(),
                                     [](const Stage& stage) { return stage.output.has_value(); });
   std::vector<SharedAxis> shared;

@@ -19,7 +19,9 @@ struct SharedAxis {
 };
 
 /// Found from what each stage reads, and from nothing else. In the order of the last output's axes.
-[[nodiscard]] std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag);
+/// Any stages before `first` count as arguments, and must give no output.
+[[nodiscard]] std::vector<SharedAxis> find_shared_axes(const ComputeDag& dag,
+                                                       const Stage* first = nullptr);
 
 /// The position of `axis` of `stage` among the shared axes, or -1.
 [[nodiscard]] int find_shared(const std::vector<SharedAxis>& shared, const Stage& stage,

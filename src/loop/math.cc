@@ -256,6 +256,14 @@ std::optional<Expr> inline_math(ScalarOp op, const std::vector<Expr>& operands) 
   return std::nullopt;
 }
 
+Expr exp_of_nonpositive(const Expr& x) {
+  constexpr double kVanishes = -88;  // The exponent field is then 0.
+  const Expr bounded = at_least(x, kVanishes);
+  const Whole n = nearest(bounded, log2e, kExponentBias);
+  // The nearest float to ln(2) is off by 2e-9, which costs a result of 2^-30 one more ULP.
+  return polynomial(fma(n.value, real(-ln2), bounded), fitted::kExp) * n.as_exponent();
+}
+
 Expr call_libm(ScalarOp op, std::vector<Expr> operands) {
   const DType dtype = operands.front().dtype();
   for (Expr& operand : operands) operand = cast(operand, kF64);

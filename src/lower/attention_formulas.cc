@@ -122,6 +122,8 @@ loop::Block AttentionFormulas::write(const Dim& head, const Dim& row, const Dim&
   return formulas_.write(place, result);
 }
 
+bool AttentionFormulas::mask_varies_by_row() const { return varies_with(mask_, row_); }
+
 bool AttentionFormulas::reads_a_matrix() const {
   bool reads = false;
   visit(score_, [&](const Expr& x) {

@@ -22,6 +22,8 @@ class AttentionFormulas {
 
   /// Whether anything is added to the logits, or selected instead of them.
   [[nodiscard]] bool has_mask() const { return !mask_.as<loop::Constant>(); }
+  /// Whether the rows may differ in the keys that they discard, as under a causal mask.
+  [[nodiscard]] bool mask_varies_by_row() const;
   /// Whether the scores read a matrix of rows by keys, such as a table of relative positions.
   [[nodiscard]] bool reads_a_matrix() const;
   /// What the score would be, were the logit 0. It takes no matmul.

@@ -10,6 +10,7 @@
 #include "lower/cpu/bands.h"
 #include "lower/cpu/block_matmul.h"
 #include "lower/cpu/tiling.h"
+#include "lower/cpu/winograd_tiling.h"
 #include "lower/gpu/tiling.h"
 #include "lower/scan.h"
 #include "lower/scatter.h"
@@ -50,11 +51,12 @@ GroupKernels lower_group(const Program& group, const Target& target, std::string
     work += evaluations(stage) * (stage.matmul ? 1 : te::cost_of(stage.tensor));
   }
   te::Schedule schedule(outputs);
-  const std::vector<SharedAxis> shared = find_shared_axes(dag);
   if (target.gpu) {
-    schedule_blocks(schedule, dag, shared, target);
+    schedule_blocks(schedule, dag, find_shared_axes(dag), target);
+  } else if (const auto winograd = cost::plan_winograd(group, dag, target)) {
+    schedule_winograd(schedule, dag, *winograd, target);
   } else {
-    schedule_tiles(schedule, dag, shared, target, choices);
+    schedule_tiles(schedule, dag, find_shared_axes(dag), target, choices);
   }
   return {{{te::lower_loops(schedule, std::move(name), dag.arguments),
             floor_div(work, target.lanes(DType::kF32))}}};

@@ -10,11 +10,13 @@
 #include "base/dim_bounds.h"
 #include "base/watch.h"
 #include "cost/fusion.h"
+#include "cost/winograd.h"
 #include "fusion/group_body.h"
 #include "fusion/materialization.h"
 #include "fusion/open_starts.h"
 #include "graph/rewriter.h"
 #include "graph/text.h"
+#include "graph/views.h"
 #include "passes/groups.h"
 
 namespace cinter::passes {
@@ -53,6 +55,9 @@ class Fuser {
     for (int group = 0; group < std::ssize(groups_); ++group) grow(group);
     first_open_ = 0;
     for (const auto& [source, reader] : deferred_) try_to_merge(source, graph_.find(reader));
+    for (const int matmul : matmuls_) {
+      if (target_) try_to_merge_transforms(node_at(matmul));
+    }
 
     Rewriter rewriter(program_);
     for (const int group : graph_.order()) emit(groups_[group], rewriter);
@@ -185,6 +190,7 @@ class Fuser {
     const std::vector<ValueId> outputs = likely_outputs(both);
     const Program body = fusion::extract_body(program_, both.nodes, outputs).program;
     if (auto reason = cost::why_too_large(body)) return refuse(*std::move(reason));
+    if (fusion::as_winograd(body)) return refuse("each task would read all of a matmul's weights");
     const cost::Forecast& hoped = forecast_of(body);
     const bool is_unfinished = outputs != outputs_of(both);
     if (is_unfinished && hoped.runs_in_bands && !forecast_of(both).runs_in_bands)
@@ -196,6 +202,44 @@ class Fuser {
     groups_[into] = std::move(both);
     groups_[from] = {};
     graph_.merge(from, into);
+  }
+
+  /// Winograd's products gain only when both transforms join them, so all are weighed at once.
+  void try_to_merge_transforms(const Node& matmul) {
+    const ValueId patches = in_memory(behind_views(program_, matmul.operands[0]));
+    if (!applies(program_.producer(patches), ScalarOp::kFmaFtz) || group_of_[patches] < first_open_)
+      return;
+    std::vector<int> chain = {graph_.find(group_of_[patches])};
+    Group all = {groups_[chain.back()].roots, groups_[chain.back()].nodes};
+    const auto mends = [&](int root) { return node_at(root).as<op::MaskedConvolution>(); };
+    while (std::ranges::none_of(all.roots, mends)) {
+      const std::optional<int> next = sole_reader(groups_[chain.back()]);
+      if (!next || !groups_[*next].is_open) return;
+      all.roots.insert(groups_[*next].roots.begin(), groups_[*next].roots.end());
+      all.nodes.insert(groups_[*next].nodes.begin(), groups_[*next].nodes.end());
+      chain.push_back(*next);
+    }
+    const Program body = fusion::extract_body(program_, all.nodes, outputs_of(all)).program;
+    if (!cost::plan_winograd(body, fusion::build_compute_dag(body, *target_), *target_)) return;
+    // Each is read by the next alone, so no merge makes a cycle.
+    for (const int group : chain | std::views::reverse | std::views::drop(1)) {
+      groups_[group] = {};
+      graph_.merge(group, chain.back());
+    }
+    groups_[chain.back()] = std::move(all);
+  }
+
+  /// The group that reads the results of `group`, if there is just one.
+  [[nodiscard]] std::optional<int> sole_reader(const Group& group) const {
+    std::set<int> found;
+    for (const ValueId value : outputs_of(group)) {
+      for (const int reader : readers_[value]) {
+        if (reader < 0 || node_at(reader).results.empty()) return std::nullopt;
+        if (!group.roots.contains(reader))
+          found.insert(graph_.find(group_of_[node_at(reader).results[0]]));
+      }
+    }
+    return found.size() == 1 ? std::optional(*found.begin()) : std::nullopt;
   }
 
   /// A model repeats its layers, and each is weighed once.

@@ -216,13 +216,18 @@ Value find_spoilt_results(Value x, Value w, Value fast, Patch patch, const op::C
     covering.push_back({s->span, s->side, 1, low, length - low - x.shape()[axis]});
   }
   const auto over_patch = [&](ScalarOp combiner, Value pixels) {
-    return builder.emit(op::ReduceWindow{combiner, covering}, {pixels});
+    // Down first, since a window that strides across takes a load for each lane.
+    const Value rows = builder.emit(op::ReduceWindow{combiner, {{}, covering[1], {}}}, {pixels});
+    return builder.emit(op::ReduceWindow{combiner, {{}, {}, covering[2]}}, {rows});
   };
 
   // A pixel's largest term in any filter, and one that it has at least in every filter.
   const Gains gains(w);
-  const Value upper = reduce_max(log_magnitude(x) + gains.most, {3});
-  const Value lower = reduce_max(log_magnitude(x) + gains.least, {3});
+  const auto largest_term = [&](Value gain) {
+    return builder.emit(op::Materialize{}, {reduce_max(log_magnitude(x) + gain, {3})});
+  };
+  const Value upper = largest_term(gains.most);
+  const Value lower = largest_term(gains.least);
   const Value peak = over_patch(ScalarOp::kMax, upper);
   const Value trough = over_patch(ScalarOp::kMin, upper);
   // Inside a region of NaN, every result is one in either form.

@@ -163,6 +163,7 @@ bool Cursor::is_exact(const Split& split) const {
 }
 
 std::set<int64_t> remainders(const Dim& dim, int64_t modulus) {
+  constexpr int64_t kLargestModulus = 64;  // The time grows with its square.
   const auto reduce = [&](int64_t x) { return (x % modulus + modulus) % modulus; };
   std::set<int64_t> sums = {reduce(dim.offset())};
   for (const Term& term : dim.terms()) {
@@ -172,6 +173,10 @@ std::set<int64_t> remainders(const Dim& dim, int64_t modulus) {
         (atom.kind == Atom::Kind::kMin || atom.kind == Atom::Kind::kMax)) {
       factors = remainders(atom.a, modulus);
       factors.merge(remainders(atom.b, modulus));
+    } else if (term.factors.size() == 1 && atom.kind == Atom::Kind::kFloorDiv &&
+               atom.b.is_constant() && atom.b.value() <= kLargestModulus / modulus) {
+      for (const int64_t x : remainders(atom.a, modulus * atom.b.value()))
+        factors.insert(x / atom.b.value());
     } else {
       for (int64_t x = 0; x < modulus; ++x) factors.insert(x);
     }

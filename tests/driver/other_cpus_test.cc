@@ -129,6 +129,30 @@ TEST_P(OtherCpu, KeepsAMatmulsTileInRegisters) {
   EXPECT_GE(matmuls, 5);
 }
 
+TEST_P(OtherCpu, MultipliesNoVectorPastTheLastColumn) {
+  Target target = schedules();
+  const int64_t lanes = target.lanes(DType::kF32);
+  const int64_t panel = target.vector_registers / 8;
+  const std::regex multiplies(R"(call <(\d+) x float> @llvm.fma)");
+  const auto widths = [&](int64_t columns) {
+    Builder b;
+    b.output("y",
+             ops::matmul(b.input("x", {DType::kF32, {60, 9}}), b.constant(filled({9, columns}))));
+    std::set<int64_t> found;
+    for (const loop::Function& kernel :
+         lower_to_loops(std::move(b).build(), target).lowered.functions()) {
+      const std::string ir = native::listing(kernel, target, false);
+      for (std::sregex_iterator i(ir.begin(), ir.end(), multiplies), end; i != end; ++i)
+        found.insert(std::stoi((*i)[1]));
+    }
+    return found;
+  };
+  target.has_fma = true;
+  for (int64_t tail = 1; tail < panel; tail *= 2)
+    EXPECT_THAT(widths((panel + tail) * lanes),
+                ::testing::ElementsAre(tail * lanes, panel * lanes));
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Settings, OtherCpu,
     ::testing::Values(Cpu{"haswell", "x86_64-linux-gnu", 32, 16, 256 << 10},

@@ -18,6 +18,7 @@
 #include "passes/reductions.h"
 #include "passes/requantize.h"
 #include "passes/sorts.h"
+#include "passes/taps.h"
 #include "passes/weights.h"
 #include "passes/winograd.h"
 
@@ -95,6 +96,29 @@ TEST(DropTapsInPadding, KeepsEachTapThatSomeWindowReadsTheImageWith) {
   };
   EXPECT_EQ(taps(12), 1);
   EXPECT_EQ(taps(13), 3);
+}
+
+TEST(SplitTaps, FiresForAWindowThatIsMostlyPaddingAndForFewFilters) {
+  Target target;
+  target.vector_bytes = 64;
+  const auto convolutions = [&](int filters, int dilation) {
+    const Program program = split_taps(parse(fmt::format(R"(
+        input %x: f32[1, 21, 21, 512]  %one = constant(f32[] {{1}})
+        %w = broadcast(%one, [3, 3, 512, {0}])
+        %y = convolution(%x, %w, [{{size=3, dilation={1}, low={1}, high={1}}},
+                                  {{size=3, dilation={1}, low={1}, high={1}}}])
+        output %y)",
+                                                         filters, dilation)),
+                                       target);
+    std::vector<Dim> widths;
+    for (const Node& node : program.nodes) {
+      if (node.as<op::Convolution>()) widths.push_back(program.type(node.results[0]).shape.back());
+    }
+    return widths;
+  };
+  EXPECT_EQ(convolutions(256, 12), std::vector<Dim>(9, 256));
+  EXPECT_EQ(convolutions(3, 1), std::vector<Dim>{27});
+  EXPECT_EQ(convolutions(256, 1), std::vector<Dim>{256});
 }
 
 TEST(KeepChannelsLast, GoesThroughAReshapeThatMergesChannelsWithPixels) {

@@ -212,19 +212,23 @@ class Emitter : ControlFlow {
 
   /// `extent` is at least 1.
   void with_lanes(const loop::For& s, const Dim& extent, const Side& body) {
-    if (range_of(extent).hi == 1) {
+    const int64_t most = range_of(extent).hi;
+    if (most == 1) {
       with_symbol(s.index, b_.getInt64(0), body);
       return;
     }
-    std::vector<std::uint64_t> numbers(s.width);
+    // LLVM would keep a loop's sums in all the registers of a wide vector, however few are read.
+    int width = s.width;
+    while (width > target_.lanes(DType::kF32) && most <= width / 2) width /= 2;
+    std::vector<std::uint64_t> numbers(width);
     std::iota(numbers.begin(), numbers.end(), 0);
     Value* lane = llvm::ConstantDataVector::get(b_.getContext(), numbers);
     Value* tail = nullptr;
-    if (extent != s.width) {
+    if (extent != width) {
       const auto narrow = [&](Value* x) { return emit_cast(b_, x, DType::kI64, DType::kI32); };
       tail = emit_op(b_, kLess, DType::kI32, {narrow(lane), narrow(indices_.value(extent))});
     }
-    lanes_ = {s.index, s.width, tail, tail};
+    lanes_ = {s.index, width, tail, tail};
     with_symbol(s.index, lane, body);
     lanes_ = {};
   }

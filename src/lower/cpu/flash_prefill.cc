@@ -12,7 +12,9 @@
 
 #include <cmath>
 
+#include "base/dim_bounds.h"
 #include "base/rounding.h"
+#include "loop/math.h"
 #include "lower/loops.h"
 
 namespace cinter::lower {
@@ -29,15 +31,30 @@ constexpr int64_t kTile = 6;
 /// The scores of a block, its keys and the queries then stay in the first-level cache.
 constexpr int64_t kBlock = 8 * kTile;
 
-/// A block's keys and values are copied once for this many rows. With 16, AVX2 took a sixth longer.
-constexpr int64_t kTaskRows = 64;
+/// A task copies each block of keys and values, so it is as tall as leaves the threads enough
+/// tasks. Under a causal mask a short one skips more blocks.
+int64_t rows_in_a_task(const AttentionFormulas& a, const Target& target) {
+  constexpr int64_t kShortest = 64;  // With 16, AVX2 took a sixth longer.
+  constexpr int64_t kTallest = 256;  // On 1,500 keys, 64 took 6% longer, and 512 no less.
+  if (a.mask_varies_by_row()) return kShortest;
+  const int64_t rows = std::max<int64_t>(estimate(a.rows), 1);
+  // An open count of heads is those of one sequence, times a batch that may be 1.
+  const int64_t heads = std::max<int64_t>(std::llround(value_if_sizes_are(a.heads, 1)), 1);
+  const int64_t tasks =
+      std::max(divide_up(rows, kTallest), divide_up(int64_t{4} * target.cores, heads));
+  return divide_up(divide_up(rows, tasks), kShortest) * kShortest;
+}
 
 using Element = std::function<Expr(const Dim&, const Dim&)>;
 
 /// What the parts of a task share. Each array of state has one piece for each part.
 struct Task {
   Task(const AttentionFormulas& a, const Target& target, Dim head)
-      : a(a), lanes(target.lanes(kF32)), width(prefill_rows(target)), head(std::move(head)) {}
+      : a(a),
+        lanes(target.lanes(kF32)),
+        width(prefill_rows(target)),
+        rows(rows_in_a_task(a, target)),
+        head(std::move(head)) {}
 
   [[nodiscard]] Dim blocks() const { return ceil_div(a.keys, kBlock); }
   [[nodiscard]] Dim keys_in(const Dim& block) const { return min(a.keys - block * kBlock, kBlock); }
@@ -71,14 +88,15 @@ struct Task {
 
   const AttentionFormulas& a;
   int64_t lanes;
-  int64_t width;  ///< The rows of a part, which are the lanes of a register tile.
+  int64_t width;  ///< The rows of a full part, which are the lanes of a register tile.
+  int64_t rows;
   Dim head;
   int64_t pitch = divide_up(std::max(a.head_size, a.value_size), lanes) * lanes;
 
-  Buffer queries = scratch("queries", kF32, pitch* kTaskRows);
-  Buffer sums = scratch("sums", kF32, pitch* kTaskRows);
-  Buffer tops = scratch("tops", kF32, kTaskRows);
-  Buffer totals = scratch("totals", kF32, kTaskRows);
+  Buffer queries = scratch("queries", kF32, pitch* rows);
+  Buffer sums = scratch("sums", kF32, pitch* rows);
+  Buffer tops = scratch("tops", kF32, rows);
+  Buffer totals = scratch("totals", kF32, rows);
   /// Queries and results pass through here too.
   Buffer keys = scratch("keys", kF32, std::max(kBlock, width) * pitch);
   Buffer values = scratch("values", kF32, kBlock* pitch);
@@ -91,12 +109,13 @@ struct Task {
   Buffer least_best = registers("least_best", kF32, 1);
 };
 
-/// The rows of a task that fill the lanes of one register tile.
+/// The `width` rows of a task, from its row `own` on, that fill the lanes of one register tile.
 class Part {
  public:
-  Part(const Task& task, const Dim& task_row, const Dim& number)
+  Part(const Task& task, const Dim& task_row, const Dim& own, int64_t width)
       : t_(task),
-        own_(number * width_),
+        width_(width),
+        own_(own),
         first_row_(task_row + own_),
         rows_(min(a_.rows - first_row_, width_)) {}
 
@@ -198,10 +217,10 @@ class Part {
   }
 
   [[nodiscard]] Block multiply_keys(const Dim& block) const {
-    return serial("tile", ceil_div(t_.keys_in(block), kTile), [&](const Dim& number) {
-      const Dim first = number * kTile;
+    return serial("tile", ceil_div(t_.keys_in(block), height_), [&](const Dim& number) {
+      const Dim first = number * height_;
       return tile(
-          kTile, a_.head_size,
+          height_, a_.head_size,
           [&](const Dim& j, const Dim& i) { return at(t_.keys, (first + j) * t_.pitch + i); },
           [&](const Dim& i, const Dim& row) { return at(t_.queries, state(i) + row); },
           [&](const Dim& j, const Dim& row, const Expr& sum) {
@@ -234,23 +253,27 @@ class Part {
       const auto score_row = [&](const Dim& row) {
         return score(t_.scores, key * width_ + row, row, block * kBlock + key);
       };
+      // The top may pass over a NaN, which its own weight carries on.
       return (by_rows_ ? Block() : each_row(score_row)) + each_lane([&](const Dim& row) {
-               return accumulate(top, row, at(t_.scores, key * width_ + row), kMax);
+               const Expr x = at(t_.scores, key * width_ + row);
+               return assign(top, row, select(x > at(top, row), x, at(top, row)));
              });
     });
     const Block exponentiate = serial("key", t_.keys_in(block), [&](const Dim& key) {
       return each_lane([&](const Dim& row) {
         const Dim place = key * width_ + row;
         return assign(t_.scores, place,
-                      weight_of(at(t_.scores, place), at(top, row)) * at(t_.share, 0)) +
+                      loop::exp_of_nonpositive(at(t_.scores, place) - at(top, row))) +
                accumulate(total, row, at(t_.scores, place));
       });
     });
     const Block merge = each_lane([&](const Dim& row) {
-      return assign(t_.decay, row, weight_of(at(t_.tops, own_ + row), at(top, row))) +
+      return assign(t_.decay, row,
+                    loop::exp_of_nonpositive(at(t_.tops, own_ + row) - at(top, row))) +
              assign(t_.tops, own_ + row, at(top, row)) +
-             assign(t_.totals, own_ + row,
-                    at(t_.totals, own_ + row) * at(t_.decay, row) + at(total, row));
+             assign(
+                 t_.totals, own_ + row,
+                 at(t_.totals, own_ + row) * at(t_.decay, row) + at(total, row) * at(t_.share, 0));
     });
     const Block recall =
         each_lane([&](const Dim& row) { return assign(top, row, at(t_.tops, own_ + row)); });
@@ -267,18 +290,21 @@ class Part {
           [&](const Dim& key, const Dim& row) { return at(t_.scores, key * width_ + row); },
           [&](const Dim& j, const Dim& row, const Expr& sum) {
             const Dim place = state(first + j) + row;
-            return assign(t_.sums, place, at(t_.sums, place) * at(t_.decay, row) + sum);
+            return assign(t_.sums, place,
+                          loop::apply(kFma, {at(t_.sums, place), at(t_.decay, row), sum}));
           });
     };
-    const int64_t tail = a_.value_size % kTile;
-    return serial("tile", a_.value_size / kTile,
-                  [&](const Dim& number) { return tile_at(number * kTile, kTile); }) +
+    const int64_t tail = a_.value_size % height_;
+    return serial("tile", a_.value_size / height_,
+                  [&](const Dim& number) { return tile_at(number * height_, height_); }) +
            (tail == 0 ? Block() : tile_at(a_.value_size - tail, tail));
   }
 
   const Task& t_;
   const AttentionFormulas& a_ = t_.a;
-  int64_t width_ = t_.width;
+  int64_t width_;
+  /// A narrow tile is taller, to keep as many sums in flight as an FMA's latency needs.
+  int64_t height_ = width_ == t_.width ? kTile : 2 * kTile;
   /// Lanes along the rows would gather from such a matrix, so the scores are transposed to meet it.
   bool by_rows_ = a_.reads_a_matrix();
   Dim own_;  ///< Its first row, within the task.
@@ -288,11 +314,21 @@ class Part {
 
 Block run(const Task& t, const Dim& first_row) {
   const AttentionFormulas& a = t.a;
-  const Dim parts =
-      t.width == kTaskRows ? 1 : ceil_div(min(a.rows - first_row, kTaskRows), t.width);
+  // The rows that fill no wide tile go one vector at a time, unless that would take as long.
+  const Dim rows = min(a.rows - first_row, t.rows);
+  const int64_t narrow = t.width >= 4 * t.lanes ? t.lanes : t.width;
+  const Dim wide_parts = floor_div(rows + narrow - 1, t.width);
+  const bool has_tail = narrow < t.width &&
+                        !(a.rows.is_constant() && (a.rows.value() + narrow - 1) % t.width < narrow);
   const auto each_part = [&](const std::function<Block(const Part&)>& body) {
-    return serial("part", parts,
-                  [&](const Dim& number) { return body(Part(t, first_row, number)); });
+    const auto parts = [&](const Dim& first, const Dim& count, int64_t width) {
+      return serial("part", count, [&](const Dim& number) {
+        return body(Part(t, first_row, first + number * width, width));
+      });
+    };
+    const Dim rest = wide_parts * t.width;
+    return parts(0, wide_parts, t.width) +
+           (has_tail ? parts(rest, ceil_div(max(rows - rest, 0), narrow), narrow) : Block());
   };
   const Block no_masks =
       fill(t.least_best, HUGE_VAL, 1) + serial("block", t.blocks(), [&](const Dim& block) {
@@ -303,7 +339,7 @@ Block run(const Task& t, const Dim& first_row) {
       return a.key(t.head, block * kBlock + k, i);
     };
     const auto value = [&](const Dim& k, const Dim& i) {
-      return a.value(t.head, block * kBlock + k, i);
+      return a.value(t.head, block * kBlock + k, i) * at(t.share, 0);
     };
     Block work = t.stage(t.keys, t.keys_in(block), a.head_size, key) +
                  t.stage(t.values, t.keys_in(block), a.value_size, value) +
@@ -327,9 +363,9 @@ int64_t prefill_rows(const Target& target) {
 
 Block flash_prefill(const AttentionFormulas& a, const Dim& is_wanted, const Target& target) {
   return parallel("head", a.heads * is_wanted, [&](const Dim& head) {
-    return parallel("rows", ceil_div(a.rows, kTaskRows), [&](const Dim& number) {
-      return run(Task(a, target, head), number * kTaskRows);
-    });
+    const Task task(a, target, head);
+    return parallel("rows", ceil_div(a.rows, task.rows),
+                    [&](const Dim& number) { return run(task, number * task.rows); });
   });
 }
 

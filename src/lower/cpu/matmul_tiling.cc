@@ -145,7 +145,7 @@ class MatmulTiler : TileGrid {
     if (rows >= 0) sizes_[rows] = plan.task_rows;
     for (const Stage* stage : matmuls) {
       const int columns = shared_as(*stage, stage->matmul->columns);
-      if (columns >= 0 && columns != rows) sizes_[columns] = kMaxDim + 1;
+      if (columns >= 0 && columns != rows) sizes_[columns] = plan.task_columns;
     }
     attach_all(cut({rows}));
     if (has_passes) {

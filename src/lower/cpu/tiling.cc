@@ -6,6 +6,7 @@
 #include "base/dim_bounds.h"
 #include "base/memory.h"
 #include "lower/cpu/matmul_tiling.h"
+#include "lower/cpu/prefetching.h"
 #include "lower/tile_grid.h"
 
 namespace cinter::lower {
@@ -26,6 +27,7 @@ class Tiler : TileGrid {
     for (const Stage& stage : dag_.stages) {
       if (is_used(stage)) schedule_stage(loops_of(stage), tile_of(stage), target_);
     }
+    if (!shared_.empty()) prefetch_large_operands(schedule_, dag_, shared_, sizes_.back(), target_);
   }
 
  private:

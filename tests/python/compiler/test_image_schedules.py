@@ -82,3 +82,30 @@ def test_a_few_planes_are_interleaved_in_registers(channels, width):
 def test_no_vector_runs_across_an_open_batch():
     model = load(["n", 4, "h", "w"], "d = DepthToSpace <blocksize = 2> (x)  y = Sigmoid(d)", {})
     assert "scatter" not in model.explain("llvm")
+
+
+def test_a_norm_over_all_of_a_convolutions_rows_is_shared_out_by_channels():
+    w, x = whole(256, 1, 10), whole(1, 1, 4000)
+    model = load(
+        x.shape,
+        """c = Conv(x, w)  top = ReduceMax(c, axes)  y = Sub(c, top)""",
+        {"w": w, "axes": np.int64([2])},
+    )
+    kernel = next(k for k in model.explain("loops").split("kernel ") if "add= mul" in k)
+    assert "parallel" in kernel
+    c = np.einsum("nwp,op->now", sliding_window_view(x[:, 0], 10, 1), w[:, 0])
+    np.testing.assert_array_equal(model.run({"x": x})["y"], c - c.max(2, keepdims=True))
+
+
+@pytest.mark.parametrize("dilation", [2, 4])
+def test_dilated_windows_are_summed_together_too(dilation):
+    w, x = whole(48, 1, 3), whole(2, 37, 48)
+    body = f"""t = Transpose <perm = [0, 2, 1]> (x)
+        c = Conv <group = 48, dilations = [{dilation}]> (t, w)
+        y = Transpose <perm = [0, 2, 1]> (c)"""
+    model = load(x.shape, body, {"w": w})
+    assert re.search(r"unrolled tap\w* < 3:\n *unrolled", model.explain("loops"))
+    windows = sliding_window_view(x, 2 * dilation + 1, 1)[..., ::dilation]
+    np.testing.assert_array_equal(
+        model.run({"x": x})["y"], np.einsum("nwcp,cp->nwc", windows, w[:, 0])
+    )

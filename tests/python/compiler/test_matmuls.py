@@ -73,7 +73,7 @@ def test_rows_go_through_several_copied_panels(order, rows, columns):
         np.testing.assert_array_equal(model.run({"a": a, "b": given})["y"], a @ b + a @ w)
 
 
-@pytest.mark.parametrize(("queries", "keys", "width"), [(199, 77, 9), (600, 530, 70), (140, 3, 64)])
+@pytest.mark.parametrize(("queries", "keys", "width"), [(199, 77, 9), (600, 123, 70), (140, 3, 64)])
 def test_a_tall_task_copies_keys_and_values_once_and_gives_the_same_bits(queries, keys, width):
     rng = np.random.default_rng(0)
     q, k, v = (rng.standard_normal((16, n, width), np.float32) for n in (queries, keys, keys))

@@ -179,3 +179,26 @@ def test_nor_does_one_that_only_some_filters_ignore(level, loud):
     assert np.all(error[:, 5:] <= 2**-18 * scale[:, 5:])
     # Such a filter's results are kept down to 2^-10 of the patch's peak, and not just to 2^-6.
     assert np.all(error[:, :5] <= 2**-14 * scale[:, :5])
+
+
+def is_one_kernel(model):
+    groups = model.explain("groups").split(" = fusion(")
+    return any(" dot(" in group and " masked_convolution(" in group for group in groups)
+
+
+@pytest.mark.parametrize("shape", ["2,32,45,139", "n,32,height,width"])
+def test_a_large_image_goes_through_both_transforms_in_one_kernel(shape):
+    body = """a = Conv <pads = [1, 1, 1, 1]> (x, w)  b = Relu(a)
+        c = Conv <pads = [1, 1, 1, 1]> (b, w)  y = Add(c, x)"""
+    x, w, pads = normal(2, 32, 45, 139), normal(32, 32, 3, 3) / 16, [1, 1, 1, 1]
+    model = cinter.load(model_bytes(f"(float[{shape}] x) => (y) {{ {body} }}", {"w": w}))
+    assert is_one_kernel(model)
+    exact = convolve(np.maximum(convolve(x, w, pads), 0), w, pads) + x
+    np.testing.assert_allclose(model.run({"x": x})["y"], exact, rtol=0, atol=2e-5)
+    assert model.check({"x": x}).ok
+
+
+def test_short_rows_do_not_each_read_large_weights():
+    model = load("8,192,8,8", normal(192, 192, 3, 3), [1, 1, 1, 1])
+    assert is_winograd(model)
+    assert not is_one_kernel(model)

@@ -82,3 +82,18 @@ def test_a_sum_over_no_keys_is_zero(rows):
     }""")
     feeds = {"q": normal(2, rows, 16), "k": normal(2, 16, 0), "v": normal(2, 0, 16)}
     np.testing.assert_array_equal(model.run(feeds)["y"], np.zeros((2, rows, 16)))
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize("rows", [9, 48, 49, 64, 65, 197, 600])
+def test_every_count_of_rows_fills_wide_and_narrow_tiles(rows, is_open):
+    graph = """(float[2,{},20] q, float[2,20,131] k, float[2,131,29] v) => (y) {{
+        logits = MatMul(q, k)  weights = Softmax(logits)  y = MatMul(weights, v)
+    }}""".format("m" if is_open else rows)
+    model = load(graph)
+    assert "scratch tops" in model.explain("loops")
+    feeds = {"q": normal(2, rows, 20), "k": normal(2, 20, 131), "v": normal(2, 131, 29)}
+    # One key's NaN reaches every row of its head, though no row takes it for its top.
+    feeds["k"][1, 4, 77] = np.nan
+    expected = load(graph, target="reference").run(feeds)["y"]
+    np.testing.assert_allclose(model.run(feeds)["y"], expected, 0, 1e-5)

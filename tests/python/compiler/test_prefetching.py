@@ -1,0 +1,26 @@
+"""Which kernels without a matmul fetch their operands ahead."""
+
+import cinter
+import numpy as np
+import pytest
+from numpy_ops import softmax, whole
+from onnx_text import model_bytes
+
+
+def load(shape, body, **weights):
+    return cinter.load(model_bytes(f"(float[{shape}] x) => (y) {{ {body} }}", weights))
+
+
+@pytest.mark.parametrize(("rows", "fetches"), [(1100, True), (8, False)])
+def test_a_softmax_fetches_its_next_row_if_that_is_not_cached(rows, fetches):
+    model, x = load(f"{rows},1030", "y = Softmax(x)"), whole(rows, 1030)
+    assert ("prefetch in0" in model.explain("loops")) == fetches
+    np.testing.assert_allclose(model.run({"x": x})["y"], softmax(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("axis", "fetches"), [(0, True), (1, False)])
+def test_a_sum_down_columns_fetches_rows_ahead(axis, fetches):
+    model = load("500,4100", "y = ReduceSum <keepdims = 0> (x, axes)", axes=np.int64([axis]))
+    x = whole(500, 4100)
+    assert ("prefetch in0" in model.explain("loops")) == fetches
+    np.testing.assert_array_equal(model.run({"x": x})["y"], x.sum(axis))
