@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "cli/cli.h"
 #include "conformer/command.h"
+#include "driver/own_file.h"
 #include "front_end.h"
 
 namespace cinter::python {
@@ -84,6 +85,8 @@ NB_MODULE(_core, module) {
   nb::module_ composites = add_module(module, "_composites", "The ops that are not public.");
   bind_composites(composites);
   bind_guest(module);
+  // Loading ran the static initialisers of LLVM, which lie all over its code.
+  cinter::drop_code_pages();
   module.def("main", run_command<cinter::cli::main>);
   module.def("conformer_main", run_command<conformer::main>);
   module.attr("__version__") = CINTER_VERSION;

@@ -47,6 +47,16 @@ bool continues(const Touches& touches, const Symbol& outer, const Symbol& inner)
          std::ranges::all_of(touches.indices, in);
 }
 
+/// Those of a whole vector. A tail of open length would take an instruction for each lane.
+std::optional<loop::Runs> runs_along(const Dim& position, const Run& run, const Tile& tile,
+                                     int lanes) {
+  const Symbol& axis = run.back();
+  if (!axis.extent().is_constant() || !provably_le(lanes, extent_of({axis}, tile)))
+    return std::nullopt;
+  const Symbol vector = Symbol::index("vector", floor_div(axis.extent(), lanes));
+  return loop::runs_in(position, axis, vector * lanes, lanes);
+}
+
 }  // namespace
 
 std::optional<Dim> lane_stride(const Dim& position, const Symbol& axis, int lanes) {
@@ -134,6 +144,10 @@ AccessPattern access_pattern_of(const te::Stage& stage, const Tile& tile, const 
     if (extent <= 1) continue;
     const auto penalty = [&](const Dim& position) {
       const std::optional<Dim> stride = lane_stride(position, pattern.runs[i].back(), lanes);
+      if (const auto runs = stride || target.gpu
+                                ? std::nullopt
+                                : runs_along(position, pattern.runs[i], tile, lanes))
+        return static_cast<double>(runs->runs.size());
       return !stride ? 4.0 * lanes : *stride == 0 || *stride == 1 ? 0.0 : lanes;
     };
     // An open axis may be a batch of one. Lanes along it are a risk, which only contiguity repays.

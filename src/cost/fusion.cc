@@ -61,6 +61,12 @@ double estimate_seconds(const Program& group, const Target& target, int threads)
   return cycles.total() / Machine::kCyclesInASecond;
 }
 
+bool idles_more(const Forecast& actual, const Forecast& hoped) {
+  return std::ranges::equal(actual.cycles, hoped.cycles, [](const Cycles& a, const Cycles& b) {
+    return a.idling > b.idling + b.total() / 2;
+  });
+}
+
 std::optional<std::string> why_too_large(const Program& group) {
   if (group.nodes.size() <= kMaxOps) return std::nullopt;
   return fmt::format("it has {} ops, and the limit is {}", group.nodes.size(), kMaxOps);

@@ -33,4 +33,7 @@ struct Forecast {
 [[nodiscard]] std::optional<std::string> why_not_fuse(const Forecast& first, const Forecast& second,
                                                       const Forecast& both, bool is_unfinished);
 
+/// Whether, at every size, threads without a task add half as much again to the time hoped for.
+[[nodiscard]] bool idles_more(const Forecast& actual, const Forecast& hoped);
+
 }  // namespace cinter::cost

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/dim_bounds.h"
+#include "base/memory.h"
 #include "cost/access_pattern.h"
 #include "cost/tiles.h"
 
@@ -238,6 +239,33 @@ class KernelModel::Estimator {
     return uses;
   }
 
+  /// A tile that is thin along an output's contiguous axis uses a part of each line that it writes.
+  [[nodiscard]] double lines_for_each_one(const loop::Buffer& output) const {
+    const auto writes = [&](const Stage& stage) {
+      return stage.output && stage.output->buffer == output;
+    };
+    const Stage& stage = *std::ranges::find_if(dag_.stages, writes);
+    double run = 1;
+    Dim pitch = 1;
+    for (std::size_t n = 0; n < stage.tensor->axes.size(); ++n) {
+      const auto axis = std::ranges::find_if(stage.tensor->axes, [&](const Symbol& each) {
+        return stride_in(stage.output->position, each) == pitch;
+      });
+      if (axis == stage.tensor->axes.end()) break;
+      const double taken = span(stage, *axis, tile_);
+      run *= taken;
+      // Neighbouring tasks mostly run on one thread, and finish the lines of the last axis.
+      if (taken < count(axis->extent())) {
+        return find_shared(shared_, stage, *axis) + 1 == std::ssize(shared_) &&
+                       elements_in_a_pass(stage) <= kTileElements
+                   ? 1
+                   : std::max(kAlignment / (run * width(output)), 1.0);
+      }
+      pitch *= axis->extent();
+    }
+    return 1;
+  }
+
   void add_traffic(Cycles& sum) const {
     double again = 0;
     double footprint = 0;
@@ -260,7 +288,7 @@ class KernelModel::Estimator {
       }
       const double scattered = machine_.in_runs_of(run_bytes_, use.once);
       if (use.is_written) {
-        sum.moving += machine_.cycles_to_write(scattered, use.once);
+        sum.moving += machine_.cycles_to_write(scattered * lines_for_each_one(buffer), use.once);
       } else if (!use.is_weights) {
         sum.moving += machine_.cycles_between_kernels(scattered, use.once);
       } else {

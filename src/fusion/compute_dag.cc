@@ -81,7 +81,7 @@ class DagBuilder : Formulas {
         return loop::load(in.base, in.view.in_base(at));
       });
     }
-    const std::vector<bool> stored = choose_materialized(group_, Level::kKernel);
+    const std::vector<bool> stored = choose_materialized(group_, Level::kKernel, !target_.gpu);
     for (const Node& node : group_.nodes) {
       if (kind_of(node.op) == OpKind::kOpaque)
         fail("{} can't share a fusion with other ops", name_of(node.op));

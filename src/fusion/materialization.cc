@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/dim_bounds.h"
 #include "fusion/contraction.h"
 #include "fusion/quantization.h"
 #include "graph/views.h"
@@ -51,9 +52,10 @@ int own_cost(const Program& program, const Node& node) {
 
 class Materializer {
  public:
-  Materializer(const Program& program, Level level)
+  Materializer(const Program& program, Level level, bool on_cpu)
       : program_(program),
         level_(level),
+        on_cpu_(on_cpu),
         required_(program.values.size()),
         materialized_(program.values.size()),
         demands_(program.values.size()),
@@ -94,11 +96,7 @@ class Materializer {
     } else if (kind == OpKind::kOpaque) {
       for (const ValueId operand : node.operands) require(operand);
     } else if (kind == OpKind::kContraction) {
-      // The left operand is read in the innermost loop, again for each panel of the right.
-      const ValueId left = node.operands[0];
-      const bool is_read_well =
-          has_contiguous_rows(program_, left) || transpose_to_ignore(program_, node);
-      require(is_read_well ? behind_views(program_, left) : left);
+      require(left_operand_in_memory(node));
     } else if (node.as<op::MaskedConvolution>()) {
       // Its operands are seldom read, and so are padded or dequantised only then.
       ValueId x = behind_views(program_, node.operands[0]);
@@ -110,6 +108,32 @@ class Materializer {
       if (std::ranges::any_of(pool->windows, overlaps))
         require(behind_views(program_, node.operands[0]));
     }
+  }
+
+  /// It is read in the innermost loop, again for each panel of the right operand, so the terms of a
+  /// sum should lie side by side.
+  [[nodiscard]] ValueId left_operand_in_memory(const Node& contraction) const {
+    const ValueId left = contraction.operands[0];
+    const bool sums_channels = program_.type(contraction.operands[1]).shape.end()[-2] != 1;
+    if (has_contiguous_rows(program_, left) || transpose_to_ignore(program_, contraction) ||
+        (!sums_channels && is_gemm(program_, contraction)))
+      return behind_views(program_, left);
+
+    // A tile of a transposed matrix takes a line of the cache for each term. With 2 MB that was
+    // still 1.2 times as fast as a copy, and with 4 MB it was 0.75 times.
+    constexpr double kMostElements = 1 << 19;
+    constexpr double kLargeSize = 1024;
+    const auto& [dtype, shape] = program_.type(left);
+    if (!on_cpu_ || !contraction.as<op::Dot>() || dtype != DType::kF32 || shape.size() < 2 ||
+        value_if_sizes_are(shape.back(), kLargeSize) *
+                value_if_sizes_are(shape.end()[-2], kLargeSize) >
+            kMostElements)
+      return left;
+    if (has_contiguous_columns(program_, left)) return behind_views(program_, left);
+    const Node* view = program_.producer(left);
+    const auto* transpose = view ? view->as<op::Transpose>() : nullptr;
+    const bool only_swaps = transpose && transpose->permutation.end()[-2] + 1 == std::ssize(shape);
+    return only_swaps ? view->operands[0] : left;
   }
 
   void note_epilogue(const Node& node) {
@@ -190,6 +214,7 @@ class Materializer {
 
   const Program& program_;
   Level level_;
+  bool on_cpu_;
   std::vector<bool> required_;
   std::vector<bool> materialized_;
   std::vector<Demand> demands_;
@@ -200,8 +225,8 @@ class Materializer {
 
 }  // namespace
 
-std::vector<bool> choose_materialized(const Program& program, Level level) {
-  return Materializer(program, level).run();
+std::vector<bool> choose_materialized(const Program& program, Level level, bool on_cpu) {
+  return Materializer(program, level, on_cpu).run();
 }
 
 }  // namespace cinter::fusion

@@ -20,6 +20,7 @@ enum class Level : std::uint8_t {
 /// Reductions, outputs and the operands of opaque ops are materialised. So is a value that would be
 /// computed more than once, because several readers want it or one reads it many times, unless that
 /// costs less than a store. Inputs, and constants of several elements, are in memory to begin with.
-[[nodiscard]] std::vector<bool> choose_materialized(const Program& program, Level level);
+[[nodiscard]] std::vector<bool> choose_materialized(const Program& program, Level level,
+                                                    bool on_cpu);
 
 }  // namespace cinter::fusion

@@ -79,6 +79,12 @@ Dim position_behind_views(const Program& program, ValueId value, Indices indices
   return flatten(indices, program.type(value).shape);
 }
 
+bool has_contiguous_columns(const Program& program, ValueId value) {
+  const std::vector<Symbol> axes = axes_over(program.type(value).shape);
+  const Dim position = position_behind_views(program, value, as_indices(axes));
+  return axes.size() > 1 && stride_in(position, axes.end()[-2]) == Dim(1);
+}
+
 bool has_contiguous_rows(const Program& program, ValueId value) {
   const std::vector<Symbol> axes = axes_over(program.type(value).shape);
   const Dim position = position_behind_views(program, value, as_indices(axes));

@@ -43,5 +43,7 @@ template <class List>
 
 /// Whether the last axis of `value` is contiguous in the value behind its views.
 [[nodiscard]] bool has_contiguous_rows(const Program& program, ValueId value);
+/// The same, for the axis before the last.
+[[nodiscard]] bool has_contiguous_columns(const Program& program, ValueId value);
 
 }  // namespace cinter

@@ -136,6 +136,25 @@ Order rank_sort(Order order, Order sorted) {
   return sorted.first(count);
 }
 
+/// The first few of a short row, each found by a vectorised search for the least key that is left.
+/// Keys have 32 bits.
+Order selection_sort(Order order, Order sorted) {
+  // NaN's key is moved down to make room, where no number has one.
+  constexpr std::int32_t kTaken = INT32_MAX;
+  std::array<std::int32_t, kShortRow> all;
+  const std::span keys = std::span(all).first(order.size());
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    keys[i] = std::min(static_cast<std::int32_t>(order[i].key ^ 0x8000'0000U), kTaken - 1);
+  for (Entry& next : sorted) {
+    std::int32_t least = kTaken;
+    for (const std::int32_t key : keys) least = std::min(least, key);
+    const auto place = std::ranges::find(keys, least);
+    next = order[place - keys.begin()];
+    *place = kTaken;
+  }
+  return sorted;
+}
+
 /// Orders runs of keys, as far as their first `count`, which is positive.
 struct Sorter {
   const Tensor& keys;
@@ -155,6 +174,7 @@ struct Sorter {
     const int64_t found = std::ssize(order);
     const Order spare = room.subspan(found);
     const auto wanted = static_cast<std::size_t>(std::min(found, count));
+    if (is_short && 4 * count <= found) return selection_sort(order, spare.first(wanted));
     if (is_short) return rank_sort(order, spare).first(wanted);
     // Only a whole run is still in the order of its positions, which settles ties.
     if (count >= length && found > kShortRow) return radix_sort(order, spare.first(found), pacer);

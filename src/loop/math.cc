@@ -193,6 +193,20 @@ Expr pow(const Expr& x, const Expr& y) {
   return choose(apply(kNot, {is_usual}), call_libm(kPow, {x, y}), usual, /*rarely=*/true);
 }
 
+// ---- The remainder ----
+
+/// fmod, exactly. While the quotient is below 2^28, an f64 neither rounds it up to a whole number
+/// nor rounds its product with y.
+Expr fmod(const Expr& x, const Expr& y) {
+  const Expr a = cast(abs(x), kF64);
+  const Expr b = cast(abs(y), kF64);
+  const Expr quotient = a / b;
+  const Expr rest = cast(a - apply(kFloor, {quotient}) * b, kF32);
+  const Expr is_usual = (quotient < constant(kF64, 0x1p28)) & (abs(y) < real(kInfinity));
+  return choose(apply(kNot, {is_usual}), call_libm(kRem, {x, y}),
+                flip_sign(rest, bits_of(x) & integer(INT32_MIN)), /*rarely=*/true);
+}
+
 // ---- Trigonometry ----
 
 Expr sine_near_zero(const Expr& r) { return r * polynomial(r * r, fitted::kSin); }
@@ -244,6 +258,7 @@ Expr unless_huge(ScalarOp op, const Expr& x, const Expr& usual) {
 std::optional<Expr> inline_math(ScalarOp op, const std::vector<Expr>& operands) {
   const Expr& x = operands.front();
   if (op == kPow) return pow(x, operands.back());
+  if (op == kRem) return fmod(x, operands.back());
   if (op == kAtan) return atan(x);
   if (op == kExp) return exp(x);
   if (op == kLog) return log(x);

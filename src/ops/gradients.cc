@@ -1,5 +1,7 @@
 #include "ops/gradients.h"
 
+#include <algorithm>
+
 #include "base/dim_bounds.h"
 #include "base/error.h"
 #include "ops/convolution.h"
@@ -41,6 +43,42 @@ Value by_patches(Value gradient, Value x, const Windows& windows, int64_t groups
   return reshape(transposed(matmul(left, transposed(filters))), result);
 }
 
+/// The weights' gradient as a convolution that reads both images channels last, as they lie. Its
+/// window runs over the batch and the pixels, and its rows are the taps and the channels of `x`.
+/// That sum is long and has few results, so it is split by images, as groups, and then added up.
+Value by_images(Value gradient, Value x, const Windows& exchanged) {
+  constexpr int64_t kTerms = 512;  // Their panel of the gradient then stays in the second cache.
+  const int64_t batch = x.shape()[0].value();
+  const int64_t places = product(space_of(gradient)).value();
+  // The partial sums take no more memory than the gradient does, for a window of 3x3.
+  const int64_t terms = std::max(kTerms, 9 * estimate(x.shape()[1]));
+  int64_t images = std::clamp<int64_t>(terms / std::max<int64_t>(places, 1), 1, batch);
+  while (batch % images != 0) ++images;
+  const int64_t parts = batch / images;
+
+  // [images, pixels..., channels, parts]
+  const auto by_parts = [&](Value image) {
+    image = move_axis(image, 1, -1);
+    Shape shape = image.shape();
+    shape[0] = images;
+    shape.insert(shape.begin(), parts);
+    return move_axis(reshape(image, shape), 0, -1);
+  };
+  const Dim& filters = gradient.shape()[1];
+  Shape window = space_of(gradient);
+  window.insert(window.begin(), images);
+  window.insert(window.end(), {1, 1, parts * filters});
+  op::Convolution o{.windows = exchanged, .groups = parts, .accumulator = x.dtype()};
+  o.windows.insert(o.windows.begin(), {.size = images});
+  o.windows.emplace_back();
+  const Value partial = x.builder().emit(
+      o, {unsqueeze(by_parts(x), {0}), reshape(transposed(by_parts(gradient)), window)});
+
+  Shape apart(partial.shape().begin() + 2, partial.shape().end() - 1);
+  apart.insert(apart.end(), {parts, filters});
+  return move_axis(move_axis(sum(reshape(partial, apart), {-2}), -2, 0), -1, 0);
+}
+
 }  // namespace
 
 Value conv_input_gradient(Value gradient, Value weights, const Shape& space, const Windows& windows,
@@ -70,16 +108,21 @@ Value conv_weights_gradient(Value gradient, Value x, const Windows& windows, int
     exchanged.push_back(
         {places, window.dilation, window.stride, window.low, max(reached - x.shape()[axis], 0)});
   }
+  const auto cropped = [&](Value y) {
+    for (int axis = 2; axis < y.rank(); ++axis) y = slice(y, axis, 0, windows[axis - 2].size);
+    return y;
+  };
   const Dim batch = x.shape()[0];
+  if (groups == 1 && batch.is_constant() && batch != 0 && gradient.shape()[1].is_constant() &&
+      x.dtype() == DType::kF32 && gradient.dtype() == DType::kF32)
+    return cropped(by_images(gradient, x, exchanged));
   const Dim channels = floor_div(x.shape()[1], groups);
   Shape grouped = image_shape(groups, channels, space_of(x));
   grouped.insert(grouped.begin(), batch);
   const Value images = reshape(swap_first_axes(move_axis(reshape(x, grouped), 0, 2)),
                                image_shape(channels, groups * batch, space_of(x)));
 
-  Value y = conv(images, swap_first_axes(gradient), {}, exchanged, groups);
-  for (int axis = 2; axis < y.rank(); ++axis) y = slice(y, axis, 0, windows[axis - 2].size);
-  return swap_first_axes(y);
+  return swap_first_axes(cropped(conv(images, swap_first_axes(gradient), {}, exchanged, groups)));
 }
 
 /// Dilates the gradient by the stride. Each input element then sums the windows that cover it.

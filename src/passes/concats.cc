@@ -52,7 +52,7 @@ bool is_ragged(const Program& program, const Node& concat) {
 std::set<const Node*> choose_concats(const Program& program, const Target& target) {
   const cost::Machine machine(target);
   const std::vector<bool> materialized =
-      fusion::choose_materialized(program, fusion::Level::kProgram);
+      fusion::choose_materialized(program, fusion::Level::kProgram, !target.gpu);
   std::vector<bool> can_be_placed = find_epilogues(program);
   std::set<const Node*> chosen;
   for (const Node& node : program.nodes) {

@@ -44,7 +44,8 @@ class Fuser {
       : program_(program),
         target_(target),
         materialized_(fusion::choose_materialized(
-            program, target ? fusion::Level::kProgram : fusion::Level::kOp)),
+            program, target ? fusion::Level::kProgram : fusion::Level::kOp,
+            target && !target->gpu)),
         readers_(program.values.size()),
         group_of_(program.values.size(), -1) {}
 
@@ -198,7 +199,10 @@ class Fuser {
     if (auto reason = cost::why_not_fuse(forecast_of(groups_[from]), forecast_of(groups_[into]),
                                          hoped, is_unfinished))
       return refuse(*std::move(reason));
-    both.forecast = is_unfinished ? std::nullopt : std::optional(hoped);
+    if (!is_unfinished) both.forecast = hoped;
+    // Later steps are weighed against the group as it really is, and would take its loss as given.
+    if (cost::idles_more(forecast_of(both), hoped))
+      return refuse("there would be too few tiles to share among threads");
     groups_[into] = std::move(both);
     groups_[from] = {};
     graph_.merge(from, into);
@@ -206,9 +210,8 @@ class Fuser {
 
   /// Winograd's products gain only when both transforms join them, so all are weighed at once.
   void try_to_merge_transforms(const Node& matmul) {
-    const ValueId patches = in_memory(behind_views(program_, matmul.operands[0]));
-    if (!applies(program_.producer(patches), ScalarOp::kFmaFtz) || group_of_[patches] < first_open_)
-      return;
+    const ValueId patches = behind_views(program_, matmul.operands[0]);
+    if (!applies(program_.producer(patches), ScalarOp::kFmaFtz) || group_of_[patches] < 0) return;
     std::vector<int> chain = {graph_.find(group_of_[patches])};
     Group all = {groups_[chain.back()].roots, groups_[chain.back()].nodes};
     const auto mends = [&](int root) { return node_at(root).as<op::MaskedConvolution>(); };

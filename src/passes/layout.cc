@@ -101,6 +101,7 @@ std::vector<bool> find_images(const Program& program) {
       for (const ValueId operand : std::span(node.operands).first(2)) {
         const Node* source = program.producer(operand);
         if (source && source->as<op::Transpose>()) is_image[source->operands[0]] = true;
+        if (source && source->as<op::Reshape>()) is_image[behind_views(program, operand)] = true;
       }
     }
     if (node.results.size() != 1 || !is_image[node.results[0]] ||

@@ -130,22 +130,23 @@ Value transform_inputs(Value x, Patch patch, const op::Convolution& o, const Sha
   });
 }
 
-/// From [3, 3, c, o] to [span, span, c, o]. These factors alone are not exact in f32.
+/// From [3, 3, c, o] to [span, span, c, o]. These factors alone are not exact in f32. The sum is
+/// elementwise, so that it fuses with packing and no f64 value is stored.
 Value transform_weights(Value w, Patch patch) {
   const auto [tall, wide] = patch;
-  std::vector<double> both;
-  for (int i = 0; i < patch.products(); ++i) {
-    for (int k = 0; k < kTaps * kTaps; ++k) {
-      both.push_back(tall->weights[k / kTaps][i / wide->span] *
-                     wide->weights[k % kTaps][i % wide->span]);
+  Value sum;
+  for (int down = 0; down < kTaps; ++down) {
+    for (int across = 0; across < kTaps; ++across) {
+      std::vector<double> both;
+      for (const double a : tall->weights[down]) {
+        for (const double b : wide->weights[across]) both.push_back(a * b);
+      }
+      const Value term = constant_of<double>(w.builder(), both, {tall->span, wide->span, 1, 1}) *
+                         cast(slice(slice(w, 0, down, 1), 1, across, 1), DType::kF64);
+      sum = sum ? sum + term : term;
     }
   }
-  const Value factors =
-      constant_of<double>(w.builder(), both, {tall->span, wide->span, kTaps * kTaps});
-  const Value taps = reshape(w, {kTaps * kTaps, w.shape()[2] * w.shape()[3]});
-  return reshape(cast(w.builder().emit(op::Dot{0, DType::kF64}, {factors, cast(taps, DType::kF64)}),
-                      w.dtype()),
-                 {tall->span, wide->span, w.shape()[2], w.shape()[3]});
+  return cast(sum, w.dtype());
 }
 
 /// Turns the first axis of `x` into a patch's side, and joins that to the axis of patches.

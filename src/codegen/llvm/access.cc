@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/GlobalVariable.h>
@@ -83,6 +84,8 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
     return load_strided(buffer, index, static_cast<int>(step->value()));
   if (Value* repeated = step || is_in_registers(buffer) ? nullptr : load_repeating(buffer, index))
     return repeated;
+  if (const auto runs = step ? std::nullopt : runs_of(buffer, index))
+    return load_runs(buffer, *runs);
   if (!step || lanes_.mask) {
     return b_.CreateMaskedGather(type, address(buffer, index), kUnaligned, lanes_.mask, vector);
   }
@@ -104,8 +107,20 @@ Value* Access::load_contiguous(const loop::Array& buffer, const Dim& index, Valu
   llvm::Type* type = memory_type(dtype, lanes_.width);
   if (!lanes_.mask || is_in_registers(buffer) || reads_past_tail(buffer, index))
     return b_.CreateAlignedLoad(type, first, kUnaligned);
+  fetch_ahead(buffer, first, lanes_.width * size_of(dtype));
   return b_.CreateMaskedLoad(type, first, kUnaligned, lanes_.mask,
                              llvm::Constant::getNullValue(type));
+}
+
+void Access::fetch_ahead(const loop::Array& buffer, Value* first, int64_t bytes) {
+  constexpr int64_t kLeastBytes = 512 << 10;
+  constexpr int64_t kAhead = 4096;  // A concat took 4 times as long with none, and 1.1 with 1,024.
+  // The lanes that a tail or a fixed mask leaves out are read by the loads beside it.
+  if (lanes_.mask == lanes_.tail || llvm::isa<llvm::Constant>(lanes_.mask) ||
+      buffer.memory != loop::Array::Memory::kGlobal || estimate(buffer.type.bytes()) < kLeastBytes)
+    return;
+  for (int64_t line = 0; line < bytes; line += kAlignment)
+    prefetch(b_.CreatePtrAdd(first, b_.getInt64(kAhead + line)), /*to_write=*/false);
 }
 
 Value* Access::load_or(const loop::Array& buffer, const Dim& index, Value* wanted,
@@ -145,6 +160,44 @@ Value* Access::load_repeating(const loop::Array& buffer, const Dim& index) {
   return b_.CreateShuffleVector(few, places);
 }
 
+std::optional<loop::Runs> Access::runs_of(const loop::Array& buffer, const Dim& index) const {
+  const int active = lanes_.mask ? fixed_count(lanes_.mask) : lanes_.width;
+  if (active == 0 || is_in_registers(buffer) ||
+      indices_.varying(index) != std::vector{lanes_.index.value()})
+    return std::nullopt;
+  return loop::runs_in(index, *lanes_.index, 0, active);
+}
+
+Value* Access::load_runs(const loop::Array& buffer, const loop::Runs& runs) {
+  Value* all = llvm::Constant::getNullValue(memory_type(buffer.type.dtype, lanes_.width));
+  int first = 0;
+  for (const auto& [start, length] : runs.runs) {
+    Value* run =
+        b_.CreateAlignedLoad(llvm::FixedVectorType::get(memory_type(buffer.type.dtype, 1), length),
+                             address(buffer, start), kUnaligned);
+    run = b_.CreateShuffleVector(run, llvm::createSequentialMask(0, length, lanes_.width - length));
+    std::vector<int> picks(lanes_.width);
+    std::iota(picks.begin(), picks.end(), 0);
+    std::iota(picks.begin() + first, picks.begin() + first + length, lanes_.width);
+    all = b_.CreateShuffleVector(all, run, picks);
+    first += length;
+  }
+  std::vector<int> places = runs.places;
+  places.resize(lanes_.width, lanes_.width - 1);
+  return b_.CreateShuffleVector(all, places);
+}
+
+void Access::store_runs(const loop::Array& buffer, const loop::Runs& runs, Value* value) {
+  std::vector<int> owners(runs.places.size());
+  for (int lane = 0; lane < std::ssize(owners); ++lane) owners[runs.places[lane]] = lane;
+  llvm::ArrayRef<int> rest = owners;
+  for (const auto& [start, length] : runs.runs) {
+    b_.CreateAlignedStore(b_.CreateShuffleVector(value, rest.take_front(length)),
+                          address(buffer, start), kUnaligned);
+    rest = rest.drop_front(length);
+  }
+}
+
 Value* Access::load_strided(const loop::Array& buffer, const Dim& index, int step) {
   const int width = lanes_.width;
   const int lowest = std::min(step * (width - 1), 0);
@@ -177,6 +230,8 @@ void Access::store(const loop::Array& buffer, const Dim& index, Value* value) {
   if (const auto owners =
           may_shuffle ? loop::shuffle_in(index, *lanes_.index, lanes_.width) : std::nullopt) {
     value = b_.CreateShuffleVector(value, *owners);
+  } else if (const auto runs = step ? std::nullopt : runs_of(buffer, index)) {
+    return store_runs(buffer, *runs, value);
   } else if (step != Dim(1)) {
     b_.CreateMaskedScatter(value, address(buffer, index), kUnaligned, lanes_.mask);
     return;
@@ -237,10 +292,13 @@ void Access::store_non_temporal(Value* value, Value* first) {
 }
 
 void Access::prefetch(const loop::Array& buffer, const Dim& index, bool to_write) {
+  prefetch(address(buffer, index), to_write);
+}
+
+void Access::prefetch(Value* place, bool to_write) {
   // The last two arguments select the L2 cache, and data rather than instructions.
-  b_.CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-      {address(buffer, index), b_.getInt32(to_write ? 1 : 0), b_.getInt32(2), b_.getInt32(1)});
+  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                     {place, b_.getInt32(to_write ? 1 : 0), b_.getInt32(2), b_.getInt32(1)});
 }
 
 int Access::block_size(DType dtype) { return 16 / static_cast<int>(size_of(dtype)); }

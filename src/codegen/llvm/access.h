@@ -7,6 +7,7 @@
 
 #include "codegen/llvm/indices.h"
 #include "loop/expr.h"
+#include "loop/shuffles.h"
 
 namespace cinter::llvm_backend {
 
@@ -20,8 +21,8 @@ struct Lanes {
 
 /// Emits loads and stores, each in the cheapest form that the stride of its index across lanes
 /// allows. For a load: a scalar for stride 0, a contiguous vector for 1, a wider masked load and a
-/// shuffle for 2, 3 or -1, and otherwise a gather or one load per lane. Inactive lanes never write,
-/// and never read outside the buffer.
+/// shuffle for 2, 3 or -1, a load for each of a few runs, and otherwise a gather or one load per
+/// lane. Inactive lanes never write, and never read outside the buffer.
 class Access {
  public:
   Access(Builder& builder, Indices& indices, const Lanes& lanes, bool has_masked_loads)
@@ -73,6 +74,10 @@ class Access {
   Value* load_bits(const loop::Array& buffer, const Dim& index);
   /// Loads at a contiguous `index`, whose first element is at the address `first`.
   Value* load_contiguous(const loop::Array& buffer, const Dim& index, Value* first, DType dtype);
+  /// A masked load does not set the hardware's prefetcher going, at least on Zen. So one of a large
+  /// buffer comes with prefetches.
+  void fetch_ahead(const loop::Array& buffer, Value* first, int64_t bytes);
+  void prefetch(Value* place, bool to_write);
   /// Where masked loads are slow, a tail is read as a whole vector if that provably lies inside the
   /// buffer, as it does in a packed panel.
   [[nodiscard]] bool reads_past_tail(const loop::Array& buffer, const Dim& index) const;
@@ -80,6 +85,11 @@ class Access {
   Value* load_strided(const loop::Array& buffer, const Dim& index, int step);
   /// Returns null unless each element is repeated over consecutive lanes, as in nearest upsampling.
   Value* load_repeating(const loop::Array& buffer, const Dim& index);
+  /// Nothing unless the active lanes are known, and lie in a few runs.
+  [[nodiscard]] std::optional<loop::Runs> runs_of(const loop::Array& buffer,
+                                                  const Dim& index) const;
+  Value* load_runs(const loop::Array& buffer, const loop::Runs& runs);
+  void store_runs(const loop::Array& buffer, const loop::Runs& runs, Value* value);
   void store_where(Value* mask, Value* value, Value* first);
   void store_non_temporal(Value* value, Value* first);
 

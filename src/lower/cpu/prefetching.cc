@@ -53,8 +53,10 @@ class Prefetcher {
       return estimate(evaluations(*stage)) * te::cost_of(stage->tensor);
     };
     const Stage& host = *std::ranges::max(stages_, {}, weight);
-    if (te::cost_of(host.tensor) < kLeastCost) return;
     const std::vector<Symbol> own = all_axes(host);
+    if (te::cost_of(host.tensor) < kLeastCost || own.empty() ||
+        is_shared(shared_, host, own.back()))
+      return;
     std::set<loop::Buffer> fetched;
     for (const Stage* stage : stages_) {
       const std::vector<Symbol> axes = all_axes(*stage);

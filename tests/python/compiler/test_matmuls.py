@@ -89,10 +89,20 @@ def test_a_tall_task_copies_keys_and_values_once_and_gives_the_same_bits(queries
     np.testing.assert_allclose(y, softmax(np.float64(q) @ k.swapaxes(1, 2)) @ v, atol=1e-4)
 
 
-@pytest.mark.parametrize(("terms", "kernels"), [(100, 1), (9000, 2)])
+@pytest.mark.parametrize(("terms", "kernels"), [(100, 1), (12_000, 2)])
 def test_a_left_operand_is_made_apart_if_tiles_would_each_copy_a_large_right_one(terms, kernels):
     a, b = whole(terms, 50), whole(terms, 130)
     graph = "(float[{0},50] a, float[{0},130] b) => (y) {{ t = Transpose(a)  y = MatMul(t, b) }}"
     model = cinter.load(model_bytes(graph.format(terms)))
     assert model.stats.kernels == kernels
+    np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a.T @ b)
+
+
+@pytest.mark.parametrize(("terms", "in_place"), [(300, True), (3000, False)])
+def test_a_small_transposed_left_operand_is_read_where_it_lies(terms, in_place):
+    a, b = whole(terms, 250), whole(terms, 130)
+    graph = "(float[{0},250] a, float[{0},130] b) => (y) {{ t = Transpose(a)  y = MatMul(t, b) }}"
+    model = cinter.load(model_bytes(graph.format(terms)))
+    loops = model.explain("loops")
+    assert (model.stats.kernels == 1 and "scratch transpose" not in loops) == in_place
     np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a.T @ b)

@@ -52,3 +52,17 @@ def test_a_strided_convolution_whose_phases_have_their_own_taps(size, stride, pa
         return F.max_pool2d(layer(x).relu(), 2)
 
     assert_trains_as_eager(network, [(2, 32, 11, 12), (2, 32, 8, 9)][: 1 + dynamic], dynamic)
+
+
+@pytest.mark.parametrize(("batch", "side"), [(6, 24), (12, 11), (7, 11)])
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])
+def test_the_gradient_of_weights_is_summed_by_parts_of_the_batch(batch, side, stride, dilation):
+    x = torch.randint(-2, 3, (batch, 5, side, side + 3)).float()
+    w = torch.randint(-2, 3, (20, 5, 3, 2)).float().requires_grad_()
+
+    def loss(w):
+        return F.conv2d(x, w, None, stride, 1, dilation).relu().sum()
+
+    compiled = torch.compile(loss, backend="cinter", options={"fallback": False}, dynamic=False)
+    ours, expected = (torch.autograd.grad(f(w), w)[0] for f in (compiled, loss))
+    assert torch.equal(ours, expected)
