@@ -84,9 +84,8 @@ Value* Access::load_bits(const loop::Array& buffer, const Dim& index) {
     return load_strided(buffer, index, static_cast<int>(step->value()));
   if (Value* repeated = step || is_in_registers(buffer) ? nullptr : load_repeating(buffer, index))
     return repeated;
-  if (const auto runs = step ? std::nullopt : runs_of(buffer, index))
-    return load_runs(buffer, *runs);
   if (!step || lanes_.mask) {
+    if (const auto runs = runs_of(buffer, index)) return load_runs(buffer, *runs);
     return b_.CreateMaskedGather(type, address(buffer, index), kUnaligned, lanes_.mask, vector);
   }
   for (int lane = 0; lane < lanes_.width; ++lane) {
