@@ -29,6 +29,12 @@ struct Group {
   bool is_open = true;  ///< Others may join.
   std::optional<cost::Forecast> forecast = {};  ///< Once a merge has been weighed.
   Region body = {};                             ///< Once it is emitted as a fusion.
+
+  void absorb(const Group& other) {
+    roots.insert(other.roots.begin(), other.roots.end());
+    nodes.insert(other.nodes.begin(), other.nodes.end());
+    forecast.reset();
+  }
 };
 
 struct Refusal {
@@ -185,9 +191,7 @@ class Fuser {
     if (graph_.are_apart(from, into))
       return refuse("it would make a cycle: a path through a third group joins them");
     Group both = groups_[from];
-    both.roots.insert(groups_[into].roots.begin(), groups_[into].roots.end());
-    both.nodes.insert(groups_[into].nodes.begin(), groups_[into].nodes.end());
-    both.forecast.reset();
+    both.absorb(groups_[into]);
     const std::vector<ValueId> outputs = likely_outputs(both);
     const Program body = fusion::extract_body(program_, both.nodes, outputs).program;
     if (auto reason = cost::why_too_large(body)) return refuse(*std::move(reason));
@@ -218,8 +222,7 @@ class Fuser {
     while (std::ranges::none_of(all.roots, mends)) {
       const std::optional<int> next = sole_reader(groups_[chain.back()]);
       if (!next || !groups_[*next].is_open) return;
-      all.roots.insert(groups_[*next].roots.begin(), groups_[*next].roots.end());
-      all.nodes.insert(groups_[*next].nodes.begin(), groups_[*next].nodes.end());
+      all.absorb(groups_[*next]);
       chain.push_back(*next);
     }
     const Program body = fusion::extract_body(program_, all.nodes, outputs_of(all)).program;

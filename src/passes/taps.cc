@@ -8,6 +8,7 @@
 #include "fusion/quantization.h"
 #include "graph/rewriter.h"
 #include "ops/ops.h"
+#include "passes/contraction.h"
 
 namespace cinter::passes {
 namespace {
@@ -50,7 +51,7 @@ class Taps {
     return sum([&](int64_t tap) {
       Value x = x_;
       Value w = w_;
-      op::Pad rest = no_padding();
+      op::Pad rest{Shape(x.rank()), Shape(x.rank()), std::vector<int64_t>(x.rank())};
       for (int axis = 1; axis <= rank(); ++axis) {
         const auto [first, count, input] = reach(axis, place_of(tap, axis));
         x = ops::slice(x, axis, input, count);
@@ -66,17 +67,15 @@ class Taps {
   }
 
   [[nodiscard]] Value one_matmul_for_all() const {
-    op::Pad border = no_padding();
-    for (int axis = 1; axis <= rank(); ++axis) {
-      border.low[axis] = window(axis).low;
-      border.high[axis] = window(axis).high;
-    }
+    op::Convolution unpadded = o_;
+    const std::optional<op::Pad> border = take_padding(unpadded);
     const Dim inputs = x_.shape().back();
     const Dim& outputs = result_.back();
     Shape side_by_side(rank(), 1);
     side_by_side.insert(side_by_side.end(), {inputs, count_ * outputs});
     const Value filters = ops::transpose(ops::reshape(w_, {count_, inputs, outputs}), {1, 0, 2});
-    const Value all = pointwise(padded(x_, border), ops::reshape(filters, side_by_side));
+    const Value all =
+        pointwise(border ? padded(x_, *border) : x_, ops::reshape(filters, side_by_side));
     return sum([&](int64_t tap) {
       Value y = ops::slice(all, rank() + 1, tap * outputs, outputs);
       for (int axis = 1; axis <= rank(); ++axis)
@@ -100,10 +99,6 @@ class Taps {
     const Dim first = min(max(-shift, 0), result_[axis]);
     const Dim count = max(min(length - shift, result_[axis]) - first, 0);
     return {first, count, min(max(shift, 0), length)};
-  }
-
-  [[nodiscard]] op::Pad no_padding() const {
-    return {Shape(x_.rank()), Shape(x_.rank()), std::vector<int64_t>(x_.rank())};
   }
 
   static Value padded(Value x, const op::Pad& pad) {

@@ -60,8 +60,6 @@ struct Scheme {
 struct Patch {
   const Scheme* down;
   const Scheme* across;
-
-  [[nodiscard]] int products() const { return down->span * across->span; }
 };
 
 template <class T>
