@@ -34,6 +34,7 @@
 #include "passes/slices.h"
 #include "passes/sorts.h"
 #include "passes/specialize.h"
+#include "passes/split_floats.h"
 #include "passes/taps.h"
 #include "passes/winograd.h"
 
@@ -116,6 +117,7 @@ constexpr auto kTargetPasses = std::to_array<Row>({
     {kWinograd, for_target<use_winograd>, prepares_on_cpu},
     {"split-taps", for_target<split_taps>, fuses_weights_on_cpu},
     {"pad-before-convolutions", plain<pad_before_convolutions>, on_cpu},
+    {"split-floats", for_target<split_floats>, fuses_weights_on_cpu},
     {"multiply-words", for_target<narrow_operands>},
     {"call-library", for_target<call_library>, on_gpu},
     {"pack-nibbles", plain<pack_nibbles>, prepares},
