@@ -20,7 +20,7 @@ namespace {
 using Method = std::optional<Patch>;
 
 double cycles_of(Method method, double batch, const Shape& result, int64_t input_channels,
-                 const MmaInstruction& direct, const Target& target) {
+                 bool has_fixed_weights, const MmaInstruction& direct, const Target& target) {
   constexpr int kTaps = 3;
   constexpr double kBytes = sizeof(float);
   const Machine machine(target);
@@ -52,7 +52,15 @@ double cycles_of(Method method, double batch, const Shape& result, int64_t input
   const double transformed = products * rows * (inputs + outputs);
   const double pixels = rows * height * width * (inputs + outputs);
   const double bytes = is_one_kernel ? 0 : transformed * kBytes;
-  return matmul + more_kernels * Machine::kCyclesToLaunch +
+  // Each transformed weight is nine terms in f64, and is then written, and packed.
+  constexpr double kOpsForAWeight = 60;
+  constexpr double kKernelsForWeights = 4;
+  const double preparing =
+      has_fixed_weights ? 0
+                        : machine.cycles_to_compute(weights, kOpsForAWeight) +
+                              2 * machine.cycles_to_write(weights * kBytes, weights * kBytes) +
+                              kKernelsForWeights * Machine::kCyclesToLaunch;
+  return matmul + preparing + more_kernels * Machine::kCyclesToLaunch +
          Machine::overlapped(machine.cycles_to_compute(transformed, kOpsToTransform) +
                                  machine.cycles_to_compute(pixels, kOpsToScreen),
                              machine.cycles_between_kernels(2 * bytes, bytes / 2));
@@ -61,7 +69,8 @@ double cycles_of(Method method, double batch, const Shape& result, int64_t input
 }  // namespace
 
 std::optional<Patch> choose_winograd_patch(const Shape& result, int64_t input_channels,
-                                           const MmaInstruction& direct, const Target& target) {
+                                           bool has_fixed_weights, const MmaInstruction& direct,
+                                           const Target& target) {
   constexpr std::array<Method, 5> kMethods = {std::nullopt, Patch{2, 2}, Patch{4, 2}, Patch{2, 4},
                                               Patch{4, 4}};
   const std::vector<double> batches = result[0].is_constant()
@@ -71,7 +80,7 @@ std::optional<Patch> choose_winograd_patch(const Shape& result, int64_t input_ch
     double worst = 1;
     for (const double batch : batches) {
       const auto time = [&](Method of) {
-        return cycles_of(of, batch, result, input_channels, direct, target);
+        return cycles_of(of, batch, result, input_channels, has_fixed_weights, direct, target);
       };
       for (const Method& other : kMethods) worst = std::max(worst, time(method) / time(other));
     }

@@ -20,6 +20,7 @@ struct Patch {
 /// is never far behind the best.
 [[nodiscard]] std::optional<Patch> choose_winograd_patch(const Shape& result,
                                                          int64_t input_channels,
+                                                         bool has_fixed_weights,
                                                          const MmaInstruction& direct,
                                                          const Target& target);
 

@@ -56,10 +56,12 @@ class Machine {
            misses(target_.l2_bytes) / (fits ? kBytesFromL3 : kBytesFromMemory);
   }
 
-  /// What `bytes` count as if they lie in runs: the hardware's prefetcher passes the end of each.
-  [[nodiscard]] double in_runs_of(double run, double bytes) const {
-    constexpr double kOverrun = 128;
-    return bytes <= static_cast<double>(target_.l2_bytes) ? bytes : bytes * (1 + kOverrun / run);
+  /// How many times as long `bytes` take where a tile has a `run` of each `row`. The hardware's
+  /// prefetcher starts late in each run, and passes its end. In runs of 1 KB, 16 MB took 1.6 times
+  /// as long to read, and 3 times as long to write.
+  [[nodiscard]] double in_runs_of(double run, double row, double bytes, bool writes) const {
+    const double overrun = writes ? 2048 : 640;
+    return bytes <= static_cast<double>(target_.l2_bytes) ? 1 : std::min(run + overrun, row) / run;
   }
 
   /// Arithmetic and traffic overlap: prefetching hides most of the shorter behind the longer.

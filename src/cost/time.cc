@@ -118,8 +118,10 @@ class KernelModel::Estimator {
           i == lanes ? tile_columns(std::llround(std::min(points, 1e9)), target_) : 1;
       tile_[i] = std::min(std::max(std::floor(room), static_cast<double>(least)), extent);
       room /= tile_[i];
-      if (i == lanes && tile_[i] < extent && work(heaviest) > points)
+      if (i == lanes && tile_[i] < extent && work(heaviest) > points) {
         run_bytes_ = tile_[i] * width(heaviest.tensor);
+        row_bytes_ = extent * width(heaviest.tensor);
+      }
     }
     pass_ = tile_;
   }
@@ -286,7 +288,8 @@ class KernelModel::Estimator {
         sum.spilling += Machine::cycles_from_l2(use.all);
         continue;
       }
-      const double scattered = machine_.in_runs_of(run_bytes_, use.once);
+      const double scattered =
+          use.once * machine_.in_runs_of(run_bytes_, row_bytes_, use.once, use.is_written);
       if (use.is_written) {
         sum.moving += machine_.cycles_to_write(scattered * lines_for_each_one(buffer), use.once);
       } else if (!use.is_weights) {
@@ -336,7 +339,8 @@ class KernelModel::Estimator {
   double usual_;
   std::set<loop::Buffer> cached_;
   double weights_from_cache_ = 0;  ///< Cycles of rereading that no thread waits for.
-  double run_bytes_ = HUGE_VAL;    ///< That a tile reads or writes before it jumps.
+  double run_bytes_ = 1;           ///< That a tile reads or writes before it jumps,
+  double row_bytes_ = 1;           ///< and how far apart those runs start.
   std::vector<double> tile_;       ///< A task's extent along each shared axis.
   std::vector<double> pass_;  ///< The part of that which goes through all the stages at a time.
 };

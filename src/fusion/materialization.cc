@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/dim_bounds.h"
 #include "fusion/contraction.h"
@@ -34,7 +35,9 @@ struct Demand {
 struct Effort {
   int cost = 1;
   int loads = 1;
+  int cached_loads = 0;  ///< Of small values that are broadcast, which are not among `loads`.
   int depth = 0;
+  bool reads_a_contraction = false;
 };
 
 int own_cost(const Program& program, const Node& node) {
@@ -196,20 +199,33 @@ class Materializer {
     return kind != OpKind::kInjective || node.as<op::Gather>();
   }
 
+  [[nodiscard]] bool spreads_widely(const Node& node) const {
+    constexpr int64_t kLeastCopies = 64;
+    const auto size = [&](ValueId x) { return estimate(program_.type(x).size()); };
+    return on_cpu_ && node.as<op::Broadcast>() &&
+           size(node.results[0]) / kLeastCopies >= size(node.operands[0]);
+  }
+
   /// Operands come earlier, so what they take is settled by now.
   void weigh(const Node& node, std::vector<Effort>& efforts) {
     if (kind_of(node.op) == OpKind::kOpaque) return;
     const ValueId result = node.results[0];
-    Effort effort{own_cost(program_, node), 0, 1};
+    Effort effort{.cost = own_cost(program_, node), .loads = 0, .depth = 1};
     for (const ValueId operand : node.operands) {
       effort.cost = std::min(effort.cost + efforts[operand].cost, kCheap + 1);
       effort.loads = std::min(effort.loads + efforts[operand].loads, 2);
+      effort.cached_loads = std::min(effort.cached_loads + efforts[operand].cached_loads, 2);
+      effort.reads_a_contraction |= efforts[operand].reads_a_contraction;
       effort.depth = std::max(effort.depth, efforts[operand].depth + 1);
     }
-    const bool cheap = effort.cost <= kCheap && (level_ == Level::kKernel || effort.loads <= 1);
+    if (spreads_widely(node)) effort.cached_loads += std::exchange(effort.loads, 0);
+    // So each reader of `x - mean` subtracts for itself. But an epilogue adds its bias for free.
+    const int loads = effort.loads + (effort.reads_a_contraction ? effort.cached_loads : 0);
+    const bool cheap = effort.cost <= kCheap && (level_ == Level::kKernel || loads <= 1);
     if (cheap && !required_[result]) materialized_[result] = false;
     if (effort.depth >= kMaxDepth) materialized_[result] = true;
     if (!materialized_[result]) efforts[result] = effort;
+    efforts[result].reads_a_contraction |= kind_of(node.op) == OpKind::kContraction;
   }
 
   const Program& program_;

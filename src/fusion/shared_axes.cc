@@ -1,6 +1,8 @@
 #include "fusion/shared_axes.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <set>
 
 #include "base/dim_bounds.h"
@@ -38,8 +40,9 @@ class Tracer {
       if (!stage.output) continue;
       // A sibling shares nothing but inputs, so any axis would do. The same one keeps them cached.
       if (!shared.in.contains(&stage) && place < stage.tensor->axes.size()) {
+        const SharedAxis others = shared;
         shared.in.emplace(&stage, stage.tensor->axes[place]);
-        if (!spread(shared)) return std::nullopt;
+        if (!spread(shared) || cuts_an_input_two_ways(others, shared)) return std::nullopt;
       }
       if (!shared.in.contains(&stage) || shared.in.at(&stage).extent() != shared.extent)
         return std::nullopt;
@@ -55,6 +58,24 @@ class Tracer {
         return false;
     }
     return true;
+  }
+
+  /// Whether the stages that have joined `others` would step through an input as none of those do.
+  /// Their axes then only happen to be as long, as a batch of 32 and 32 channels are.
+  [[nodiscard]] bool cuts_an_input_two_ways(const SharedAxis& others, const SharedAxis& all) const {
+    std::map<loop::Buffer, std::array<Shape, 2>> strides;
+    for (const auto& [stage, axis] : all.in) {
+      for (const auto& [buffer, indices] : loop::loads_in(stage->tensor->body)) {
+        const Dim stride = stride_in(flatten(indices, buffer->type.shape), axis).value_or(0);
+        if (stride != 0 && !dag_.stage_of(buffer))
+          strides[buffer][others.in.count(stage)].push_back(stride);
+      }
+    }
+    return std::ranges::any_of(strides, [](const auto& input) {
+      const auto& [own, theirs] = input.second;
+      return !own.empty() && !theirs.empty() &&
+             std::ranges::find_first_of(own, theirs) == own.end();
+    });
   }
 
   /// False if `read` crosses from one tile to another.

@@ -123,11 +123,14 @@ bool flushes_subnormals(Block block) {
   return flushes;
 }
 
-std::vector<Buffer> outputs_past(const Function& function, int64_t bytes) {
-  const auto least_bytes = [](const Buffer& buffer) { return range_of(buffer->type.bytes()).lo; };
+bool overflows(std::span<const Buffer> arguments, int64_t bytes) {
   int64_t moved = 0;
-  for (const Buffer& buffer : function.buffers) moved += least_bytes(buffer);
-  if (moved <= bytes + bytes / 4) return {};
+  for (const Buffer& buffer : arguments) moved += range_of(buffer->type.bytes()).lo;
+  return moved > bytes + bytes / 4;
+}
+
+std::vector<Buffer> outputs_past(const Function& function, int64_t bytes) {
+  if (!overflows(function.buffers, bytes)) return {};
 
   const std::set<Buffer> written = arrays_written_in(function.body);
   std::set<Buffer> read;
@@ -142,7 +145,7 @@ std::vector<Buffer> outputs_past(const Function& function, int64_t bytes) {
   std::vector<Buffer> outputs = function.buffers;
   std::erase_if(outputs, [&](const Buffer& buffer) {
     return !written.contains(buffer) || read.contains(buffer) ||
-           least_bytes(buffer) < least_streamed(bytes);
+           range_of(buffer->type.bytes()).lo < least_streamed(bytes);
   });
   return outputs;
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -47,8 +48,12 @@ void visit_indices(Block body, const std::function<void(const Dim&)>& add);
 /// The bytes of the smallest buffer that is worth writing past a cache of `bytes`.
 constexpr int64_t least_streamed(int64_t bytes) { return bytes / 3; }
 
-/// The large buffers that `function` writes and never reads, if it moves so much that none would be
-/// left in a cache of `bytes`. Fetching their old contents would be a waste.
+/// Whether a kernel with these `arguments` moves so much that none would be left in a cache of
+/// `bytes`.
+[[nodiscard]] bool overflows(std::span<const Buffer> arguments, int64_t bytes);
+
+/// The large buffers that such a `function` writes and never reads. Fetching their old contents
+/// would be a waste.
 [[nodiscard]] std::vector<Buffer> outputs_past(const Function& function, int64_t bytes);
 
 /// Calls `visitor` for each node of each expression in `block`.

@@ -24,6 +24,14 @@ O along(const Axes& permutation, O o) {
   return o;
 }
 
+/// The same for the axes of a reduction.
+template <class O>
+O reducing(const Axes& permutation, O o) {
+  for (int& axis : o.axes) axis = permutation[axis];
+  std::ranges::sort(o.axes);
+  return o;
+}
+
 /// The op that does to a transpose's operand what `op` does to its result, if there is one.
 std::optional<Op> op_before(const Axes& p, const Op& op) {
   using Result = std::optional<Op>;
@@ -46,11 +54,8 @@ std::optional<Op> op_before(const Axes& p, const Op& op) {
         return op::Pad{before_transpose(p, o.low), before_transpose(p, o.high),
                        before_transpose(p, o.interior)};
       },
-      [&](op::Reduce o) -> Result {
-        for (int& axis : o.axes) axis = p[axis];
-        std::ranges::sort(o.axes);
-        return o;
-      },
+      [&](const op::Reduce& o) -> Result { return reducing(p, o); },
+      [&](const op::ReduceTuple& o) -> Result { return reducing(p, o); },
       [](const auto&) -> Result { return std::nullopt; });
 }
 
@@ -120,8 +125,27 @@ class Sinker {
  public:
   explicit Sinker(const Program& program) : program_(program), is_image_(find_images(program)) {}
 
-  Value operator()(const Node& node, Rewriter& rewriter) {
-    const std::vector<Value> operands = rewriter.operands_of(node);
+  Program run() {
+    Rewriter rewriter(program_);
+    for (const Node& node : program_.nodes) {
+      rewriter.builder().set_source(node.source);
+      const std::vector<Value> operands = rewriter.operands_of(node);
+      const auto is_last = [&](Value x) { return is_transposed_back(x); };
+      std::vector<Value> results = {Value()};
+      if (node.as<op::ReduceTuple>() && std::ranges::any_of(operands, is_last)) {
+        results = sunk(node.op, operands);
+      } else if (node.results.size() == 1) {
+        results = {rewritten(node, operands, rewriter)};
+      }
+      if (!results.front()) rewriter.keep(node);
+      for (std::size_t i = 0; results.front() && i < results.size(); ++i)
+        rewriter[node.results[i]] = results[i];
+    }
+    return rewriter.finish();
+  }
+
+ private:
+  Value rewritten(const Node& node, const std::vector<Value>& operands, Rewriter& rewriter) {
     const Shape& shape = program_.type(node.results[0]).shape;
     const bool is_image = is_image_[node.results[0]];
     const auto has = [&](auto test) {
@@ -138,7 +162,7 @@ class Sinker {
     if (node.as<op::Gather>() && !is_image &&
         estimate(product(shape)) > estimate(operands[0].type().size()))
       return {};
-    if (has(&Sinker::is_transposed_back)) return sunk(node.op, operands);
+    if (has(&Sinker::is_transposed_back)) return sunk(node.op, operands).front();
     if (has(&Sinker::is_merged)) return unmerged(node.op, operands, shape);
     // A bias, a cast or a crop may come between a convolution and its transpose.
     const bool keeps_layout = kind_of(node.op) == OpKind::kElementwise || node.as<op::Slice>() ||
@@ -147,7 +171,6 @@ class Sinker {
     return follows ? marked(rewriter.builder().emit(node.op, operands)) : Value();
   }
 
- private:
   Value marked(Value x) {
     channels_last_.insert(x.id());
     return x;
@@ -160,7 +183,8 @@ class Sinker {
     return x.from<op::Reshape>() && is_transposed_back(x.operand(0));
   }
 
-  Value sunk(const Op& original, std::vector<Value> operands) {
+  /// The results of `original`, which are absent if it needs its own layout.
+  std::vector<Value> sunk(const Op& original, std::vector<Value> operands) {
     const auto transposed =
         std::ranges::find_if(operands, [&](Value x) { return is_transposed_back(x); });
     Axes permutation = transposed->from<op::Transpose>()->permutation;
@@ -169,17 +193,20 @@ class Sinker {
     const bool gathers = std::holds_alternative<op::Gather>(original);
     if (!op || (gathers && (operands.size() != 2 || operands[1].rank() != 1 ||
                             transposed != operands.begin())))
-      return {};
+      return {Value()};
 
     Axes inverse(permutation.size());
     for (int axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation[axis]] = axis;
     for (Value& operand : std::span(operands).first(gathers ? 1 : operands.size())) {
       if (operand.rank() > 0) operand = ops::transpose(operand, inverse);
     }
-    const Value result = marked(operands.front().builder().emit(*op, operands));
     if (const auto* reduce = std::get_if<op::Reduce>(&*op))
       permutation = without(permutation, reduce->axes);
-    return ops::transpose(result, permutation);
+    if (const auto* tuple = std::get_if<op::ReduceTuple>(&*op))
+      permutation = without(permutation, tuple->axes);
+    std::vector<Value> results = operands.front().builder().emit_all(*op, operands);
+    for (Value& result : results) result = ops::transpose(marked(result), permutation);
+    return results;
   }
 
   /// reshape(transpose(x))  =>  transpose(reshape(x)), and then a reshape for the axes that merge
@@ -243,7 +270,7 @@ class Sinker {
       return {};
     }
     for (Value& x : operands) x = x == merged ? x.operand(0) : split_as(x, split, merged_into);
-    return ops::reshape(sunk(op, operands), result);
+    return ops::reshape(sunk(op, operands).front(), result);
   }
 
   /// A broadcast stays one, so that later passes can see it.
@@ -268,9 +295,7 @@ class Sinker {
 
 }  // namespace
 
-Program keep_channels_last(const Program& program) {
-  return rewrite(program, Rule(Sinker(program)));
-}
+Program keep_channels_last(const Program& program) { return Sinker(program).run(); }
 
 Program repeat_by_views(const Program& program) {
   return rewrite(program, [&](const Node& node, Rewriter& rewriter) -> Value {

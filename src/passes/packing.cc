@@ -46,6 +46,12 @@ class Packer {
   }
 
   Value operator()(const Node& node, Rewriter& rewriter) const {
+    // What is stored for this matmul's sake may as well be stored in panels.
+    if (is_gemm(node) && !target_.gpu && rewriter[node.operands[1]].from<op::Materialize>() &&
+        !fixed_[node.operands[1]]) {
+      const Value right = in_panels(node, rewriter[node.operands[1]].operand(0));
+      return rewriter.builder().emit(node.op, {rewriter[node.operands[0]], right});
+    }
     const bool gathers =
         node.as<op::Gather>() && fixed_[node.operands[0]] && !fixed_[node.results[0]];
     if (!gathers && !has_weights(node) && !has_k_pack(node) && !is_read_by_many_blocks(node))

@@ -6,19 +6,39 @@
 #include "base/overloaded.h"
 #include "base/rounding.h"
 #include "base/tensor.h"
+#include "cost/tiles.h"
 #include "graph/rewriter.h"
 #include "ops/ops.h"
 
 namespace cinter::passes {
 namespace {
 
-/// The same reduction, along one other axis.
-std::vector<Value> reduce_along(const Node& node, int axis, const std::vector<Value>& fields) {
+/// The same reduction, along other axes.
+std::vector<Value> reduce_along(const Node& node, const std::vector<int>& axes,
+                                const std::vector<Value>& fields) {
   Op op = node.op;
   match(
-      op, [&](op::Reduce& o) { o.axes = {axis}; }, [&](op::ReduceTuple& o) { o.axes = {axis}; },
+      op, [&](op::Reduce& o) { o.axes = axes; }, [&](op::ReduceTuple& o) { o.axes = axes; },
       [](auto&) {});
   return fields.front().builder().emit_all(op, fields);
+}
+
+/// The same in two kernels, the second of which reduces `last`.
+std::vector<Value> reduce_twice(const Node& node, const std::vector<int>& first, int last,
+                                const std::vector<Value>& fields) {
+  std::vector<Value> partial = reduce_along(node, first, fields);
+  for (Value& x : partial) x = x.builder().emit(op::Materialize{}, {x});
+  return reduce_along(node, {last}, partial);
+}
+
+/// Whether a task would take a part of each row, and more of those than stay in its cache. Another
+/// core has then written half of the lines that it reads, and no prefetcher follows it.
+bool has_long_thin_tiles(const Dim& outer, const Dim& length, const Dim& inner,
+                         const Target& target) {
+  if (target.gpu || !outer.is_constant() || !inner.is_constant()) return false;
+  const int64_t columns = cost::tile_columns(outer.value() * inner.value(), target);
+  return columns < inner.value() &&
+         estimate(length) >= target.l2_bytes / 2 / (columns * size_of(DType::kF32));
 }
 
 /// The rows of [outer, length, inner] in a chunk, or 0 if the results are work enough for all.
@@ -44,9 +64,10 @@ int64_t chunk_of(const Dim& outer, const Dim& length, const Dim& inner, const Ta
   return chunk;
 }
 
-/// The results of `node`, flattened, or none if it is no long reduction.
+/// The results of `node`, in any shape, or none if it is no long reduction.
 std::vector<Value> reduce_in_chunks(const Node& node, std::vector<Value> fields,
                                     const Target& target) {
+  constexpr int64_t kLeastRows = 64;
   const auto* reduce = node.as<op::Reduce>();
   const auto* tuple = node.as<op::ReduceTuple>();
   const std::vector<int> axes = reduce ? reduce->axes : tuple ? tuple->axes : std::vector<int>();
@@ -59,6 +80,14 @@ std::vector<Value> reduce_in_chunks(const Node& node, std::vector<Value> fields,
   const Dim outer = product(shape.first(axes.front()));
   const Dim length = product(shape.subspan(axes.front(), axes.back() + 1 - axes.front()));
   const Dim inner = product(shape.subspan(axes.back() + 1));
+  // The places of the first axis are chunks that need no reshape, and so share loops with whatever
+  // computes the terms. A batch norm's gradient took 0.4 times as long by images.
+  const Dim& slabs = shape[axes.front()];
+  if (axes.size() > 1 && has_long_thin_tiles(outer, length, inner, target) &&
+      provably_le(4 * target.cores, slabs) && provably_le(kLeastRows * slabs, length)) {
+    for (Value& terms : fields) terms = ops::widen(terms);
+    return reduce_twice(node, {axes.begin() + 1, axes.end()}, axes.front(), fields);
+  }
   const int64_t chunk = chunk_of(outer, length, inner, target);
   if (chunk == 0) return {};
 
@@ -73,9 +102,7 @@ std::vector<Value> reduce_in_chunks(const Node& node, std::vector<Value> fields,
     }
     fields[i] = ops::reshape(terms, {outer, chunks, chunk, inner});
   }
-  fields = reduce_along(node, 2, fields);
-  for (Value& partial : fields) partial = builder.emit(op::Materialize{}, {partial});
-  return reduce_along(node, 1, fields);
+  return reduce_twice(node, {2}, 1, fields);
 }
 
 Value separated(const op::ReduceWindow& pool, Value x) {

@@ -7,8 +7,8 @@
 namespace cinter::passes {
 
 /// reduce(x)  =>  reduce(materialize(reduce(x in chunks))), where few results each take many terms:
-/// down columns, or over a whole tensor. All the threads or blocks then share the work, and the
-/// order is still fixed. Costs a second kernel.
+/// down columns, or over a whole tensor. All the threads or blocks then share the work, each on
+/// whole rows, and the order is still fixed. Costs a second kernel.
 [[nodiscard]] Program split_long_reductions(const Program& program, const Target& target);
 
 /// Reduces some axes and then the others, where that takes fewer instructions on a CPU.

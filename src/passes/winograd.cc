@@ -85,6 +85,11 @@ Value mix(const Matrix& matrix, int axis, const std::function<Value(int)>& opera
   return sum;
 }
 
+/// What follows from weights that each run is given would otherwise be computed by each task.
+Value once(Value x, bool is_fixed) {
+  return is_fixed ? x : x.builder().emit(op::Materialize{}, {x});
+}
+
 /// `x` with a new axis, along which it repeats.
 Value repeated(Value x, int axis, int count) {
   Shape shape = x.shape();
@@ -179,7 +184,7 @@ Value log_magnitude(Value x) {
 /// Bounds on the weights, as logarithms. Filter `o` weighs channel `c` by at least
 /// `least[c] + of_filter[o]`, and by at most `most[c] + of_filter[o]`.
 struct Gains {
-  explicit Gains(Value w) {
+  Gains(Value w, bool is_fixed) {
     // Even a channel that has no weight passes on a NaN, which must still look huge.
     constexpr double kLeastShare = -40 * kOctave;
     const Value each = reduce_max(log_magnitude(w), {0, 1});
@@ -188,6 +193,7 @@ struct Gains {
     least = reduce_min(share, {1});
     most = maximum(reduce_max(where(equal(each, 0), kLeastShare, share), {1}), kLeastShare);
     of_filter = largest - kLogOfOne;
+    for (Value* bound : {&least, &most, &of_filter}) *bound = once(*bound, is_fixed);
   }
 
   Value least;
@@ -196,7 +202,8 @@ struct Gains {
 };
 
 /// Which elements of `fast`, the result of the transforms, must be computed directly.
-Value find_spoilt_results(Value x, Value w, Value fast, Patch patch, const op::Convolution& o) {
+Value find_spoilt_results(Value x, const Gains& gains, Value fast, Patch patch,
+                          const op::Convolution& o) {
   constexpr double kLogOfInfinity = 255 * kOctave;
   constexpr double kMostContrast = 6 * kOctave;
   // Looser, since a result may be small by chance. In a pruned ResNet one in a thousand is.
@@ -221,7 +228,6 @@ Value find_spoilt_results(Value x, Value w, Value fast, Patch patch, const op::C
   };
 
   // A pixel's largest term in any filter, and one that it has at least in every filter.
-  const Gains gains(w);
   const auto largest_term = [&](Value gain) {
     return builder.emit(op::Materialize{}, {reduce_max(log_magnitude(x) + gain, {3})});
   };
@@ -270,14 +276,15 @@ Program use_winograd(const Program& program, const Target& target) {
     const Value x = rewriter[node.operands[0]];
     const Value w = rewriter[node.operands[1]];
     const auto& [dtype, shape] = program.type(node.results[0]);
-    if (!fixed[node.operands[1]] || fixed[node.operands[0]] || dtype != DType::kF32 ||
-        x.dtype() != dtype || w.dtype() != dtype)
+    if (fixed[node.operands[0]] || dtype != DType::kF32 || x.dtype() != dtype ||
+        w.dtype() != dtype || !is_static(w.shape()))
       return {};
     const bool has_half_weights = w.from<op::Cast>() && is_half(w.operand(0).dtype());
     if (!has_half_weights && fusion::is_dequantized_on_load(program, node.operands[1])) return {};
+    const bool is_fixed = fixed[node.operands[1]];
     const MmaInstruction* direct = float_instruction_for(x, w, target);
     const auto chosen = cost::choose_winograd_patch(
-        shape, w.shape()[2].value(), direct ? *direct : mma_instruction("fma"), target);
+        shape, w.shape()[2].value(), is_fixed, direct ? *direct : mma_instruction("fma"), target);
     if (!chosen) return {};
     const Patch patch{scheme_for(chosen->height), scheme_for(chosen->width)};
 
@@ -285,9 +292,11 @@ Program use_winograd(const Program& program, const Target& target) {
     const Value plain = has_contiguous_rows(program, node.operands[0])
                             ? x
                             : rewriter.builder().emit(op::Materialize{}, {x});
+    const Value taps = once(w, is_fixed);
     const Value patches = transform_inputs(plain, patch, *o, shape);
     const Value products = rewriter.builder().emit(
-        op::Dot{2, dtype}, {transpose(patches, {2, 3, 0, 1, 4, 5}), transform_weights(w, patch)});
+        op::Dot{2, dtype},
+        {transpose(patches, {2, 3, 0, 1, 4, 5}), once(transform_weights(taps, patch), is_fixed)});
     const Value rows = transform_products(products, *patch.down, 2, shape[1]);
     const Value fast = transform_products(rows, *patch.across, 2, shape[2]);
 
@@ -297,7 +306,7 @@ Program use_winograd(const Program& program, const Target& target) {
       whole = padded(whole, axis, o->windows[axis - 1].low, shape[axis] + kTaps - 1);
     return rewriter.builder().emit(
         op::MaskedConvolution{{{kTaps}, {kTaps}}},
-        {whole, w, find_spoilt_results(plain, w, fast, patch, *o), fast});
+        {whole, w, find_spoilt_results(plain, Gains(taps, is_fixed), fast, patch, *o), fast});
   });
 }
 

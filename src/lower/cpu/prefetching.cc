@@ -99,7 +99,8 @@ class Prefetcher {
       if (!dag_.stage_of(buffer)) touches.push_back({buffer, flatten(indices, buffer->type.shape)});
     }
     const auto bytes = [](const loop::Buffer& buffer) { return estimate(buffer->type.bytes()); };
-    if (stage.output && bytes(stage.output->buffer) < loop::least_streamed(target_.l3_bytes))
+    if (stage.output && (!loop::overflows(dag_.arguments, target_.l3_bytes) ||
+                         bytes(stage.output->buffer) < loop::least_streamed(target_.l3_bytes)))
       touches.push_back({stage.output->buffer, stage.output->position});
     const std::vector<Symbol> axes = all_axes(stage);
     const auto comes_from_data = [&](const Symbol& x) {
