@@ -118,10 +118,7 @@ class KernelModel::Estimator {
           i == lanes ? tile_columns(std::llround(std::min(points, 1e9)), target_) : 1;
       tile_[i] = std::min(std::max(std::floor(room), static_cast<double>(least)), extent);
       room /= tile_[i];
-      if (i == lanes && tile_[i] < extent && work(heaviest) > points) {
-        run_bytes_ = tile_[i] * width(heaviest.tensor);
-        row_bytes_ = extent * width(heaviest.tensor);
-      }
+      if (i == lanes && tile_[i] < extent && work(heaviest) > points) note_runs(heaviest, lanes);
     }
     pass_ = tile_;
   }
@@ -137,8 +134,20 @@ class KernelModel::Estimator {
     }
     cut(tile_, plan_.rows, plan_.task_rows);
     cut(tile_, plan_.columns, first.panels_in_n_block * first.panels * first.columns);
+    // A stage that scales a whole image by one row of results walks down the image's columns.
+    const auto has_axes_of_its_own = [&](const Stage& stage) {
+      const auto is_own = [&](const Symbol& axis) { return !is_shared(shared_, stage, axis); };
+      return !stage.is_panel && std::ranges::any_of(stage.tensor->axes, is_own);
+    };
+    const auto walker = std::ranges::find_if(dag_.stages, has_axes_of_its_own);
+    if (plan_.columns >= 0 && walker != dag_.stages.end()) note_runs(*walker, plan_.columns);
     pass_ = tile_;
     if (plan_.pass_rows > 0) cut(pass_, plan_.rows, plan_.pass_rows);
+  }
+
+  void note_runs(const Stage& stage, int columns) {
+    run_bytes_ = tile_[columns] * width(stage.tensor);
+    row_bytes_ = count(shared_[columns].extent) * width(stage.tensor);
   }
 
   [[nodiscard]] double tiles_along(std::size_t axis) const {

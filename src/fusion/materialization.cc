@@ -50,7 +50,8 @@ int own_cost(const Program& program, const Node& node) {
   if (node.as<op::Quantize>()) return info(ScalarOp::kDiv).cost + kCheap;
   if (node.as<op::Dequantize>()) return static_cast<int>(node.operands.size());
   if (node.as<op::Iota>()) return 2;
-  return is_view(node) || kind_of(node.op) == OpKind::kSource ? 0 : kCheap;
+  return is_view(node) || node.as<op::Bitcast>() || kind_of(node.op) == OpKind::kSource ? 0
+                                                                                        : kCheap;
 }
 
 class Materializer {

@@ -105,12 +105,21 @@ Value every(Value x, int axis, const Dim& first, int step, const Dim& count) {
   return x.builder().emit(part, {x});
 }
 
-/// With `low` zeros before it along `axis`, and enough after it to make `length`.
-Value padded(Value x, int axis, const Dim& low, const Dim& length) {
-  op::Pad cells{Shape(x.rank()), Shape(x.rank()), std::vector<int64_t>(x.rank())};
-  cells.low[axis] = low;
-  cells.high[axis] = length - low - x.shape()[axis];
-  return length == x.shape()[axis] ? x : x.builder().emit(cells, {x, scalar_like(x, 0)});
+/// `low` zeros before a value along `axis`, and enough after it to make `length`.
+struct Margin {
+  int axis;
+  Dim low;
+  Dim length;
+};
+
+Value padded(Value x, const std::vector<Margin>& margins) {
+  const op::Pad none{Shape(x.rank()), Shape(x.rank()), std::vector<int64_t>(x.rank())};
+  op::Pad cells = none;
+  for (const auto& [axis, low, length] : margins) {
+    cells.low[axis] = low;
+    cells.high[axis] = length - low - x.shape()[axis];
+  }
+  return cells == none ? x : x.builder().emit(cells, {x, scalar_like(x, 0)});
 }
 
 /// From [n, height, width, c] to [n, down, span, span, across, c], where `down` by `across` patches
@@ -120,16 +129,16 @@ Value transform_inputs(Value x, Patch patch, const op::Convolution& o, const Sha
   const Dim down = ceil_div(result[1], tall->side);
   const Dim across = ceil_div(result[2], wide->side);
   // Each operand has padding of its own, so that no padded copy of the input is made.
+  const Dim width = across * wide->side + kTaps - 1;
   const Value columns = mix(tall->inputs, 2, [&](int k) {
     const Dim shift = k - o.windows[0].low;
     const Dim first = min(max(ceil_div(-shift, tall->side), 0), down);
     const Dim last = max(min(ceil_div(x.shape()[1] - shift, tall->side), down), first);
     const Value rows = every(x, 1, first * tall->side + shift, tall->side, last - first);
-    return padded(repeated(rows, 2, tall->span), 1, first, down);
+    return padded(repeated(rows, 2, tall->span), {{1, first, down}, {3, o.windows[1].low, width}});
   });
-  const Value whole = padded(columns, 3, o.windows[1].low, across * wide->side + kTaps - 1);
   return mix(wide->inputs, 3, [&](int k) {
-    return repeated(every(whole, 3, k, wide->side, across), 3, wide->span);
+    return repeated(every(columns, 3, k, wide->side, across), 3, wide->span);
   });
 }
 
@@ -301,9 +310,8 @@ Program use_winograd(const Program& program, const Target& target) {
     const Value fast = transform_products(rows, *patch.across, 2, shape[2]);
 
     // Here padding holds zeros, which an infinite weight makes NaN.
-    Value whole = plain;
-    for (const int axis : {1, 2})
-      whole = padded(whole, axis, o->windows[axis - 1].low, shape[axis] + kTaps - 1);
+    const Value whole = padded(plain, {{1, o->windows[0].low, shape[1] + kTaps - 1},
+                                       {2, o->windows[1].low, shape[2] + kTaps - 1}});
     return rewriter.builder().emit(
         op::MaskedConvolution{{{kTaps}, {kTaps}}},
         {whole, w, find_spoilt_results(plain, Gains(taps, is_fixed), fast, patch, *o), fast});

@@ -49,7 +49,9 @@ class WinogradTiler : TileGrid {
     te::Stage& loops = loops_of(stage);
     const auto picks_factors = [&](const Symbol& axis) {
       return std::ranges::any_of(nest_of(loops).reads, [&](const loop::Load& read) {
-        return read.indices.size() == 1 && depends_on(read.indices[0], axis);
+        const Type& table = read.buffer->type;
+        return table.rank() > 0 && table.size() == table.shape[0] &&
+               depends_on(read.indices[0], axis);
       });
     };
     const int64_t lanes =
