@@ -6,6 +6,7 @@
 #include "cost/attention.h"
 #include "fusion/compute_dag.h"
 #include "fusion/shared_axes.h"
+#include "loop/unswitch.h"
 #include "lower/attention.h"
 #include "lower/cpu/bands.h"
 #include "lower/cpu/block_matmul.h"
@@ -58,8 +59,9 @@ GroupKernels lower_group(const Program& group, const Target& target, std::string
   } else {
     schedule_tiles(schedule, dag, find_shared_axes(dag), target, choices);
   }
-  return {{{te::lower_loops(schedule, std::move(name), dag.arguments),
-            floor_div(work, target.lanes(DType::kF32))}}};
+  loop::Function function = te::lower_loops(schedule, std::move(name), dag.arguments);
+  if (!target.gpu) loop::unswitch_padding(function.body);
+  return {{{std::move(function), floor_div(work, target.lanes(DType::kF32))}}};
 }
 
 }  // namespace cinter::lower
