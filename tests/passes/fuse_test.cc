@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "fusion/shared_axes.h"
 #include "graph/text.h"
 #include "passes/layout.h"
 #include "passes/packing.h"
@@ -45,6 +46,34 @@ TEST(Fuse, SiblingsThatReadOneInput) {
     output %b
     output %c)"),
             1);
+}
+
+TEST(Fuse, SiblingsShareNoAxesThatOnlyHappenToBeAsLong) {
+  const auto count_shared = [](const std::string& axes) {
+    const Program group = parse(R"(input %x: f32[64, 1024, 64]  %a = reduce(%x, add, [1, 2])
+      %b = reduce(%x, max, )" + axes +
+                                ")  output %a  output %b");
+    return fusion::find_shared_axes(fusion::build_compute_dag(group, Target())).size();
+  };
+  EXPECT_EQ(count_shared("[1, 2]"), 1);
+  EXPECT_EQ(count_shared("[0, 1]"), 0);
+}
+
+TEST(Fuse, EachReaderSubtractsASmallValueForItself) {
+  const auto is_in_memory = [](const std::string& other) {
+    const Program fused = fuse(parse("input %x: f32[4096, 1024]  input %m: f32[" + other + R"(]
+      %wide = broadcast(%m, [4096, 1024])  %d = sub(%x, %wide)
+      %all = reduce(%d, max, [0, 1])  %top = broadcast(%all, [4096, 1024])  %y = div(%d, %top)
+      output %y)"),
+                               Target());
+    const auto is_large = [&](ValueId x) { return fused.type(x).size() == 4096 * 1024; };
+    const auto groups_that_write_one = std::ranges::count_if(fused.nodes, [&](const Node& node) {
+      return node.as<op::Fusion>() && std::ranges::any_of(node.results, is_large);
+    });
+    return groups_that_write_one > 1;
+  };
+  EXPECT_FALSE(is_in_memory("1024"));
+  EXPECT_TRUE(is_in_memory("4096, 1024"));
 }
 
 std::string centred_by(const std::string& shape) {
@@ -140,6 +169,14 @@ TEST(Packing, OfWhatVariesTakesAProductThatManyRowsRead) {
   EXPECT_FALSE(is_packed("1024", "dot(%b, %b)"));
   EXPECT_FALSE(is_packed("n", "dot(%b, %b)"));
   EXPECT_FALSE(is_packed("1025", "add(%b, %b)"));
+}
+
+TEST(Packing, OfWhatIsMaterialisedAnyway) {
+  const Program program = pack_weights(parse(R"(input %a: f32[64, 64]  input %b: f32[64, 64]
+    %c = exp(%b)  %d = materialize(%c)  %y = dot(%a, %d)  output %y)"),
+                                       Target());
+  EXPECT_TRUE(std::ranges::any_of(program.nodes,
+                                  [](const Node& node) { return node.as<op::Pack>() != nullptr; }));
 }
 
 TEST(Fuse, NotAroundAnOpaqueOp) {

@@ -6,6 +6,7 @@
 
 #include "base/scalar_op.h"
 #include "graph/text.h"
+#include "ops/ops.h"
 #include "passes/cleanup.h"
 #include "passes/dequantize.h"
 #include "passes/half_floats.h"
@@ -73,6 +74,19 @@ TEST(SplitLongReductions, FiresOnlyWhereTheResultsLeaveACoreIdle) {
   EXPECT_EQ(split("30, 100", "0, 1"), "reduce");
 }
 
+TEST(SplitLongReductions, SumsLongColumnsByImagesWhereThereAreEnough) {
+  const auto partial_sums = [](const std::string& shape) {
+    const Program program = split_long_reductions(
+        parse("input %x: f32[" + shape + "]  %y = reduce(%x, add, [0, 1, 2])  output %y"),
+        Target());
+    const auto reduces = [](const Node& node) { return node.as<op::Reduce>() != nullptr; };
+    return program.type(std::ranges::find_if(program.nodes, reduces)->results[0]).shape;
+  };
+  EXPECT_EQ(partial_sums("32, 32, 32, 64"), (Shape{32, 64}));
+  EXPECT_NE(partial_sums("2, 128, 128, 64"), (Shape{2, 64}));
+  EXPECT_EQ(partial_sums("32, 4, 4, 64"), Shape{64});
+}
+
 TEST(SeparateReductions, TakesWideWindowsAndShortGroupsAnAxisAtATime) {
   const auto separated = [](const std::string& op) {
     return ops_of(separate_reductions(
@@ -130,6 +144,18 @@ TEST(KeepChannelsLast, GoesThroughAReshapeThatMergesChannelsWithPixels) {
     %sums = reduce(%groups, add, [2])
     output %sums)"));
   EXPECT_EQ(ops_of(simplify(program)), "convolution reshape reduce");
+}
+
+TEST(KeepChannelsLast, GoesThroughAReductionOfTuples) {
+  Builder builder;
+  const Value x = builder.input("x", {DType::kF32, {2, 6, 5, 8}});
+  const Value w = builder.input("w", {DType::kF32, {1, 1, 8, 8}});
+  const Value y = builder.emit(op::Convolution{{{}, {}}}, {x, w});
+  builder.output("y", ops::variance(ops::transpose(y, {0, 3, 1, 2}), {0, 2, 3}));
+  const Program program = simplify(keep_channels_last(builder.build()));
+  const auto reduces = [](const Node& node) { return node.as<op::ReduceTuple>(); };
+  EXPECT_THAT(reduces(*std::ranges::find_if(program.nodes, reduces))->axes,
+              testing::ElementsAre(0, 1, 2));
 }
 
 TEST(ShortenSorts, FiresOnlyWhereAllReadersWantTheStartOfEachRow) {
@@ -250,7 +276,12 @@ TEST(Winograd, FiresForPlainWindowsOverEnoughChannelsAndPlaces) {
   EXPECT_EQ(winograd_products(56, 8), 0);
   EXPECT_EQ(winograd_products(56, 64, "{size=3, stride=2}"), 0);
   EXPECT_EQ(winograd_products(56, 64, "{size=3, dilation=2}"), 0);
-  EXPECT_EQ(winograd_products(56, 64, "{size=3}", "input %w: f32[3, 3, 512, 512]"), 0);
+}
+
+TEST(Winograd, TransformsWeightsThatChangeOnlyForManyPlaces) {
+  const char* const weights = "input %w: f32[3, 3, 512, 512]";
+  EXPECT_EQ(winograd_products(56, 64, "{size=3, low=1, high=1}", weights), 36);
+  EXPECT_EQ(winograd_products(7, 512, "{size=3, low=1, high=1}", weights), 0);
 }
 
 /// The dtypes of the operands and the sums of the one matmul that is left.
