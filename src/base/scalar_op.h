@@ -28,7 +28,7 @@ struct ScalarOpInfo {
 /// The row of an op that means what a function of <math.h> does. The interpreter, the back ends,
 /// Python's `ops` and `te`, and the importers of PyTorch and Paddle need nothing but this row.
 constexpr ScalarOpInfo from_libm(ScalarOp op, std::string_view name, double (*function)(double),
-                                 int cost = 200) {
+                                 int cost) {
   return {op, name, 1, ScalarOpInfo::kFloats, cost, name, false, function};
 }
 
@@ -50,16 +50,16 @@ inline constexpr auto kScalarOps = std::to_array<ScalarOpInfo>({
     from_libm(ScalarOp::kSin, "sin", ::sin, 16),
     from_libm(ScalarOp::kCos, "cos", ::cos, 17),
     from_libm(ScalarOp::kTan, "tan", ::tan, 25),
-    from_libm(ScalarOp::kExpm1, "expm1", ::expm1),
-    from_libm(ScalarOp::kLog1p, "log1p", ::log1p),
-    from_libm(ScalarOp::kAsin, "asin", ::asin),
-    from_libm(ScalarOp::kAcos, "acos", ::acos),
+    from_libm(ScalarOp::kExpm1, "expm1", ::expm1, 17),
+    from_libm(ScalarOp::kLog1p, "log1p", ::log1p, 21),
+    from_libm(ScalarOp::kAsin, "asin", ::asin, 38),
+    from_libm(ScalarOp::kAcos, "acos", ::acos, 40),
     from_libm(ScalarOp::kAtan, "atan", ::atan, 20),
-    from_libm(ScalarOp::kSinh, "sinh", ::sinh),
-    from_libm(ScalarOp::kCosh, "cosh", ::cosh),
-    from_libm(ScalarOp::kAsinh, "asinh", ::asinh),
-    from_libm(ScalarOp::kAcosh, "acosh", ::acosh),
-    from_libm(ScalarOp::kAtanh, "atanh", ::atanh),
+    from_libm(ScalarOp::kSinh, "sinh", ::sinh, 30),
+    from_libm(ScalarOp::kCosh, "cosh", ::cosh, 24),
+    from_libm(ScalarOp::kAsinh, "asinh", ::asinh, 45),
+    from_libm(ScalarOp::kAcosh, "acosh", ::acosh, 36),
+    from_libm(ScalarOp::kAtanh, "atanh", ::atanh, 35),
     {ScalarOp::kAdd, "add", 2, ScalarOpInfo::kNumbers, 1, ""},
     {ScalarOp::kSub, "sub", 2, ScalarOpInfo::kNumbers, 1, ""},
     {ScalarOp::kMul, "mul", 2, ScalarOpInfo::kNumbers, 1, ""},

@@ -15,9 +15,9 @@ struct Patch {
 };
 
 /// The fastest patch for a dense 3x3 convolution of f32, or none if the sum by the instruction
-/// `direct` is faster.
-/// `result` is [n, height, width, channels]. An open batch may be one image or many, and gets what
-/// is never far behind the best.
+/// `direct` is faster. `result` is [n, height, width, channels]. An open batch may be one image or
+/// many, and gets what is never far behind the best. Weights that are not fixed cost a transform in
+/// each run.
 [[nodiscard]] std::optional<Patch> choose_winograd_patch(const Shape& result,
                                                          int64_t input_channels,
                                                          bool has_fixed_weights,

@@ -7,6 +7,7 @@
 
 #include "loop/math.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -35,6 +36,7 @@ Expr from_bits(const Expr& bits) { return bitcast(bits, kF32); }
 
 Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(kFma, {a, b, c}); }
 Expr abs(const Expr& x) { return apply(kAbs, {x}); }
+Expr sqrt(const Expr& x) { return apply(kSqrt, {x}); }
 Expr at_least(const Expr& x, double lo) { return apply(kMax, {x, real(lo)}); }
 Expr clamp(const Expr& x, double lo, double hi) { return apply(kMin, {at_least(x, lo), real(hi)}); }
 
@@ -76,6 +78,11 @@ Expr remainder(Expr x, const Expr& n, std::span<const float> parts, double scale
 
 Expr flip_sign(const Expr& x, const Expr& sign_bit) { return from_bits(bits_of(x) ^ sign_bit); }
 
+/// For a `y` that is not negative, unless `x` is.
+Expr with_sign_of(const Expr& x, const Expr& y) {
+  return from_bits(bits_of(y) | (bits_of(x) & integer(INT32_MIN)));
+}
+
 // ---- The exponential family ----
 
 /// exp(x) = 2^n exp(r). `power` is 2^n times `kLift`, which keeps it normal where the result is
@@ -103,6 +110,17 @@ Expr exp(const Expr& x) {
   const Expr lowered = from_bits(bits_of(e.power) - integer(32 << kFractionBits));
   const Expr large = select(real(89) < bounded, real(kInfinity), p * lowered * real(0x1p32));
   return choose(real(71) < bounded, large, p * e.power, /*rarely=*/true);
+}
+
+/// 2^n (exp(r) - 1) + (2^n - 1), where a Taylor series gives exp(r) - 1 with no cancellation.
+Expr expm1(const Expr& x) {
+  constexpr std::array kSeries = {1 / 2.F, 1 / 6.F, 1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F};
+  const Expr bounded = at_least(x, -20);
+  const Whole n = nearest(bounded, log2e, kExponentBias);
+  const Expr r = remainder(bounded, n.value, fitted::kLn2);
+  const Expr power = n.as_exponent();
+  const Expr usual = fma(power, fma(r * r, polynomial(r, kSeries), r), power - real(1));
+  return choose(real(64) < x, exp(x), with_sign_of(x, usual), /*rarely=*/true);
 }
 
 /// 1 / (1 + exp(-x)) as 2^n / (2^n + exp(-r)), which needs no test of the sign and can't overflow.
@@ -138,16 +156,23 @@ Expr erf(const Expr& x) {
 
 // ---- The logarithm ----
 
-/// log(x / 2^lift_bits), for a positive normal x = 2^n (1 + f), with 1 + f within sqrt(2) of 1.
+/// The n of a positive normal x = 2^n (1 + f), with 1 + f within sqrt(2) of 1. It stays up in the
+/// exponent field, and the constant that it multiplies makes up for that.
+Expr binade_of(const Expr& x) {
+  return (bits_of(x) - bits_of(real(std::numbers::sqrt2 / 2))) & integer(-(1 << kFractionBits));
+}
+
+Expr log_of_parts(const Expr& binade, const Expr& f) {
+  const Expr linear = fma(binade, real(ln2 / (1 << kFractionBits)), f);
+  return fma(f * f, polynomial(f, fitted::kLog), linear);
+}
+
+/// log(x / 2^lift_bits), for a positive normal x.
 Expr log_of_normal(const Expr& x, int lift_bits = 0) {
-  const Expr root_half = bits_of(real(std::numbers::sqrt2 / 2));
-  // `n` stays up in the exponent field, and the constant that it multiplies makes up for that.
-  const Expr n = (bits_of(x) - root_half) & integer(-(1 << kFractionBits));
-  const Expr f = from_bits(bits_of(x) - n) - real(1);
+  const Expr n = binade_of(x);
   Expr scaled = cast(n, kF32);
   if (lift_bits != 0) scaled = scaled - real(lift_bits << kFractionBits);
-  const Expr linear = fma(scaled, real(ln2 / (1 << kFractionBits)), f);
-  return fma(f * f, polynomial(f, fitted::kLog), linear);
+  return log_of_parts(scaled, from_bits(bits_of(x) - n) - real(1));
 }
 
 Expr log(const Expr& x) {
@@ -164,13 +189,22 @@ Expr log(const Expr& x) {
                 /*rarely=*/true);
 }
 
+/// The sum 1 + x only picks n. Then f is x / 2^n + (1 / 2^n - 1), which keeps a small x whole.
+Expr log1p(const Expr& x) {
+  const Expr sum = x + real(1);
+  const Expr n = binade_of(sum);
+  const Expr scale = from_bits(bits_of(real(1)) - n);
+  const Expr usual = log_of_parts(cast(n, kF32), fma(x, scale, scale - real(1)));
+  const Expr is_usual = (real(-1) < x) & (x < real(0x1p64));
+  return choose(apply(kNot, {is_usual}), log(sum), with_sign_of(x, usual), /*rarely=*/true);
+}
+
 /// exp(y log x), where that is a normal number. It is found in f64 and rounded once, so a power
 /// that f32 can hold, such as 3^2, is exact. log(m) is 2 atanh((m - 1) / (m + 1)), and both that
 /// and exp are Taylor series.
 Expr pow(const Expr& x, const Expr& y) {
   const auto wide = [](double value) { return constant(kF64, value); };
-  const Expr n =
-      (bits_of(x) - bits_of(real(std::numbers::sqrt2 / 2))) & integer(-(1 << kFractionBits));
+  const Expr n = binade_of(x);
   const Expr m = cast(from_bits(bits_of(x) - n), kF64);
   const Expr s = (m - wide(1)) / (m + wide(1));
   const Expr square = s * s;
@@ -203,8 +237,8 @@ Expr fmod(const Expr& x, const Expr& y) {
   const Expr quotient = a / b;
   const Expr rest = cast(a - apply(kFloor, {quotient}) * b, kF32);
   const Expr is_usual = (quotient < constant(kF64, 0x1p28)) & (abs(y) < real(kInfinity));
-  return choose(apply(kNot, {is_usual}), call_libm(kRem, {x, y}),
-                flip_sign(rest, bits_of(x) & integer(INT32_MIN)), /*rarely=*/true);
+  return choose(apply(kNot, {is_usual}), call_libm(kRem, {x, y}), with_sign_of(x, rest),
+                /*rarely=*/true);
 }
 
 // ---- Trigonometry ----
@@ -245,12 +279,43 @@ Expr atan(const Expr& x) {
   const Expr t = apply(kMin, {magnitude, real(1)}) / at_least(magnitude, 1);
   const Expr near = t * polynomial(t * t, fitted::kAtan);
   const Expr angle = select(real(1) < magnitude, real(std::numbers::pi / 2) - near, near);
-  return flip_sign(angle, bits_of(x) & integer(INT32_MIN));
+  return with_sign_of(x, angle);
 }
 
-/// Three floats hold too few digits of pi to reduce a huge argument.
-Expr unless_huge(ScalarOp op, const Expr& x, const Expr& usual) {
-  return choose(real(0x1p20) < abs(x), call_libm(op, {x}), usual, /*rarely=*/true);
+Expr asin(const Expr& x) { return atan(x / sqrt(fma(-x, x, real(1)))); }
+Expr acos(const Expr& x) { return real(2) * atan(sqrt((real(1) - x) / (real(1) + x))); }
+
+// ---- Hyperbolic functions, in forms that do not cancel near their zeros ----
+
+Expr sinh(const Expr& x) {
+  const Expr t = expm1(abs(x));
+  return with_sign_of(x, real(0.5) * (t + t / (t + real(1))));
+}
+
+Expr cosh(const Expr& x) {
+  const Expr e = exp(abs(x));
+  return fma(real(0.5), e, real(0.5) / e);
+}
+
+Expr asinh(const Expr& x) {
+  const Expr a = abs(x);
+  return with_sign_of(x, log1p(fma(a, a / (real(1) + sqrt(fma(a, a, real(1)))), a)));
+}
+
+Expr acosh(const Expr& x) {
+  const Expr t = at_least(x, 0) - real(1);
+  return log1p(t + sqrt(fma(t, t, t + t)));
+}
+
+Expr atanh(const Expr& x) {
+  const Expr a = abs(x);
+  return with_sign_of(x, real(0.5) * log1p(fma(a + a, a / (real(1) - a), a + a)));
+}
+
+/// Three floats hold too few digits of pi to reduce a huge argument, and the hyperbolic functions'
+/// terms overflow before their results do.
+Expr up_to(double limit, ScalarOp op, const Expr& x, const Expr& usual) {
+  return choose(real(limit) < abs(x), call_libm(op, {x}), usual, /*rarely=*/true);
 }
 
 }  // namespace
@@ -262,12 +327,21 @@ std::optional<Expr> inline_math(ScalarOp op, const std::vector<Expr>& operands) 
   if (op == kAtan) return atan(x);
   if (op == kExp) return exp(x);
   if (op == kLog) return log(x);
+  if (op == kExpm1) return expm1(x);
+  if (op == kLog1p) return log1p(x);
   if (op == kTanh) return tanh(x);
   if (op == kErf) return erf(x);
   if (op == kSigmoid) return sigmoid(x);
-  if (op == kSin) return unless_huge(op, x, sin(x));
-  if (op == kCos) return unless_huge(op, x, cos(x));
-  if (op == kTan) return unless_huge(op, x, tan(x));
+  if (op == kSin) return up_to(0x1p20, op, x, sin(x));
+  if (op == kCos) return up_to(0x1p20, op, x, cos(x));
+  if (op == kTan) return up_to(0x1p20, op, x, tan(x));
+  if (op == kAsin) return asin(x);
+  if (op == kAcos) return acos(x);
+  if (op == kSinh) return up_to(88, op, x, sinh(x));
+  if (op == kCosh) return up_to(88, op, x, cosh(x));
+  if (op == kAsinh) return up_to(0x1p60, op, x, asinh(x));
+  if (op == kAcosh) return up_to(0x1p60, op, x, acosh(x));
+  if (op == kAtanh) return up_to(1, op, x, atanh(x));
   return std::nullopt;
 }
 

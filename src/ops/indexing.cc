@@ -30,6 +30,20 @@ Coordinates along_axis(Value x, Value indices, int64_t axis) {
   return coordinates;
 }
 
+/// Whether `x` is a broadcast along `axis`, or a short formula of such.
+bool is_constant_along(Value x, int axis, int depth = 4) {
+  if (x.from<op::Broadcast>()) {
+    const int own = axis - (x.rank() - x.operand(0).rank());
+    return own < 0 || x.operand(0).shape()[own] == 1;
+  }
+  if (depth == 0 || !(x.from<op::Elementwise>() || x.from<op::Cast>()))
+    return x.from<op::Full>() != nullptr;
+  for (int i = 0; i < std::ssize(x.producer()->operands); ++i) {
+    if (!is_constant_along(x.operand(i), axis, depth - 1)) return false;
+  }
+  return true;
+}
+
 Coordinates from_last_axis(Value x, Value indices, int64_t batch_rank) {
   if (batch_rank < 0 || batch_rank >= std::min(x.rank(), indices.rank())) {
     fail("{} can't index {} after {} batch axes", to_string(indices.type()), to_string(x.type()),
@@ -87,7 +101,19 @@ Value take_along_axis(Value x, Value indices, int64_t axis) {
 
 Value put_along_axis(Value x, Value indices, Value updates, int64_t axis,
                      std::optional<ScalarOp> combiner) {
-  return scatter(x, along_axis(x, indices, axis), updates, combiner);
+  expect_rank(indices, x.rank(), "the indices");
+  // One index for a whole row, as in a graph net's sum of messages, moves that row in vectors.
+  int rank = x.rank();
+  while (rank > normalize_axis(axis, x.rank()) + 1 &&
+         indices.shape()[rank - 1] == x.shape()[rank - 1] && provably_le(1, x.shape()[rank - 1]) &&
+         is_constant_along(indices, rank - 1))
+    --rank;
+  Coordinates coordinates = along_axis(x, indices, axis);
+  coordinates.resize(rank);
+  for (Value& c : coordinates) {
+    while (c.rank() > rank) c = squeeze(slice(c, -1, 0, 1), {-1});
+  }
+  return scatter(x, coordinates, updates, combiner);
 }
 
 Value gather_nd(Value x, Value indices, int64_t batch_rank) {

@@ -31,12 +31,21 @@ struct Function {
 inline const auto kFunctions = std::to_array<Function>({
     {ScalarOp::kExp, [](double x) { return std::exp(x); }, 0, kInfinity},
     {ScalarOp::kLog, [](double x) { return std::log(x); }, 0, kInfinity},
+    {ScalarOp::kExpm1, [](double x) { return std::expm1(x); }, 0, kInfinity},
+    {ScalarOp::kLog1p, [](double x) { return std::log1p(x); }, 0, kInfinity},
     {ScalarOp::kTanh, [](double x) { return std::tanh(x); }, -1, 1},
     {ScalarOp::kErf, [](double x) { return std::erf(x); }, -1, 1},
     {ScalarOp::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 0, 1},
     {ScalarOp::kSin, [](double x) { return std::sin(x); }, -1, 1},
     {ScalarOp::kCos, [](double x) { return std::cos(x); }, 1, 1},
     {ScalarOp::kAtan, [](double x) { return std::atan(x); }, -1, kInfinity},
+    {ScalarOp::kAsin, [](double x) { return std::asin(x); }, -1, kInfinity},
+    {ScalarOp::kAcos, [](double x) { return std::acos(x); }, 0, kInfinity},
+    {ScalarOp::kSinh, [](double x) { return std::sinh(x); }, -1, kInfinity},
+    {ScalarOp::kCosh, [](double x) { return std::cosh(x); }, 1, kInfinity},
+    {ScalarOp::kAsinh, [](double x) { return std::asinh(x); }, -1, kInfinity},
+    {ScalarOp::kAcosh, [](double x) { return std::acosh(x); }, 0, kInfinity},
+    {ScalarOp::kAtanh, [](double x) { return std::atanh(x); }, -1, kInfinity},
     {ScalarOp::kTan, [](double x) { return std::tan(x); }, -1, kInfinity},
 });
 

@@ -21,10 +21,9 @@ using Limits = std::numeric_limits<float>;
 
 /// The floats around each place where a function changes its method, or is hard to get right.
 std::vector<float> awkward_inputs() {
-  std::vector<float> centres = {
-      0,      Limits::min(), 1,  std::sqrt(0.5F), 3.92F, 10,     20,     71,
-      87.33F, 88.72284F,     89, 103.97208F,      104.5, 0x1p20, 0x1p22, 0x1p31,
-      1e30F,  Limits::max()};
+  std::vector<float> centres = {0, Limits::min(), Limits::max(), std::sqrt(0.5F)};
+  centres.insert(centres.end(), {0.41421356F, 1, 3.92F, 10, 20, 64, 71, 87.33F, 88, 88.72284F, 89});
+  centres.insert(centres.end(), {103.97208F, 104.5, 0x1p20, 0x1p22, 0x1p31, 0x1p60, 0x1p64, 1e30F});
   for (int k = 1; k < 1'000'000; k += 1 + k / 50) {
     centres.push_back(static_cast<float>(k * std::numbers::pi / 2));
   }

@@ -47,6 +47,20 @@ def test_a_depthwise_sum_reads_its_padding_from_memory(channels):
     np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
 
 
+def test_a_row_of_taps_in_padding_is_skipped_but_still_meets_an_infinite_weight():
+    w, x = whole(64, 1, 3, 3), np.ones((1, 9, 16, 64), np.float32)
+    w[5, 0, 0, 1] = np.inf
+    body = """t = Transpose <perm = [0, 3, 1, 2]> (x)
+        c = Conv <group = 64, pads = [1, 1, 1, 1]> (t, w)
+        y = Transpose <perm = [0, 2, 3, 1]> (c)"""
+    model = load(x.shape, body, {"w": w})
+    assert re.search(r"if .*:\n *unrolled.*\n *vector.*\n.*add=", model.explain("loops"))
+    y = model.run({"x": x})["y"]
+    assert np.isnan(y[0, 0, :, 5]).all()
+    assert np.isposinf(y[0, 1:, :, 5]).all()
+    assert np.isfinite(np.delete(y, 5, 3)).all()
+
+
 def test_a_row_that_vectors_do_not_divide_still_has_several_sums_under_way():
     w, x = whole(3, 1, 7), whole(1, 3, 78)
     model = load(x.shape, "y = Conv <group = 3> (x, w)", {"w": w})

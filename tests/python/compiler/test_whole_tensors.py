@@ -5,6 +5,7 @@ import re
 import cinter
 import numpy as np
 import pytest
+from numpy_ops import whole
 from onnx_text import model_bytes
 
 RANDOM = np.random.default_rng(0)
@@ -47,9 +48,9 @@ def test_the_first_of_equal_maxima_wins_across_chunks():
 @pytest.mark.parametrize("length", [0, 5, 16_384, 16_385, 300_007, 5_000_011])
 def test_a_long_scan_is_exact_in_integers_and_never_falls(length):
     axis = {"axis": np.array(0)}
-    whole = RANDOM.integers(-9, 9, length)
-    y = on_any_threads(whole, "y = CumSum(x, axis)", ["n"], constants=axis, dtype="int64")["y"]
-    np.testing.assert_array_equal(y, whole.cumsum())
+    steps = RANDOM.integers(-9, 9, length)
+    y = on_any_threads(steps, "y = CumSum(x, axis)", ["n"], constants=axis, dtype="int64")["y"]
+    np.testing.assert_array_equal(y, steps.cumsum())
     x = RANDOM.random(length, np.float32) * (RANDOM.random(length) < 0.5)
     y = on_any_threads(x, "y = CumSum(x, axis)", ["n"], constants=axis)["y"]
     assert (np.diff(y) >= 0).all()
@@ -79,6 +80,24 @@ def test_top_k_is_stable_however_rows_are_shared_out(shape, share, largest):
     order = np.argsort(keys, 1, kind="stable")[:, :count]
     np.testing.assert_array_equal(outputs["i"], order)
     np.testing.assert_array_equal(outputs["y"], np.take_along_axis(x, order, 1))
+
+
+@pytest.mark.parametrize("target", ["cpu", "c", "opencl"])
+@pytest.mark.parametrize(
+    ("columns", "width", "by_rows"), [(1, 40, True), (1, 9, False), (40, 40, False)]
+)
+def test_one_index_for_a_whole_row_scatters_that_row(columns, width, by_rows, target):
+    graph = f"""(float[7,40] x, int64[n,{columns}] i, float[n,{width}] u) => (y) {{
+        s = Shape(u)  j = Expand(i, s)  y = ScatterElements <reduction = "add"> (x, j, u) }}"""
+    model = cinter.load(model_bytes(graph), target=target)
+    assert (f"i64[n, {width}]" not in model.explain("groups").split("output")[0]) == by_rows
+    x, u = whole(7, 40), whole(50, width)
+    i = RANDOM.integers(-7, 7, (50, columns))
+    y = model.run({"x": x, "i": i, "u": u})["y"]
+    np.add.at(x, (i, np.arange(width)), u)
+    np.testing.assert_array_equal(y, x)
+    with pytest.raises(cinter.Error, match="out of range"):
+        model.run({"x": x, "i": i + 7, "u": u})
 
 
 def scattering_loop(late_read, **options):

@@ -151,6 +151,18 @@ def test_an_infinite_weight_gives_infinities():
     assert_each_within_its_own_bound(load("1,64,28,28", w, pads).run({"x": x})["y"], x, w, pads)
 
 
+def test_weights_may_change_from_run_to_run():
+    x, pads = normal(4, 64, 28, 28), [1, 1, 1, 1]
+    inputs = "float[4,64,28,28] x, float[48,64,3,3] w"
+    model = cinter.load(model_bytes(f"({inputs}) => (y) {{ y = Conv <pads = {pads}> (x, w) }}"))
+    assert is_winograd(model)
+    x[1, 5, 13, 14] = -1e30
+    w = normal(48, 64, 3, 3)
+    for place, factor in [(np.s_[:], 1), (np.s_[:, 5], 1e-9), (np.s_[7, 3, 1, 2], np.inf)]:
+        w[place] *= factor
+        assert_each_within_its_own_bound(model.run({"x": x, "w": w})["y"], x, w, pads)
+
+
 def test_a_layer_between_others_is_at_most_five_kernels():
     """The two transforms, the products, and two small ones that find the patches to mend."""
 
