@@ -59,7 +59,6 @@ def convnet(dtype=np.uint8, shape="2,3,37,45"):
 
     main = net.rounded(net.conv(net.rounded(net.conv(x, 24, 24, 5, groups=24)), 24, 40, 3, 2))
     x = net.rounded(net.node("Add", main, net.rounded(net.conv(x, 24, 40, 1, 2))))
-    x = net.rounded(net.conv(x, 40, 40, 3), 2**-2)
     x = net.rounded(net.node("Concat <axis = 1>", x, net.rounded(net.conv(x, 40, 8), 2**-2)))
 
     x = net.rounded(net.node("GlobalMaxPool", net.rounded(net.conv(x, 48, 64), 2**-2)), 2**-2)

@@ -54,7 +54,7 @@ def test_a_row_of_taps_in_padding_is_skipped_but_still_meets_an_infinite_weight(
         c = Conv <group = 64, pads = [1, 1, 1, 1]> (t, w)
         y = Transpose <perm = [0, 2, 3, 1]> (c)"""
     model = load(x.shape, body, {"w": w})
-    assert re.search(r"if .*:\n *unrolled.*\n *vector.*\n.*add=", model.explain("loops"))
+    assert re.search(r"else:\n( *unrolled.*\n)+ *vector.*\n.*add= mul\(0, ", model.explain("loops"))
     y = model.run({"x": x})["y"]
     assert np.isnan(y[0, 0, :, 5]).all()
     assert np.isposinf(y[0, 1:, :, 5]).all()

@@ -90,7 +90,7 @@ def test_one_index_for_a_whole_row_scatters_that_row(columns, width, by_rows, ta
     graph = f"""(float[7,40] x, int64[n,{columns}] i, float[n,{width}] u) => (y) {{
         s = Shape(u)  j = Expand(i, s)  y = ScatterElements <reduction = "add"> (x, j, u) }}"""
     model = cinter.load(model_bytes(graph), target=target)
-    assert (f"i64[n, {width}]" not in model.explain("groups").split("output")[0]) == by_rows
+    assert bool(re.search(r"scatter\(%\d+, %\d+, %\d+, axis", model.explain("groups"))) == by_rows
     x, u = whole(7, 40), whole(50, width)
     i = RANDOM.integers(-7, 7, (50, columns))
     y = model.run({"x": x, "i": i, "u": u})["y"]

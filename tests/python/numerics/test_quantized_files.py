@@ -43,7 +43,8 @@ def test_its_activations_lie_in_memory_as_bytes(dtype):
     groups = cinter.load(convnet(dtype)).explain("groups").split("output %y")[0]
     results = re.findall(r"^(%.*) = fusion\(", groups, re.MULTILINE)
     images_in_memory = re.findall(r"(\w+)\[2, \d+, \d+, \d+\]", " ".join(results))
-    assert len(images_in_memory) > 8
+    # Fusion in bands decides how many there are. Those of each resolution are among them.
+    assert all(f"[2, {size}, " in " ".join(results) for size in ("19, 23", "10, 12", "5, 6"))
     # Without VNNI, a matmul reads pairs of 16 bits.
     has_vnni = re.search(r"avx(512)?_vnni", Path("/proc/cpuinfo").read_text())
     assert set(images_in_memory) <= ({"u8", "i8"} if has_vnni else {"u8", "i8", "i16"})
