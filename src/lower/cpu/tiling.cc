@@ -51,6 +51,11 @@ class Tiler : TileGrid {
     if (pattern.across >= 0) {
       spanned = spend(heaviest, pattern.runs[pattern.lanes], cost::kTileColumns);
       spanned *= spend(heaviest, pattern.runs[pattern.across], kTransposedRows);
+    } else if (pattern.lanes >= 0 && streams_several_results(pattern.runs[pattern.lanes])) {
+      // A tile of one iteration fuses the stages' loops, so that reads and writes overlap. Adam's
+      // step over 4M weights took 7% less time than with a loop of 512 for each stage.
+      room = 4 * target_.lanes(DType::kF32);
+      spanned = spend(heaviest, pattern.runs[pattern.lanes], room);
     } else if (pattern.lanes >= 0) {
       spanned = spend(heaviest, pattern.runs[pattern.lanes],
                       std::max(room, cost::tile_columns(points(), target_)));
@@ -65,6 +70,17 @@ class Tiler : TileGrid {
       if (spanned > 1 && stage.output && &stage != &heaviest) spanned *= spend_on_lines(stage);
     }
     spend(heaviest, heaviest.tensor->axes, room / spanned);
+  }
+
+  /// Whether the group reduces nothing, and waits on memory for several results with long `rows`.
+  /// Rows of 100 took 40% longer in tiles of one iteration, and rows of 1,000 took 10% less.
+  [[nodiscard]] bool streams_several_results(const cost::Run& rows) const {
+    const auto reduces = [](const Stage& stage) { return stage.tensor->reduction.has_value(); };
+    const auto is_result = [](const Stage& stage) { return stage.output.has_value(); };
+    return estimate(rows.back().extent()) >= cost::kTileElements &&
+           std::ranges::none_of(dag_.stages, reduces) &&
+           std::ranges::count_if(dag_.stages, is_result) > 1 &&
+           loop::overflows(dag_.arguments, target_.l3_bytes);
   }
 
   /// A result that lies across the grain still gets whole lines of the cache from each tile.

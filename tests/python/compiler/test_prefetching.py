@@ -1,4 +1,4 @@
-"""Which kernels without a matmul fetch their operands ahead."""
+"""How kernels without a matmul hide their wait for memory."""
 
 import cinter
 import numpy as np
@@ -24,3 +24,16 @@ def test_a_sum_down_columns_fetches_rows_ahead(axis, fetches):
     x = whole(500, 4100)
     assert ("prefetch in0" in model.explain("loops")) == fetches
     np.testing.assert_array_equal(model.run({"x": x})["y"], x.sum(axis))
+
+
+def test_large_results_of_one_formula_are_written_in_one_loop():
+    def sum_and_square(length):
+        graph = f"(float[{length}] x) => (a, b) {{ a = Add(x, x)  b = Mul(a, a) }}"
+        return cinter.load(model_bytes(graph))
+
+    assert " for " in sum_and_square(2**14).explain("loops")
+    assert " for " not in sum_and_square(2**28).explain("loops")
+    x = whole(2**24 + 5)
+    y = sum_and_square(len(x)).run({"x": x})
+    np.testing.assert_array_equal(y["a"], 2 * x)
+    np.testing.assert_array_equal(y["b"], 4 * x * x)
