@@ -68,7 +68,8 @@ Program split_floats(const Program& program, const Target& target) {
     const Value w = rewriter[node.operands[1]];
     const auto& [dtype, result] = program.type(node.results[0]);
     const auto* dot = node.as<op::Dot>();
-    if (dtype != kF32 || x.dtype() != kF32 || w.dtype() != kF32 || (dot && dot->batch_rank > 0))
+    if (dtype != kF32 || x.dtype() != kF32 || w.dtype() != kF32 || x.rank() < 2 ||
+        (dot && dot->batch_rank > 0))
       return {};
     const MmaInstruction* direct = float_instruction_for(x, w, target);
     const Dim rows = product(std::span(result).first(result.size() - 1));
