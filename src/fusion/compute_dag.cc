@@ -127,8 +127,10 @@ class DagBuilder : Formulas {
       spaces_[node.results[0]] = std::move(own);
   }
 
+  /// Any space of no points fits an empty value, and may have lost the axes that a reduction keeps.
   [[nodiscard]] IterationSpace space_of(ValueId value) const {
-    return spaces_[value] ? spaces_[value].value() : identity_space(shape(value));
+    return spaces_[value] && group_.type(value).size() != 0 ? spaces_[value].value()
+                                                            : identity_space(shape(value));
   }
 
   void materialize(const Node& node) {

@@ -106,3 +106,23 @@ def test_a_small_transposed_left_operand_is_read_where_it_lies(terms, in_place):
     loops = model.explain("loops")
     assert (model.stats.kernels == 1 and "scratch transpose" not in loops) == in_place
     np.testing.assert_array_equal(model.run({"a": a, "b": b})["y"], a.T @ b)
+
+
+@pytest.mark.parametrize("target", ["cpu", "c", "opencl"])
+@pytest.mark.parametrize("batch", ["0", "b"])
+@pytest.mark.parametrize(
+    ("moved", "shape"),
+    [
+        ("transpose(%d, [0, 1, 2, 3])", (16, 3, 37)),
+        ("pack(%d, [0, 1, 2, 3], [3], [3])", (16, 3, 13, 3)),
+    ],
+)
+def test_reducing_the_empty_axis_of_a_matmul_gives_the_identity(
+    tmp_path, moved, shape, batch, target
+):
+    path = tmp_path / "empty.cir"
+    path.write_text(f"""input %x: f32[{batch}, 16, 3, 8]  input %w: f32[8, m]
+        %d = dot(%x, %w)  %e = {moved}  %y = reduce(%e, max, [0])  output %y""")
+    inputs = {"x": np.zeros((0, 16, 3, 8), np.float32), "w": np.ones((8, 37), np.float32)}
+    y = cinter.load(path, target=target).run(inputs)["y"]
+    np.testing.assert_array_equal(y, np.full(shape, -np.inf, np.float32), strict=True)
